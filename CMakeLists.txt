@@ -1,0 +1,31 @@
+cmake_minimum_required(VERSION 3.25)
+project(Krylith VERSION 0.1.0 LANGUAGES C CXX)
+
+option(KRYLITH_CUDA "Build the GPU back end if a CUDA toolkit is found" ON)
+option(KRYLITH_PARALLEL_HDF5 "Use parallel HDF5 if it is installed" ON)
+option(KRYLITH_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(KRYLITH_WERROR "Treat compiler warnings as errors" OFF)
+option(KRYLITH_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+set(KRYLITH_TEST_DATA "${PROJECT_SOURCE_DIR}/../shared" CACHE PATH
+    "Folder with third-party matrices/ and formats/; their tests are skipped without it")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+
+include(cmake/Dependencies.cmake)
+include(cmake/Layers.cmake)
+
+add_subdirectory(kernels)
+add_subdirectory(solver)
+add_subdirectory(io)
+add_subdirectory(drivers)
+if(KRYLITH_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

@@ -1,0 +1,143 @@
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+
+#include <cusparse.h>
+
+#include "kernels/cuda/check.cuh"
+#include "kernels/cuda/context.hpp"
+
+namespace krylith::cuda {
+namespace {
+
+std::shared_ptr<void> device_block(std::size_t bytes) {
+    void* pointer = nullptr;
+    check(cudaMalloc(&pointer, bytes), "allocate its workspace");
+    return {pointer, cudaFree};
+}
+
+// False when memory has run out.
+bool allocated(cudaError_t status) {
+    if (status != cudaErrorMemoryAllocation) {
+        check(status, "allocate memory");
+        return true;
+    }
+    cudaGetLastError();
+    return false;
+}
+
+}  // namespace
+
+Context::Context(int ordinal) : ordinal_(ordinal) {
+    check(cudaSetDevice(ordinal), "start");
+    check(cudaDeviceGetAttribute(&multiprocessors_, cudaDevAttrMultiProcessorCount, ordinal), "start");
+    check(
+        cudaDeviceGetAttribute(&threads_per_multiprocessor_, cudaDevAttrMaxThreadsPerMultiProcessor, ordinal),
+        "start");
+
+    cudaStream_t stream = nullptr;
+    check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "create a stream");
+    stream_.reset(stream, cudaStreamDestroy);
+
+    cudaMemPoolProps properties{};
+    properties.allocType = cudaMemAllocationTypePinned;
+    properties.location.type = cudaMemLocationTypeDevice;
+    properties.location.id = ordinal;
+    cudaMemPool_t pool = nullptr;
+    check(cudaMemPoolCreate(&pool, &properties), "create a memory pool");
+    pool_.reset(pool, cudaMemPoolDestroy);
+    std::uint64_t keep_everything = UINT64_MAX;
+    check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &keep_everything),
+          "set up its pool");
+
+    scratch_ = device_block(scratch_bytes);
+    finished_blocks_ = device_block(sizeof(unsigned));
+    set_bytes(finished_blocks_.get(), 0, sizeof(unsigned));
+    void* mailbox = nullptr;
+    check(cudaMallocHost(&mailbox, mailbox_bytes), "pin host memory");
+    mailbox_.reset(mailbox, cudaFreeHost);
+}
+
+cusparseContext* Context::cusparse() {
+    if (!cusparse_) {
+        cusparseHandle_t handle = nullptr;
+        if (cusparseCreate(&handle) != CUSPARSE_STATUS_SUCCESS) throw DeviceError("cuSPARSE failed to start");
+        cusparse_.reset(handle, cusparseDestroy);
+        cusparseSetStream(handle, stream());
+    }
+    return cusparse_.get();
+}
+
+int Context::resident_blocks(const void* kernel, int block_threads) {
+    int& blocks = resident_blocks_[kernel];
+    if (blocks == 0) {
+        check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel, block_threads, 0),
+              "load a kernel");
+        blocks *= multiprocessors_;
+    }
+    return blocks;
+}
+
+void* Context::allocate(std::size_t bytes, Memory memory) {
+    void* pointer = nullptr;
+    if (memory == Memory::pooled)
+        return allocated(cudaMallocFromPoolAsync(&pointer, bytes, pool_.get(), stream())) ? pointer : nullptr;
+    if (memory == Memory::shareable) return allocated(cudaMalloc(&pointer, bytes)) ? pointer : nullptr;
+
+    const std::size_t rounded = std::bit_ceil(bytes);
+    const auto spare = std::find_if(pinned_.begin(), pinned_.end(), [&](const PinnedBlock& block) {
+        return !block.in_use && block.bytes == rounded;
+    });
+    if (spare != pinned_.end()) {
+        wait();  // queued work may still use it for its last owner
+        spare->in_use = true;
+        return spare->memory.get();
+    }
+    if (!allocated(cudaMallocHost(&pointer, rounded))) return nullptr;
+    pinned_.push_back({{pointer, cudaFreeHost}, rounded, true});
+    return pointer;
+}
+
+void Context::release(void* pointer, Memory memory) noexcept {
+    if (memory == Memory::pooled) cudaFreeAsync(pointer, stream());
+    if (memory == Memory::shareable) cudaFree(pointer);
+    if (memory == Memory::pinned)
+        for (PinnedBlock& block : pinned_)
+            if (block.memory.get() == pointer) block.in_use = false;
+}
+
+std::size_t Context::bytes_available() const {
+    std::size_t free = 0, total = 0;
+    std::uint64_t reserved = 0, used = 0;
+    check(cudaMemGetInfo(&free, &total), "report its memory");
+    check(cudaMemPoolGetAttribute(pool_.get(), cudaMemPoolAttrReservedMemCurrent, &reserved),
+          "report its pool");
+    check(cudaMemPoolGetAttribute(pool_.get(), cudaMemPoolAttrUsedMemCurrent, &used), "report its pool");
+    return free + reserved - used;
+}
+
+void Context::copy(void* to, const void* from, std::size_t bytes) const {
+    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream()), "copy memory");
+}
+
+void Context::set_bytes(void* to, int byte, std::size_t bytes) const {
+    check(cudaMemsetAsync(to, byte, bytes, stream()), "clear memory");
+}
+
+void Context::wait() const { check(cudaStreamSynchronize(stream()), "finish its work"); }
+
+std::shared_ptr<void> Context::create_event() {
+    cudaEvent_t event = nullptr;
+    check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "create an event");
+    return std::shared_ptr<CUevent_st>(event, cudaEventDestroy);
+}
+
+void Context::record(void* event) const {
+    check(cudaEventRecord(static_cast<cudaEvent_t>(event), stream()), "record an event");
+}
+
+void Context::wait_for(void* event) {
+    check(cudaEventSynchronize(static_cast<cudaEvent_t>(event)), "finish its work");
+}
+
+}  // namespace krylith::cuda

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "kernels/device.hpp"
+
+// The CUDA handles, declared here so that this header needs no toolkit.
+struct CUstream_st;
+struct CUmemPoolHandle_st;
+struct cusparseContext;
+
+namespace krylith::cuda {
+
+// One GPU's stream and memory pool, and the figures that launch sizes come from.
+class Context {
+public:
+    explicit Context(int ordinal);
+
+    int ordinal() const { return ordinal_; }
+    int multiprocessors() const { return multiprocessors_; }
+    int threads_per_multiprocessor() const { return threads_per_multiprocessor_; }
+    CUstream_st* stream() const { return stream_.get(); }
+    cusparseContext* cusparse();
+
+    // How many blocks of a kernel the whole GPU runs at once.
+    int resident_blocks(const void* kernel, int block_threads);
+
+    // Room for the block sums of one reduction, and a counter that every reduction leaves at zero.
+    static constexpr std::size_t scratch_bytes = std::size_t{1} << 19;
+    void* scratch() const { return scratch_.get(); }
+    unsigned* finished_blocks() const { return static_cast<unsigned*>(finished_blocks_.get()); }
+    // Pinned room for one small result.
+    static constexpr std::size_t mailbox_bytes = 1024;
+    void* mailbox() const { return mailbox_.get(); }
+
+    // Null when memory has run out.
+    void* allocate(std::size_t bytes, Memory memory);
+    void release(void* pointer, Memory memory) noexcept;
+    std::size_t bytes_available() const;
+
+    void copy(void* to, const void* from, std::size_t bytes) const;
+    void set_bytes(void* to, int byte, std::size_t bytes) const;
+    void wait() const;
+
+    static std::shared_ptr<void> create_event();
+    void record(void* event) const;
+    static void wait_for(void* event);
+
+private:
+    int ordinal_;
+    int multiprocessors_ = 0;
+    int threads_per_multiprocessor_ = 0;
+    std::shared_ptr<CUstream_st> stream_;
+    std::shared_ptr<CUmemPoolHandle_st> pool_;
+    std::shared_ptr<cusparseContext> cusparse_;
+    std::shared_ptr<void> scratch_, finished_blocks_, mailbox_;
+    std::map<const void*, int> resident_blocks_;
+
+    // Pinning takes about a millisecond, so pinned blocks are kept for the next solver.
+    struct PinnedBlock {
+        std::shared_ptr<void> memory;
+        std::size_t bytes;
+        bool in_use;
+    };
+    std::vector<PinnedBlock> pinned_;
+};
+
+}  // namespace krylith::cuda

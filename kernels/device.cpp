@@ -1,0 +1,118 @@
+#include "kernels/device.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+#include <fstream>
+#include <string>
+
+#include <sys/mman.h>
+
+#include "kernels/cuda/context.hpp"
+#include "kernels/types.hpp"
+
+namespace krylith {
+namespace {
+
+void* allocate_on_host(std::size_t bytes) {
+    constexpr std::size_t cache_line = 64, huge_page = std::size_t{1} << 21;
+    const bool large = bytes >= 2 * huge_page;
+    void* pointer = nullptr;
+    if (posix_memalign(&pointer, large ? huge_page : cache_line, bytes) != 0) return nullptr;
+    if (large) madvise(pointer, bytes, MADV_HUGEPAGE);  // far fewer page faults on first touch
+    return pointer;
+}
+
+std::size_t host_bytes_available() {
+    std::ifstream meminfo("/proc/meminfo");
+    std::size_t kibibytes = 0;
+    for (std::string word; meminfo >> word;)
+        if (word == "MemAvailable:" && meminfo >> kibibytes) return kibibytes << 10;
+    return std::numeric_limits<std::size_t>::max();
+}
+
+std::string mebibytes(std::size_t bytes) {
+    return std::to_string(divide_up(bytes, std::size_t{1} << 20)) + " MiB";
+}
+
+}  // namespace
+
+Device Device::cpu(int threads) {
+    Device device;
+    device.state_->threads = threads;
+    return device;
+}
+
+Device Device::gpu([[maybe_unused]] int ordinal, int threads) {
+    Device device = cpu(threads);
+    if constexpr (built_with_cuda)
+        device.state_->context = std::make_shared<cuda::Context>(ordinal);
+    else
+        throw DeviceError("this build of Krylith has no GPU support");
+    return device;
+}
+
+void* Device::allocate(std::size_t bytes, Memory memory) const {
+    const std::size_t counted = memory == Memory::pinned ? 0 : bytes;
+    void* pointer = nullptr;
+    if (state_->in_use + counted <= state_->limit)
+        pointer = is_gpu() ? context().allocate(bytes, memory) : allocate_on_host(bytes);
+    if (pointer == nullptr)
+        throw DeviceError(std::string(is_gpu() && memory != Memory::pinned ? "GPU" : "host") +
+                          " memory ran out: " + mebibytes(bytes) + " more were needed, with " +
+                          mebibytes(state_->in_use) + " in use; use more ranks or a smaller restart");
+    state_->in_use += counted;
+    state_->peak = std::max(state_->peak, state_->in_use);
+    if (state_->poison) {
+        set_bytes(pointer, 0xff, bytes);
+        wait();
+    }
+    return pointer;
+}
+
+void Device::release(void* pointer, std::size_t bytes, Memory memory) const noexcept {
+    if (memory != Memory::pinned) state_->in_use -= bytes;
+    if (is_gpu())
+        context().release(pointer, memory);
+    else
+        std::free(pointer);
+}
+
+std::size_t Device::bytes_available() const {
+    const std::size_t allowed = state_->limit - std::min(state_->limit, state_->in_use);
+    return std::min(allowed, is_gpu() ? context().bytes_available() : host_bytes_available());
+}
+
+void Device::copy(void* to, const void* from, std::size_t bytes) const {
+    if (bytes == 0) return;
+    if (is_gpu())
+        context().copy(to, from, bytes);
+    else
+        std::memcpy(to, from, bytes);
+}
+
+void Device::set_bytes(void* to, int byte, std::size_t bytes) const {
+    if (bytes == 0) return;
+    if (is_gpu())
+        context().set_bytes(to, byte, bytes);
+    else
+        std::memset(to, byte, bytes);
+}
+
+void Device::wait() const {
+    if (is_gpu()) context().wait();
+}
+
+Marker::Marker(const Device& device) : device_(device) {
+    if (device.is_gpu()) event_ = cuda::Context::create_event();
+}
+
+void Marker::place() {
+    if (device_.is_gpu()) device_.context().record(event_.get());
+}
+
+void Marker::wait() const {
+    if (device_.is_gpu()) cuda::Context::wait_for(event_.get());
+}
+
+}  // namespace krylith

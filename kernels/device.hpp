@@ -1,0 +1,92 @@
+#pragma once
+
+#include <cstddef>
+#include <limits>
+#include <memory>
+#include <stdexcept>
+
+namespace krylith {
+
+namespace cuda {
+class Context;
+}
+
+#ifdef KRYLITH_HAS_CUDA
+inline constexpr bool built_with_cuda = true;
+#else
+inline constexpr bool built_with_cuda = false;
+#endif
+
+// The device failed or ran out of memory.
+class DeviceError : public std::runtime_error {
+public:
+    using std::runtime_error::runtime_error;
+};
+
+// Where an array lives. On the CPU all three are ordinary memory.
+enum class Memory {
+    pooled,     // on the device, from a pool
+    shareable,  // on the device, outside the pool, so that MPI can map it into another process
+    pinned,     // on the host, within reach of the device
+};
+
+// The CPU or one GPU, with its work queue and memory. Copies share them.
+// Work is queued in order and may finish after the call that queued it has returned.
+class Device {
+public:
+    static Device cpu(int threads = 1);
+    static Device gpu(int ordinal, int threads = 1);  // the threads serve set-up work on the host
+
+    // A constant in a build without CUDA, so that calls into kernels/cuda drop out of it.
+    [[gnu::always_inline]] bool is_gpu() const { return built_with_cuda && state_->context != nullptr; }
+    int threads() const { return state_->threads; }
+    cuda::Context& context() const { return *state_->context; }
+
+    void* allocate(std::size_t bytes, Memory memory) const;
+    void release(void* pointer, std::size_t bytes, Memory memory) const noexcept;
+
+    // Queues a copy in any direction. Host memory that is not pinned may be reused on return.
+    void copy(void* to, const void* from, std::size_t bytes) const;
+    void set_bytes(void* to, int byte, std::size_t bytes) const;
+    void wait() const;
+
+    // Bytes held in arrays on this device; pinned ones do not count.
+    std::size_t bytes_in_use() const { return state_->in_use; }
+    std::size_t peak_bytes() const { return state_->peak; }
+    void reset_peak() const { state_->peak = state_->in_use; }
+    // What further arrays can take, as far as the system says.
+    std::size_t bytes_available() const;
+
+    // For tests: allocations past the limit fail, and poisoned ones start as NaN or -1.
+    void limit_memory(std::size_t bytes) const { state_->limit = bytes; }
+    void poison_allocations(bool poison) const { state_->poison = poison; }
+
+private:
+    struct State {
+        int threads = 1;
+        std::shared_ptr<cuda::Context> context;
+        std::size_t in_use = 0;
+        std::size_t peak = 0;
+        std::size_t limit = std::numeric_limits<std::size_t>::max();
+        bool poison = false;
+    };
+
+    Device() = default;
+
+    std::shared_ptr<State> state_ = std::make_shared<State>();
+};
+
+// A point in a device's queue that the host can wait for while later work goes on.
+class Marker {
+public:
+    explicit Marker(const Device& device);
+
+    void place();
+    void wait() const;
+
+private:
+    Device device_;
+    std::shared_ptr<void> event_;
+};
+
+}  // namespace krylith

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <krylith/options.hpp>
+
+#include "kernels/device.hpp"
+#include "kernels/types.hpp"
+#include "solver/comm/communicator.hpp"
+
+// Which cores and which GPU each rank works on. Functions that take a communicator are collective.
+namespace krylith {
+
+// OMP_NUM_THREADS if set; else the cores that this rank may use, shared out among the ranks that may too.
+int threads_for_rank(const Communicator& comm);
+
+struct RankPlace {
+    std::string node;
+    int rank_in_node = 0;
+    int gpu = -1;          // the ordinal as that rank sees it, or -1 if it sees none
+    int ranks_on_gpu = 0;  // this one included
+};
+// For every rank, on every rank. GPUs are dealt out by rank within the node.
+std::vector<RankPlace> place_ranks(const Communicator& comm);
+
+// `automatic` takes the GPU if every rank has one and a system of `rows` gains by it.
+// Asking for a GPU where there is none is a machine error.
+Device choose_device(const Communicator& comm, DeviceKind kind, GlobalIndex rows);
+
+// Whether this MPI takes device pointers.
+bool mpi_is_cuda_aware();
+
+// How halos travel: "none" on one rank, "mpi" for host arrays or a CUDA-aware MPI, else "staged".
+const char* transport_name(const Communicator& comm, const Device& device);
+
+}  // namespace krylith

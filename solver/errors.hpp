@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <utility>
+
+#include <fmt/core.h>
+#include <krylith/error.hpp>
+
+namespace krylith {
+
+template <class... Args>
+Error input_error(fmt::format_string<Args...> text, Args&&... args) {
+    return {ErrorKind::input, fmt::format(text, std::forward<Args>(args)...)};
+}
+
+template <class... Args>
+Error machine_error(fmt::format_string<Args...> text, Args&&... args) {
+    return {ErrorKind::machine, fmt::format(text, std::forward<Args>(args)...)};
+}
+
+// Such as "1.4 GB".
+inline std::string readable_bytes(double bytes) {
+    if (bytes >= 1e12) return fmt::format("{:.1f} TB", bytes / 1e12);
+    if (bytes >= 1e9) return fmt::format("{:.1f} GB", bytes / 1e9);
+    if (bytes >= 1e6) return fmt::format("{:.1f} MB", bytes / 1e6);
+    return fmt::format("{:.1f} kB", bytes / 1e3);
+}
+
+}  // namespace krylith

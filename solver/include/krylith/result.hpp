@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace krylith {
+
+enum class Status {
+    converged,       // the residual, recomputed from A, x and b, meets the tolerance
+    max_iterations,  // the iteration limit was reached
+    stagnated,       // restarts stopped reducing the residual
+    breakdown,       // no direction is left to search, or the numbers overflowed
+    interrupted,     // the monitor asked to stop
+};
+
+const char* name_of(Status status);
+
+// How one solve went. The figures are those of the x that it returned, the best one found.
+struct Result {
+    Status status = Status::max_iterations;
+    std::string explanation;  // the likely cause and the way out, unless converged
+    std::vector<std::string> warnings;
+
+    int iterations = 0;
+    double relative_residual = 0;
+    double backward_error = 0;
+    // The relative residual before the first iteration and after each: estimated within a cycle,
+    // recomputed at its end.
+    std::vector<double> history;
+
+    std::string preconditioner;
+    double fill = 0;  // the preconditioner's entries over the matrix's
+    double setup_seconds = 0;
+    double solve_seconds = 0;
+
+    bool converged() const { return status == Status::converged; }
+};
+
+}  // namespace krylith

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+
+#include <krylith/options.hpp>
+#include <krylith/result.hpp>
+
+#include "kernels/device.hpp"
+#include "solver/matrix/system.hpp"
+
+namespace krylith {
+
+struct Progress {
+    int iteration = 0;
+    double relative_residual = 0;  // an estimate, within a cycle
+};
+// Called on every rank after each iteration; false, on any rank, ends the solve with the cycle.
+using Monitor = std::function<bool(const Progress&)>;
+
+// Solves with one square matrix, on one device for each rank. Every call is collective.
+class LinearSolver {
+public:
+    // Checks, uploads and analyses A, and builds the preconditioner.
+    LinearSolver(const Communicator& comm, const Device& device, const RowBlock& A, const Options& options);
+    ~LinearSolver();
+
+    // This rank's rows, on the host. x holds the initial guess, and then the best iterate.
+    Result solve(std::span<const double> b, std::span<double> x, const Monitor& monitor = {});
+
+    int block_size() const;
+
+private:
+    struct State;
+    std::unique_ptr<State> state_;
+};
+
+// The device memory that a solve needs, summed over ranks, with the preconditioner left out.
+double bytes_for_solve(GlobalIndex rows, GlobalIndex entries, const Options& options);
+
+}  // namespace krylith

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <optional>
+
+#include "solver/matrix/system.hpp"
+
+namespace krylith {
+
+// Unknowns per cell or node, from the pattern; 1 if there are no blocks. Collective.
+int detect_block_size(const Communicator& comm, const RowBlock& A);
+
+// Splits rows by entry count without cutting a block, and returns the block size. Throws an input
+// error if a given size does not divide the rows. Collective.
+int split_between_blocks(const Communicator& comm, System& system, std::optional<int> block_size);
+
+}  // namespace krylith

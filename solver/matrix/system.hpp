@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "solver/comm/partition.hpp"
+
+namespace krylith {
+
+// This rank's rows of a sparse matrix, on the host, with global column numbers from 0.
+struct RowBlock {
+    Partition partition;
+    GlobalIndex columns = 0;
+    std::vector<Index> row_start{0};
+    std::vector<GlobalIndex> column;
+    std::vector<double> value;
+
+    Index rows() const { return partition.count(); }
+    Index entries() const { return row_start.back(); }
+};
+
+// This rank's rows of one or more dense vectors, on the host, one vector after another.
+struct Vectors {
+    Partition partition;
+    int count = 1;
+    std::vector<double> values;
+
+    std::span<double> operator[](int k) { return {values.data() + length() * k, length()}; }
+    std::span<const double> operator[](int k) const { return {values.data() + length() * k, length()}; }
+    std::size_t length() const { return partition.count(); }
+};
+
+// What a file or a generator gives. The vectors are split as the matrix's rows are.
+struct System {
+    RowBlock A;
+    std::optional<Vectors> b, x0, x;
+};
+
+// Sorts each row by column, and sums repeated entries in the order given.
+void sort_and_sum(RowBlock& A);
+
+// Moves rows between ranks, keeping their order. Collective.
+RowBlock repartition(const Communicator& comm, RowBlock A, const Partition& target);
+Vectors repartition(const Communicator& comm, Vectors vectors, const Partition& target);
+System repartition(const Communicator& comm, System system, const Partition& target);
+
+// The partition that gives the root everything.
+Partition all_on_root(const Communicator& comm, GlobalIndex rows);
+
+}  // namespace krylith

@@ -1,0 +1,128 @@
+#include "solver/option_table.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <cmath>
+#include <limits>
+#include <utility>
+#include <vector>
+
+#include "solver/errors.hpp"
+
+namespace krylith {
+namespace {
+
+template <class T>
+using Choices = std::vector<std::pair<const char*, T>>;
+
+const Choices<Precond>& preconditioners() {
+    static const Choices<Precond> choices{{"auto", Precond::automatic},
+                                          {"none", Precond::none},
+                                          {"jacobi", Precond::jacobi},
+                                          {"block-jacobi", Precond::block_jacobi}};
+    return choices;
+}
+
+template <class T>
+const char* name_in(const Choices<T>& choices, const T& value) {
+    const auto found = std::ranges::find(choices, value, &Choices<T>::value_type::second);
+    if (found == choices.end()) throw input_error("an option holds a value that is none of its choices");
+    return found->first;
+}
+
+// People write "Block_Jacobi" and "1.0D-8" too.
+std::string plain_spelling(std::string_view text) {
+    std::string plain(text.starts_with('+') ? text.substr(1) : text);
+    for (char& c : plain) c = c == '_' ? '-' : static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+    return plain;
+}
+
+template <class T>
+OptionSpec choice(const char* name, T Options::*field, const Choices<T>& choices, const char* help) {
+    std::string type;
+    for (const auto& [word, value] : choices) type += (type.empty() ? "" : "|") + std::string(word);
+    OptionSpec spec{name, type, help, name_in(choices, Options{}.*field)};
+    spec.set = [=](Options& options, std::string_view text) {
+        const auto found = std::ranges::find(choices, plain_spelling(text), &Choices<T>::value_type::first);
+        if (found == choices.end()) throw input_error("{} takes one of {}, not '{}'", name, type, text);
+        options.*field = found->second;
+    };
+    spec.get = [=](const Options& options) { return OptionSpec::Value(name_in(choices, options.*field)); };
+    return spec;
+}
+
+OptionSpec on_off(const char* name, std::optional<bool> Options::*field, const char* help) {
+    OptionSpec spec = choice(name, field, {{"auto", std::nullopt}, {"on", true}, {"off", false}}, help);
+    spec.is_switch = true;
+    return spec;
+}
+
+// `Field` is T or std::optional<T>.
+template <class T, class Field>
+OptionSpec number(const char* name, Field Options::*field, double least, double most, const char* help,
+                  const char* unless_set = nullptr) {
+    constexpr bool whole = std::is_integral_v<T>;
+    const auto checked = [=](double value, std::string_view text) {
+        if (value >= least && value <= most && (!whole || value == std::floor(value)))
+            return static_cast<T>(value);
+        const bool unbounded = most == std::numeric_limits<double>::max();
+        throw input_error(
+            "{} takes a {}number {}, not '{}'", name, whole ? "whole " : "",
+            unbounded ? fmt::format("of {} or more", least) : fmt::format("from {} to {}", least, most),
+            text);
+    };
+    const std::optional<T> standard = Options{}.*field;
+    OptionSpec spec{name, whole ? "integer" : "number", help,
+                    standard ? fmt::format("{}", *standard) : unless_set};
+    spec.set = [=](Options& options, std::string_view text) {
+        std::string plain = plain_spelling(text);
+        std::ranges::replace(plain, 'd', 'e');
+        double value = NAN;
+        const char* end = plain.data() + plain.size();
+        if (std::from_chars(plain.data(), end, value).ptr != end) value = NAN;
+        options.*field = checked(value, text);
+    };
+    spec.get = [=](const Options& options) -> OptionSpec::Value {
+        const std::optional<T> value = options.*field;
+        if (!value) return {};
+        return std::conditional_t<whole, std::int64_t, double>{checked(*value, fmt::format("{}", *value))};
+    };
+    return spec;
+}
+
+}  // namespace
+
+std::span<const OptionSpec> option_table() {
+    constexpr double any = std::numeric_limits<double>::max();
+    static const std::vector<OptionSpec> table{
+        choice("device", &Options::device,
+               {{"auto", DeviceKind::automatic}, {"cpu", DeviceKind::cpu}, {"gpu", DeviceKind::gpu}},
+               "Where to solve; auto keeps small systems on the CPU"),
+        choice("method", &Options::method, {{"gmres", Method::gmres}}, "The Krylov method"),
+        choice("precond", &Options::precond, preconditioners(),
+               "The preconditioner; a named one is never swapped for another"),
+        choice("precision", &Options::precision,
+               {{"auto", Precision::automatic}, {"double", Precision::double_only}},
+               "Precision of the inner work, never of the answer"),
+        number<double>("rtol", &Options::rtol, 0, any, "Stop when |b - A x| <= max(rtol |b|, atol)"),
+        number<double>("atol", &Options::atol, 0, any, "Absolute tolerance on the residual"),
+        number<double>(
+            "backward-tol", &Options::backward_tol, 0, any,
+            "Unless atol is met, go on until the componentwise backward error is this small; 0 is off",
+            "rtol / 100"),
+        number<int>("max-iters", &Options::max_iters, 0, std::numeric_limits<int>::max(), "Iteration limit"),
+        number<int>("restart", &Options::restart, 1, 10000, "Iterations in a GMRES cycle"),
+        number<int>("block-size", &Options::block_size, 1, 128, "Unknowns per cell or node", "detected"),
+        on_off("flexible", &Options::flexible, "Flexible GMRES, which keeps a second basis"),
+    };
+    return table;
+}
+
+void check_options(const Options& options) {
+    for (const OptionSpec& spec : option_table()) spec.get(options);
+}
+
+const char* name_of(Precond precond) { return name_in(preconditioners(), precond); }
+
+}  // namespace krylith

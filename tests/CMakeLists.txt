@@ -1,0 +1,32 @@
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+
+krylith_add_layer(krylith_test_support support/main.cpp support/support.cpp)
+target_link_libraries(krylith_test_support PUBLIC krylith_solver GTest::gtest GTest::gmock rapidcheck)
+target_compile_definitions(krylith_test_support PRIVATE
+    KRYLITH_SOURCE_DIR="${PROJECT_SOURCE_DIR}" KRYLITH_TEST_DATA="${KRYLITH_TEST_DATA}")
+# Test code is not worth optimising, and compiles three times as fast without.
+target_compile_options(krylith_test_support PUBLIC -O0)
+
+# Open MPI 4 and 5 refuse root, and more ranks than cores, unless told. MPI itself leaks at exit.
+set(KRYLITH_TEST_ENVIRONMENT
+    OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
+    PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe ASAN_OPTIONS=detect_leaks=0)
+
+# krylith_add_test(name SOURCES ... LIBRARIES ... RANKS 1 2 ...): one program, run on each rank count.
+function(krylith_add_test name)
+    cmake_parse_arguments(PARSE_ARGV 1 test "" "" "SOURCES;LIBRARIES;RANKS")
+    add_executable(${name} ${test_SOURCES})
+    target_link_libraries(${name} PRIVATE krylith_test_support ${test_LIBRARIES})
+    foreach(ranks IN LISTS test_RANKS)
+        add_test(NAME ${name}.${ranks}
+                 COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks} $<TARGET_FILE:${name}>)
+        set_tests_properties(${name}.${ranks} PROPERTIES
+            ENVIRONMENT "${KRYLITH_TEST_ENVIRONMENT}" PROCESSORS ${ranks} TIMEOUT 600)
+    endforeach()
+endfunction()
+
+add_subdirectory(kernels)
+add_subdirectory(solver)
+add_subdirectory(io)
+add_subdirectory(drivers)

@@ -1,0 +1,3 @@
+krylith_add_test(solver_test RANKS 1 2 3 4 5 SOURCES
+    communicator_test.cpp
+    partition_test.cpp)
