@@ -1,0 +1,2 @@
+krylith_add_layer(krylith_drivers problems/problems.cpp)
+target_link_libraries(krylith_drivers PUBLIC krylith_solver)
