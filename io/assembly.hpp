@@ -1,0 +1,75 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "solver/matrix/system.hpp"
+
+// From (row, column, value) entries, held by any rank in any order, to rows.
+namespace krylith::io {
+
+// The most rows or columns that Entries can number.
+constexpr GlobalIndex largest_dimension = std::numeric_limits<std::uint32_t>::max();
+
+// Refuses a shape far larger than its entries could fill, before memory is spent on it.
+// `place` starts the message.
+void require_plausible_shape(const std::string& place, GlobalIndex rows, GlobalIndex columns,
+                             GlobalIndex entries);
+
+struct Entry {
+    std::uint32_t row, column;
+    double value;
+};
+
+// Consecutive entries in pages of their own, which go back to the system the moment they are freed.
+class EntryChunk {
+public:
+    explicit EntryChunk(std::size_t capacity);
+
+    bool full() const { return size_ == entries_.get_deleter().capacity; }
+    void add(Entry entry) {
+        entries_.get()[size_++] = entry;
+        first_row_ = std::min(first_row_, entry.row);
+        last_row_ = std::max(last_row_, entry.row);
+    }
+    std::span<const Entry> entries() const { return {entries_.get(), size_}; }
+    GlobalIndex first_row() const { return first_row_; }
+    GlobalIndex last_row() const { return last_row_; }
+
+private:
+    struct Unmap {
+        std::size_t capacity;
+        void operator()(Entry* entries) const;
+    };
+    std::unique_ptr<Entry, Unmap> entries_;
+    std::size_t size_ = 0;
+    std::uint32_t first_row_ = largest_dimension, last_row_ = 0;
+};
+
+// Entries in the order that they were added, at 16 bytes each.
+struct Entries {
+    std::vector<EntryChunk> chunks;
+
+    // Indices count from 0. The caller has checked them against the shape.
+    void add(GlobalIndex row, GlobalIndex column, double value) {
+        if (chunks.empty() || chunks.back().full()) grow();
+        chunks.back().add({static_cast<std::uint32_t>(row), static_cast<std::uint32_t>(column), value});
+    }
+    void append(Entries later);
+
+private:
+    void grow();
+};
+
+// Rows split by entry count and sorted by column. Repeats are summed in the order of adding, lower ranks
+// first, so ranks that hold consecutive parts of a file get the same bits however many they are. A value
+// or sum that is not finite is an error that starts with `name`. Collective.
+RowBlock assemble(const Communicator& comm, Entries entries, GlobalIndex rows, GlobalIndex columns,
+                  const std::string& name, int threads = 1);
+
+}  // namespace krylith::io
