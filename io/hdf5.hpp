@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+
+#include "io/files.hpp"
+
+// Krylith's HDF5 layout, and the sparse layouts of AnnData, h5sparse and MATLAB v7.3.
+// `object` is a path within the file, or empty to take what the file holds.
+namespace krylith::io {
+
+// Looks at the file's signature, on this rank alone. The rest is collective.
+bool is_hdf5(const std::string& path);
+
+Contents read_hdf5(const Communicator& comm, const std::string& path, const std::string& object,
+                   const ReadOptions& options);
+
+// Rows are split evenly.
+Vectors read_hdf5_vectors(const Communicator& comm, const std::string& path, const std::string& object,
+                          Role role);
+
+void write_hdf5(const Communicator& comm, const std::string& path, const Contents& contents);
+
+}  // namespace krylith::io

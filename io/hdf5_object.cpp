@@ -1,0 +1,189 @@
+#include "io/hdf5_object.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstring>
+#include <filesystem>
+#include <memory>
+
+#include <fmt/format.h>
+
+namespace krylith::io::hdf5 {
+namespace {
+
+bool is_number(H5T_class_t kind) {
+    return kind == H5T_INTEGER || kind == H5T_FLOAT || kind == H5T_ENUM;  // h5py's booleans are an enum
+}
+
+void require_filters(const Place& place, hid_t creation) {
+    for (int i = 0; i < place.check(H5Pget_nfilters(creation)); ++i) {
+        std::array<char, 64> name{};
+        const H5Z_filter_t filter = place.check(
+            H5Pget_filter2(creation, i, nullptr, nullptr, nullptr, name.size() - 1, name.data(), nullptr));
+        if (H5Zfilter_avail(filter) > 0) continue;
+        constexpr H5Z_filter_t lzf = 32000;
+        throw input_error(
+            "{}: compressed with the {} filter (number {}), which this HDF5 library lacks; save it with "
+            "gzip or with no compression",
+            place.text(), filter == lzf ? "LZF" : name.data(), filter);
+    }
+}
+
+// HDF5 makes up values for parts that were never written, so a small file can claim any size.
+bool is_stored_in_full(const Object& dataset, hid_t creation) {
+    const Place& place = dataset.place;
+    const std::vector<GlobalIndex> shape = dataset.shape();
+    if (std::ranges::count(shape, 0) > 0) return true;
+    hsize_t file_bytes = 0;
+    place.check(H5Fget_filesize(place.own(H5Iget_file_id(dataset.id)), &file_bytes));
+    const hsize_t stored_bytes = std::min(H5Dget_storage_size(dataset.id), file_bytes);
+    if (stored_bytes == 0) return false;
+
+    const bool chunked = H5Pget_layout(creation) == H5D_CHUNKED;
+    std::vector<hsize_t> chunk(shape.size(), 1);
+    hsize_t pieces = 0;
+    if (chunked) {
+        place.check(H5Pget_chunk(creation, static_cast<int>(chunk.size()), chunk.data()));
+        place.check(H5Dget_num_chunks(dataset.id, place.own(H5Dget_space(dataset.id)), &pieces));
+    } else {
+        pieces = stored_bytes / std::max<hsize_t>(1, H5Tget_size(place.own(H5Dget_type(dataset.id))));
+    }
+    for (std::size_t axis = 0; axis < shape.size(); ++axis)
+        pieces /= divide_up<hsize_t>(shape[axis], std::max<hsize_t>(1, chunk[axis]));
+    return pieces > 0;
+}
+
+}  // namespace
+
+void Place::fail() const {
+    std::string reason = "no reason given";
+    const auto keep_innermost = [](unsigned depth, const H5E_error2_t* error, void* text) -> herr_t {
+        if (depth == 0 && error->desc != nullptr) *static_cast<std::string*>(text) = error->desc;
+        return 0;
+    };
+    H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_innermost, &reason);
+    std::erase(reason, '\n');
+    if (writing)
+        throw machine_error("{}: cannot be written; check the disk's free space (HDF5: {})", file, reason);
+    if (reason.find("lock") != std::string::npos && reason.find("errno") != std::string::npos)
+        throw input_error("{}: cannot be locked; close the program that is writing it (HDF5: {})", file,
+                          reason);
+    throw input_error("{}: the file is truncated or damaged; copy or write it again (HDF5: {})", text(),
+                      reason);
+}
+
+Object Object::root_of(const std::string& file) {
+    const Place place{file};
+    // The file stays open for as long as any object in it does.
+    const Handle opened = place.own(H5Fopen(file.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT));
+    return {place, place.own(H5Oopen(opened, "/", H5P_DEFAULT))};
+}
+
+std::optional<Object> Object::find(const std::string& name) const {
+    std::optional<Object> found(Object{place, place.own(H5Oopen(id, ".", H5P_DEFAULT))});
+    for (const std::filesystem::path& part : std::filesystem::path(name).relative_path()) {
+        if (part.empty() || part == ".") continue;
+        if (found->is_dataset()) return std::nullopt;
+        const Place next = found->place.child(part);
+        if (next.check(H5Lexists(found->id, part.c_str(), H5P_DEFAULT)) == 0) return std::nullopt;
+        H5L_info_t link;
+        next.check(H5Lget_info(found->id, part.c_str(), &link, H5P_DEFAULT));
+        Handle opened(H5Oopen(found->id, part.c_str(), H5P_DEFAULT));
+        if (opened < 0 && link.type != H5L_TYPE_HARD)
+            throw input_error("{}: a link to an object or a file that is missing", next.text());
+        next.check<hid_t>(opened);
+        found.emplace(Object{next, std::move(opened)});
+    }
+    return found;
+}
+
+std::vector<std::string> Object::all_paths() const {
+    std::vector<std::string> paths{"/"};
+    const auto add = [](hid_t, const char* name, const H5L_info_t* link, void* list) -> herr_t {
+        // Other links would list an object twice, or lead out of the file.
+        if (link->type == H5L_TYPE_HARD)
+            static_cast<std::vector<std::string>*>(list)->push_back(std::string("/") + name);
+        return 0;
+    };
+    place.check(H5Lvisit(id, H5_INDEX_NAME, H5_ITER_INC, add, &paths));
+    return paths;
+}
+
+bool Object::has_dataset(const std::string& name) const {
+    const auto member = find(name);
+    return member && member->is_dataset();
+}
+
+std::string Object::text_attribute(const char* name) const {
+    if (!has_attribute(name)) return "";
+    const Handle attribute = place.own(H5Aopen(id, name, H5P_DEFAULT));
+    const Handle type = place.own(H5Aget_type(attribute));
+    if (H5Tget_class(type) != H5T_STRING ||
+        H5Sget_simple_extent_npoints(place.own(H5Aget_space(attribute))) != 1)
+        throw input_error("{}: the attribute {} must be one string", place.text(), name);
+    std::string text;
+    if (place.check(H5Tis_variable_str(type)) > 0) {
+        char* characters = nullptr;
+        place.check(H5Aread(attribute, type, static_cast<void*>(&characters)));
+        const std::unique_ptr<char, herr_t (*)(void*)> owner(characters, H5free_memory);
+        if (characters != nullptr) text = characters;
+    } else {
+        text.resize(H5Tget_size(type));
+        place.check(H5Aread(attribute, type, text.data()));
+        text.resize(std::strlen(text.c_str()));
+    }
+    return text.erase(text.find_last_not_of(' ') + 1);  // Fortran pads with spaces.
+}
+
+std::optional<std::vector<GlobalIndex>> Object::sizes(const char* name, int count) const {
+    std::vector<double> numbers(count, -1);
+    if (has_attribute(name)) {
+        const Handle attribute = place.own(H5Aopen(id, name, H5P_DEFAULT));
+        if (is_number(H5Tget_class(place.own(H5Aget_type(attribute)))) &&
+            H5Sget_simple_extent_npoints(place.own(H5Aget_space(attribute))) == count)
+            place.check(H5Aread(attribute, H5T_NATIVE_DOUBLE, numbers.data()));
+    } else if (const auto dataset = find(name); dataset && dataset->is_dataset()) {
+        dataset->require_readable();
+        if (H5Sget_simple_extent_npoints(place.own(H5Dget_space(dataset->id))) == count)
+            place.check(
+                H5Dread(dataset->id, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, numbers.data()));
+    } else {
+        return std::nullopt;
+    }
+    const auto is_size = [](double number) {
+        return number >= 0 && number < 0x1p53 && number == std::floor(number);
+    };
+    if (!std::ranges::all_of(numbers, is_size))
+        throw input_error("{}: {} must be {} whole number{} from 0 to 2^53", place.text(), name, count,
+                          count == 1 ? "" : "s");
+    return std::vector<GlobalIndex>(numbers.begin(), numbers.end());
+}
+
+std::vector<GlobalIndex> Object::shape() const {
+    const Handle space = place.own(H5Dget_space(id));
+    std::vector<hsize_t> lengths(place.check(H5Sget_simple_extent_ndims(space)));
+    place.check(H5Sget_simple_extent_dims(space, lengths.data(), nullptr));
+    return {lengths.begin(), lengths.end()};
+}
+
+H5T_class_t Object::type_class() const { return place.check(H5Tget_class(place.own(H5Dget_type(id)))); }
+
+bool Object::holds_numbers() const { return is_number(type_class()); }
+
+void Object::require_readable() const {
+    if (type_class() == H5T_COMPOUND && H5Tget_nmembers(place.own(H5Dget_type(id))) == 2)
+        throw input_error("{}: the values are complex, and Krylith solves real systems only", place.text());
+    if (!holds_numbers())
+        throw input_error("{}: holds neither integers nor floating-point numbers", place.text());
+    const Handle creation = place.own(H5Dget_create_plist(id));
+    require_filters(place, creation);
+    if (H5Pget_layout(creation) == H5D_VIRTUAL || H5Pget_external_count(creation) > 0)
+        throw input_error("{}: the values lie in other files; save them as an ordinary dataset",
+                          place.text());
+    if (!is_stored_in_full(*this, creation))
+        throw input_error("{}: claims {} values, but they were not all written; write the file again",
+                          place.text(), fmt::join(shape(), " by "));
+}
+
+}  // namespace krylith::io::hdf5

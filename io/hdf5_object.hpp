@@ -1,0 +1,119 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <hdf5.h>
+
+#include "kernels/types.hpp"
+#include "solver/comm/communicator.hpp"
+#include "solver/errors.hpp"
+
+// The HDF5 C library, with owned handles and with errors that name the file and the object.
+namespace krylith::io::hdf5 {
+
+constexpr GlobalIndex format_version = 1;
+
+// Owns an identifier of any kind.
+class Handle {
+public:
+    explicit Handle(hid_t id) : id_(id) {}
+    Handle(Handle&& other) noexcept : id_(other.release()) {}
+    ~Handle() {
+        if (id_ >= 0) H5Idec_ref(id_);
+    }
+    operator hid_t() const { return id_; }
+    hid_t release() { return std::exchange(id_, H5I_INVALID_HID); }
+
+private:
+    hid_t id_;
+};
+
+// Keeps HDF5 from printing errors, and then gives the caller's setting back.
+class QuietErrors {
+public:
+    QuietErrors() {
+        H5Eget_auto2(H5E_DEFAULT, &printer_, &stream_);
+        H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+    }
+    ~QuietErrors() { H5Eset_auto2(H5E_DEFAULT, printer_, stream_); }
+    QuietErrors(const QuietErrors&) = delete;
+    QuietErrors& operator=(const QuietErrors&) = delete;
+
+private:
+    H5E_auto2_t printer_ = nullptr;
+    void* stream_ = nullptr;
+};
+
+// What is being read or written, for messages.
+struct Place {
+    std::string file;
+    std::string path = "/";
+    bool writing = false;
+
+    std::string text() const { return path == "/" ? file : file + ":" + path; }
+    Place child(const std::string& name) const {
+        return {file, (path == "/" ? path : path + "/") + name, writing};
+    }
+
+    // Passes on the result of an HDF5 call, or throws the library's reason for its failure.
+    template <class Result>
+    Result check(Result result) const {
+        if (result < 0) fail();
+        return result;
+    }
+    Handle own(hid_t id) const { return Handle(check(id)); }
+    [[noreturn]] void fail() const;
+};
+
+// A group or a dataset in a file that each rank has opened by itself, so that nothing here is collective.
+struct Object {
+    Place place;
+    Handle id;
+
+    static Object root_of(const std::string& file);
+    // Nothing if `name`, which may have several parts, does not exist.
+    std::optional<Object> find(const std::string& name) const;
+    // The paths of the groups and datasets at and below the root.
+    std::vector<std::string> all_paths() const;
+
+    std::string name() const { return place.path.substr(place.path.rfind('/') + 1); }
+    bool is_dataset() const { return H5Iget_type(id) == H5I_DATASET; }
+    bool has_dataset(const std::string& name) const;
+
+    bool has_attribute(const char* name) const { return place.check(H5Aexists(id, name)) > 0; }
+    // Empty if there is no such attribute.
+    std::string text_attribute(const char* name) const;
+    // Exactly `count` whole numbers, none negative, from an attribute or else a member dataset.
+    std::optional<std::vector<GlobalIndex>> sizes(const char* name, int count) const;
+
+    // The rest is for datasets.
+    std::vector<GlobalIndex> shape() const;
+    H5T_class_t type_class() const;
+    bool holds_numbers() const;
+    // Refuses what is not real numbers, cannot be decoded, or claims more values than the file holds.
+    void require_readable() const;
+};
+
+// Of a dataset's positions along `axis`, `count` from `first` on; along any other axis, all.
+struct Slice {
+    GlobalIndex first = 0, count = 0;
+    int axis = 0;
+};
+
+// Moves each rank's slice, which is in row-major order in memory. Slices must not overlap. Collective.
+// Instantiated for GlobalIndex and double.
+template <class T>
+std::vector<T> read_slice(const Communicator& comm, const Object& dataset, Slice slice);
+// `comm` holds the ranks that opened `file` together.
+template <class T>
+void write_slice(const Communicator& comm, hid_t file, const Place& dataset, Slice slice, const T* values);
+
+// Whether open_together can serve these ranks.
+bool can_open_together(const Communicator& comm);
+// Collective, and so is closing the file: whatever may throw while it is open goes in comm.collectively().
+Handle open_together(const Communicator& comm, const std::string& path, const Place& place);
+
+}  // namespace krylith::io::hdf5

@@ -1,0 +1,285 @@
+// Finds the matrix and the vectors in a file, and reads the vectors.
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <filesystem>
+#include <limits>
+
+#include <fmt/format.h>
+
+#include "io/hdf5.hpp"
+#include "io/hdf5_sparse.hpp"
+
+namespace krylith::io {
+namespace {
+
+using hdf5::Object;
+
+// In the order of Role.
+constexpr std::array<const char*, 3> vector_names{"b", "x0", "x"};
+
+bool has_vector_name(const Object& object) { return std::ranges::count(vector_names, object.name()) > 0; }
+
+bool is_from_matlab(const Object& object) { return object.has_attribute("MATLAB_class"); }
+
+// MATLAB stores text as integers, and an empty array as its shape.
+bool is_dense(const Object& object) {
+    if (!object.is_dataset() || object.has_attribute("MATLAB_empty")) return false;
+    return object.text_attribute("MATLAB_class") != "char" &&
+           (object.holds_numbers() || object.type_class() == H5T_COMPOUND);
+}
+
+// A 1-D or 2-D dataset as vectors: `count` of them, each `length` long along `axis`.
+struct DenseShape {
+    GlobalIndex length = 0, count = 1;
+    int axis = 0;
+};
+
+DenseShape dense_shape(const Object& dataset) {
+    const std::vector<GlobalIndex> shape = dataset.shape();
+    if (shape.size() == 1) return {shape[0]};
+    if (shape.size() != 2) return {0, 0};
+    // Other software saves one vector as a row or as a column alike.
+    const bool ours = Object::root_of(dataset.place.file).has_attribute("krylith_format");
+    const bool transposed = is_from_matlab(dataset) ? shape[1] != 1 : shape[0] == 1 && !ours;
+    return transposed ? DenseShape{shape[1], shape[0], 1} : DenseShape{shape[0], shape[1], 0};
+}
+
+bool is_dense_matrix(const Object& object) {
+    if (!is_dense(object) || has_vector_name(object)) return false;
+    const DenseShape shape = dense_shape(object);
+    return shape.length == shape.count && shape.count > 1;
+}
+
+Vectors read_dense(const Communicator& comm, const Object& dataset) {
+    dataset.require_readable();
+    const DenseShape shape = dense_shape(dataset);
+    if (shape.count < 1 || shape.count > std::numeric_limits<int>::max() ||
+        (shape.length == 0 && shape.count > 1))
+        throw input_error("{}: has shape ({}), but vectors are n values, or n by k", dataset.place.text(),
+                          fmt::join(dataset.shape(), ", "));
+    Vectors vectors{Partition::even(comm, shape.length), static_cast<int>(shape.count)};
+    vectors.values = hdf5::read_slice<double>(
+        comm, dataset, {vectors.partition.first(), vectors.partition.count(), shape.axis});
+    if (shape.axis == 0 && shape.count > 1) {
+        const std::vector<double> by_row = vectors.values;
+        for (std::size_t i = 0; i < vectors.length(); ++i)
+            for (int k = 0; k < vectors.count; ++k) vectors[k][i] = by_row[i * vectors.count + k];
+    }
+    for (std::size_t i = 0; i < vectors.length(); ++i)
+        for (int k = 0; k < vectors.count; ++k)
+            if (!std::isfinite(vectors[k][i]))
+                throw input_error(
+                    "{}: the value in row {}, column {} (counting from 1) is {}; values must be finite",
+                    dataset.place.text(), vectors.partition.first() + i + 1, k + 1, vectors[k][i]);
+    return vectors;
+}
+
+// In MATLAB, a vector computed from a sparse matrix is often sparse itself.
+Vectors read_sparse_vectors(const Communicator& comm, const Object& group) {
+    constexpr int most_vectors = 64;
+    const RowBlock A = hdf5::read_sparse(comm, group, {});
+    if (A.columns < 1 || A.columns > most_vectors)
+        throw input_error(
+            "{}: a sparse matrix with {} columns, but sparse vectors may have 1 to {}; save them as "
+            "a dense array",
+            group.place.text(), A.columns, most_vectors);
+    Vectors vectors{A.partition, static_cast<int>(A.columns), std::vector<double>(A.rows() * A.columns)};
+    for (Index i = 0; i < A.rows(); ++i)
+        for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p)
+            vectors[static_cast<int>(A.column[p])][i] = A.value[p];
+    return repartition(comm, std::move(vectors), Partition::even(comm, A.partition.total()));
+}
+
+Vectors read_as_vectors(const Communicator& comm, const Object& object) {
+    if (hdf5::is_sparse(object)) return read_sparse_vectors(comm, object);
+    if (!is_dense(object)) throw input_error("{}: is not an array of numbers", object.place.text());
+    return read_dense(comm, object);
+}
+
+RowBlock read_as_matrix(const Communicator& comm, const Object& object, const ReadOptions& options) {
+    if (hdf5::is_sparse(object)) return hdf5::read_sparse(comm, object, options);
+    const Vectors columns = read_dense(comm, object);
+    RowBlock A{columns.partition, columns.count};
+    require_fits_one_rank(std::ssize(columns.values), A.partition.total() * A.columns, "entries");
+    A.column.reserve(columns.values.size());
+    A.value.reserve(columns.values.size());
+    for (Index i = 0; i < A.rows(); ++i) {
+        for (int j = 0; j < columns.count; ++j) {
+            A.column.push_back(j);
+            A.value.push_back(columns[j][i]);
+        }
+        A.row_start.push_back(static_cast<Index>(A.value.size()));
+    }
+    return A;
+}
+
+// The paths of what a file holds, for choosing one and for messages.
+struct Catalogue {
+    std::vector<std::string> matrices, arrays;
+
+    explicit Catalogue(const Object& root) {
+        std::vector<std::string> dense_matrices;
+        std::string inside_matrix = "//";
+        for (const std::string& path : root.all_paths()) {
+            // MATLAB keeps the parts of cells and objects in /#refs# and /#subsystem#.
+            if (path.starts_with("/#") || path.starts_with(inside_matrix)) continue;
+            const auto object = root.find(path);
+            if (!object) continue;
+            if (hdf5::is_sparse(*object)) {
+                (has_vector_name(*object) ? arrays : matrices).push_back(path);
+                inside_matrix = path + "/";
+            } else if (is_dense(*object)) {
+                arrays.push_back(path);
+                if (is_dense_matrix(*object)) dense_matrices.push_back(path);
+            }
+        }
+        if (matrices.empty()) matrices = dense_matrices;
+    }
+
+    std::string text() const {
+        if (matrices.empty() && arrays.empty()) return "it holds no matrix and no array of numbers";
+        if (matrices.empty()) return "its arrays are " + list(arrays);
+        return "its matrices are " + list(matrices) +
+               (arrays.empty() ? "" : ", and its arrays " + list(arrays));
+    }
+
+    static std::string list(std::span<const std::string> paths) {
+        const std::size_t shown = std::min<std::size_t>(paths.size(), 20);
+        return fmt::format("{}{}", fmt::join(paths.first(shown), ", "),
+                           shown < paths.size() ? fmt::format(" and {} more", paths.size() - shown) : "");
+    }
+};
+
+void refuse_binsparse(const Object& group) {
+    if (group.is_dataset()) return;
+    if (group.has_attribute("binsparse") || group.has_dataset("binsparse") ||
+        (group.has_dataset("indices_1") && group.has_dataset("values")))
+        throw input_error(
+            "{}: Binsparse files are not supported; save the matrix as indptr, indices and data, "
+            "or as Matrix Market",
+            group.place.text());
+}
+
+Object open_root(const std::string& path) {
+    Object root = Object::root_of(path);
+    if (const auto version = root.sizes("krylith_format", 1);
+        version && version->front() > hdf5::format_version)
+        throw input_error(
+            "{}: krylith_format is {}, but this version of Krylith reads up to {}; use a newer one", path,
+            version->front(), hdf5::format_version);
+    return root;
+}
+
+Object open_named(const Object& root, const std::string& name) {
+    std::optional<Object> object = root.find(name);
+    if (!object) throw input_error("{}: there is no {}; {}", root.place.file, name, Catalogue(root).text());
+    refuse_binsparse(*object);
+    return std::move(*object);
+}
+
+std::optional<Object> find_vectors(const Object& group, Role role) {
+    std::optional<Object> object = group.find(vector_names[static_cast<int>(role)]);
+    return object && (is_dense(*object) || hdf5::is_sparse(*object)) ? std::move(object) : std::nullopt;
+}
+
+std::array<std::pair<Role, std::optional<Vectors>*>, 3> vectors_of(Contents& contents) {
+    return {{{Role::rhs, &contents.b}, {Role::guess, &contents.x0}, {Role::solution, &contents.x}}};
+}
+
+// A matrix with the b, x0 and x that lie in its group or beside it.
+Contents read_with_vectors(const Communicator& comm, const Object& root, const Object& matrix, bool named,
+                           const ReadOptions& options) {
+    Contents contents;
+    const Partition rows = contents.A.emplace(read_as_matrix(comm, matrix, options)).partition;
+    const Object parent = open_named(root, std::filesystem::path(matrix.place.path).parent_path());
+    for (const auto& [role, slot] : vectors_of(contents)) {
+        const std::optional<Object> inside = find_vectors(matrix, role), beside = find_vectors(parent, role);
+        const std::optional<Object>& found = inside ? inside : beside;
+        if (!found || found->place.path == matrix.place.path) continue;
+        // They may belong to another matrix, and a MATLAB workspace uses x for many things.
+        const bool may_be_unrelated =
+            (named && matrix.name() != "A") || (role == Role::solution && is_from_matlab(*found));
+        if (may_be_unrelated && found->is_dataset() && dense_shape(*found).length != rows.total()) continue;
+        Vectors vectors = read_as_vectors(comm, *found);
+        if (vectors.partition.total() == rows.total())
+            *slot = repartition(comm, std::move(vectors), rows);
+        else if (!may_be_unrelated)
+            throw input_error("{}: has {} values, but the matrix {} has {} rows", found->place.text(),
+                              vectors.partition.total(), matrix.place.path, rows.total());
+    }
+    return contents;
+}
+
+Contents read_named(const Communicator& comm, const Object& root, const Object& object,
+                    const ReadOptions& options) {
+    if (hdf5::is_sparse(object) || is_dense_matrix(object))
+        return read_with_vectors(comm, root, object, true, options);
+    if (!object.is_dataset())
+        throw input_error("{}: {} is a group with no indptr, indices and data; {}", root.place.file,
+                          object.place.path, Catalogue(root).text());
+    Contents contents;
+    (object.name() == "x"    ? contents.x
+     : object.name() == "x0" ? contents.x0
+                             : contents.b) = read_as_vectors(comm, object);
+    return contents;
+}
+
+Contents read_unnamed(const Communicator& comm, const Object& root, const ReadOptions& options) {
+    refuse_binsparse(root);
+    const Catalogue catalogue(root);
+    if (catalogue.matrices.size() > 1)
+        throw input_error("{0}: holds several matrices: {1}; name one, as in {0}:{2}", root.place.file,
+                          Catalogue::list(catalogue.matrices), catalogue.matrices[0]);
+    if (catalogue.matrices.size() == 1)
+        return read_with_vectors(comm, root, open_named(root, catalogue.matrices[0]), false, options);
+    Contents contents;
+    for (const auto& [role, slot] : vectors_of(contents))
+        if (const auto found = find_vectors(root, role)) *slot = read_as_vectors(comm, *found);
+    if (contents.b || contents.x0 || contents.x) return contents;
+    if (catalogue.arrays.size() != 1)
+        throw input_error("{}: no sparse matrix, b, x0 or x was found; {}", root.place.file,
+                          catalogue.text());
+    return read_named(comm, root, open_named(root, catalogue.arrays[0]), options);
+}
+
+}  // namespace
+
+bool is_hdf5(const std::string& path) {
+    std::error_code ignored;
+    if (!std::filesystem::is_regular_file(path, ignored))
+        return false;  // Looking into a pipe would drain it.
+    const hdf5::QuietErrors quiet;
+    return H5Fis_hdf5(path.c_str()) > 0;
+}
+
+Contents read_hdf5(const Communicator& comm, const std::string& path, const std::string& object,
+                   const ReadOptions& options) {
+    const hdf5::QuietErrors quiet;
+    return comm.collectively([&] {
+        const Object root = open_root(path);
+        return object.empty() ? read_unnamed(comm, root, options)
+                              : read_named(comm, root, open_named(root, object), options);
+    });
+}
+
+Vectors read_hdf5_vectors(const Communicator& comm, const std::string& path, const std::string& object,
+                          Role role) {
+    const hdf5::QuietErrors quiet;
+    return comm.collectively([&] {
+        const Object root = open_root(path);
+        if (!object.empty()) return read_as_vectors(comm, open_named(root, object));
+        if (const auto found = find_vectors(root, role)) return read_as_vectors(comm, *found);
+        // An earlier solution is the usual initial guess.
+        if (const auto x = find_vectors(root, Role::solution); x && role == Role::guess)
+            return read_as_vectors(comm, *x);
+        const Catalogue catalogue(root);
+        if (!catalogue.matrices.empty() || catalogue.arrays.size() != 1)
+            throw input_error("{0}: there is no /{1}; {2}; name an array as {0}:/NAME", path,
+                              vector_names[static_cast<int>(role)], catalogue.text());
+        return read_as_vectors(comm, open_named(root, catalogue.arrays[0]));
+    });
+}
+
+}  // namespace krylith::io

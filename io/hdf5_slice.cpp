@@ -1,0 +1,126 @@
+// Moves each rank's slice of a dataset, through MPI-IO where HDF5 is parallel.
+
+#include <algorithm>
+#include <functional>
+#include <numeric>
+
+#include "io/hdf5_object.hpp"
+
+namespace krylith::io::hdf5 {
+namespace {
+
+// MPI-IO counts bytes in ints and may buffer a whole transfer, so long slices go in pieces.
+constexpr GlobalIndex piece_values = GlobalIndex{1} << 24;
+
+template <class T>
+hid_t memory_type() {
+    return std::is_same_v<T, double> ? H5T_NATIVE_DOUBLE : H5T_NATIVE_INT64;
+}
+
+Handle transfer_properties([[maybe_unused]] const Communicator& comm, const Place& place) {
+    Handle properties = place.own(H5Pcreate(H5P_DATASET_XFER));
+#ifdef H5_HAVE_PARALLEL
+    if (comm.size() > 1) place.check(H5Pset_dxpl_mpio(properties, H5FD_MPIO_COLLECTIVE));
+#endif
+    return properties;
+}
+
+// Calls H5Dread or H5Dwrite equally often on every rank of `comm`.
+template <class T, class Transfer>
+void move_slice(const Communicator& comm, hid_t dataset, const Place& place, Slice slice, T* values,
+                Transfer transfer) {
+    const Handle in_file = place.own(H5Dget_space(dataset));
+    std::vector<hsize_t> count(place.check(H5Sget_simple_extent_ndims(in_file))), start(count.size());
+    place.check(H5Sget_simple_extent_dims(in_file, count.data(), nullptr));
+    count[slice.axis] = 1;
+    const auto width =
+        static_cast<GlobalIndex>(std::reduce(count.begin(), count.end(), hsize_t{1}, std::multiplies{}));
+    if (width == 0) return;
+    count[slice.axis] = slice.count;
+    const Handle in_memory =
+        place.own(H5Screate_simple(static_cast<int>(count.size()), count.data(), nullptr));
+    const Handle properties = transfer_properties(comm, place);
+
+    const auto select = [&](hid_t space, GlobalIndex first, GlobalIndex length) {
+        start[slice.axis] = first;
+        count[slice.axis] = length;
+        place.check(length > 0 ? H5Sselect_hyperslab(space, H5S_SELECT_SET, start.data(), nullptr,
+                                                     count.data(), nullptr)
+                               : H5Sselect_none(space));
+    };
+    const GlobalIndex longest = comm.max(slice.count), step = divide_up(piece_values, width);
+    std::remove_const_t<T> nothing{};  // HDF5 wants a buffer even from a rank with no rows.
+    for (GlobalIndex done = 0; done < longest; done += step) {
+        const GlobalIndex length = std::min(step, slice.count - done);
+        select(in_memory, done, length);
+        select(in_file, slice.first + done, length);
+        comm.agree();
+        place.check(transfer(dataset, memory_type<std::remove_const_t<T>>(), in_memory, in_file, properties,
+                             length > 0 ? values : &nothing));
+    }
+}
+
+// Chunks gain nothing from MPI-IO, and one damaged chunk would fail one rank inside a collective call.
+bool is_contiguous(const Object& dataset) {
+    return H5Pget_layout(dataset.place.own(H5Dget_create_plist(dataset.id))) == H5D_CONTIGUOUS;
+}
+
+// An external link leads to another file, which HDF5 would open and close collectively at times of its
+// choosing.
+bool is_in_named_file(const Object& dataset) {
+    std::string file(dataset.place.check(H5Fget_name(dataset.id, nullptr, 0)), '\0');
+    dataset.place.check(H5Fget_name(dataset.id, file.data(), file.size() + 1));
+    return file == dataset.place.file;
+}
+
+}  // namespace
+
+bool can_open_together([[maybe_unused]] const Communicator& comm) {
+#ifdef H5_HAVE_PARALLEL
+    return comm.size() > 1;
+#else
+    return false;
+#endif
+}
+
+Handle open_together(const Communicator& comm, const std::string& path, const Place& place) {
+    const Handle access = place.own(H5Pcreate(H5P_FILE_ACCESS));
+    comm.agree();
+#ifdef H5_HAVE_PARALLEL
+    if (comm.size() > 1) place.check(H5Pset_fapl_mpio(access, comm.handle(), MPI_INFO_NULL));
+    comm.agree();
+#endif
+    return place.own(H5Fopen(path.c_str(), place.writing ? H5F_ACC_RDWR : H5F_ACC_RDONLY, access));
+}
+
+template <class T>
+std::vector<T> read_slice(const Communicator& comm, const Object& dataset, Slice slice) {
+    const Place& place = dataset.place;
+    std::vector<GlobalIndex> shape = dataset.shape();
+    shape[slice.axis] = slice.count;
+    std::vector<T> values(std::reduce(shape.begin(), shape.end(), GlobalIndex{1}, std::multiplies{}));
+    if (can_open_together(comm) && is_contiguous(dataset) && is_in_named_file(dataset)) {
+        const Handle file = open_together(comm, place.file, place);
+        comm.collectively([&] {
+            const Handle shared = place.own(H5Dopen2(file, place.path.c_str(), H5P_DEFAULT));
+            move_slice(comm, shared, place, slice, values.data(), H5Dread);
+        });
+    } else {
+        move_slice(Communicator(), dataset.id, place, slice, values.data(), H5Dread);
+    }
+    return values;
+}
+
+template <class T>
+void write_slice(const Communicator& comm, hid_t file, const Place& dataset, Slice slice, const T* values) {
+    comm.agree();
+    const Handle opened = dataset.own(H5Dopen2(file, dataset.path.c_str(), H5P_DEFAULT));
+    comm.collectively([&] { move_slice(comm, opened, dataset, slice, values, H5Dwrite); });
+}
+
+template std::vector<GlobalIndex> read_slice(const Communicator&, const Object&, Slice);
+template std::vector<double> read_slice(const Communicator&, const Object&, Slice);
+template void write_slice(const Communicator&, hid_t, const Place&, Slice, const GlobalIndex*);
+template void write_slice(const Communicator&, hid_t, const Place&, Slice, const double*);
+
+}  // namespace krylith::io::hdf5

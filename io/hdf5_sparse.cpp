@@ -1,0 +1,217 @@
+#include "io/hdf5_sparse.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <cmath>
+
+#include <fmt/format.h>
+
+#include "io/assembly.hpp"
+
+namespace krylith::io::hdf5 {
+namespace {
+
+bool is_matlab_sparse(const Object& group) { return group.has_attribute("MATLAB_sparse"); }
+
+const char* name_of(Layout layout) { return layout == Layout::csr ? "csr" : "csc"; }
+
+// One of a matrix's three arrays.
+struct Sequence {
+    Object dataset;
+    GlobalIndex length = 0;
+    int axis = 0;
+
+    template <class T>
+    std::vector<T> read(const Communicator& comm, GlobalIndex first, GlobalIndex count) const {
+        return length > 0 ? read_slice<T>(comm, dataset, {first, count, axis}) : std::vector<T>();
+    }
+};
+
+Sequence open_sequence(const Object& group, const char* name, bool integers) {
+    std::optional<Object> dataset = group.find(name);
+    // MATLAB leaves out the arrays that an all-zero matrix has no use for.
+    if (!dataset && is_matlab_sparse(group) && std::string_view(name) != "jc")
+        return {{group.place, Handle(H5I_INVALID_HID)}};
+    if (!dataset || !dataset->is_dataset())
+        throw input_error("{}: the matrix has no dataset {}", group.place.text(), name);
+    dataset->require_readable();
+    if (integers && dataset->type_class() != H5T_INTEGER)
+        throw input_error("{}: must hold integers", dataset->place.text());
+    const std::vector<GlobalIndex> shape = dataset->shape();
+    if (shape.size() != 1 && (shape.size() != 2 || (shape[0] != 1 && shape[1] != 1)))
+        throw input_error("{}: must have one dimension, but its shape is ({})", dataset->place.text(),
+                          fmt::join(shape, ", "));
+    const int axis = shape.size() == 2 && shape[0] == 1 ? 1 : 0;
+    return {std::move(*dataset), shape[axis], axis};
+}
+
+Layout layout_in_file(const Object& group) {
+    if (is_matlab_sparse(group)) return Layout::csc;
+    for (const char* attribute : {"encoding-type", "h5sparse_format", "format"}) {
+        const std::string text = group.text_attribute(attribute);
+        std::string start = text.substr(0, 3);
+        for (char& letter : start)
+            letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+        if (start == "csr") return Layout::csr;
+        if (start == "csc") return Layout::csc;
+        if (start == "bsr" || start == "coo")
+            throw input_error("{}: {} is \"{}\"; save the matrix as CSR or CSC", group.place.text(),
+                              attribute, text);
+    }
+    return Layout::unstated;
+}
+
+// A matrix as its file describes it. A line is a row of CSR or a column of CSC.
+struct Compressed {
+    Place place;
+    Sequence starts, indices, values;
+    GlobalIndex rows = 0, columns = 0;
+    Layout layout = Layout::unstated;
+    bool may_have_spare_room = false;
+
+    GlobalIndex lines() const { return layout == Layout::csr ? rows : columns; }
+    GlobalIndex line_length() const { return layout == Layout::csr ? columns : rows; }
+};
+
+Layout choose_layout(const Compressed& matrix, Layout stated, Layout asked) {
+    const GlobalIndex lines = matrix.starts.length - 1;
+    Layout layout = stated;
+    if (layout == Layout::unstated && matrix.rows != matrix.columns)
+        layout = lines == matrix.columns ? Layout::csc : Layout::csr;
+    const GlobalIndex needed = layout == Layout::csc ? matrix.columns : matrix.rows;
+    if (lines != needed)
+        throw input_error("{}: indptr has {} values, but a {} by {} matrix in {} layout needs {}",
+                          matrix.place.text(), matrix.starts.length, matrix.rows, matrix.columns,
+                          layout == Layout::unstated ? "either" : name_of(layout), needed + 1);
+    if (layout == Layout::unstated && asked == Layout::unstated)
+        throw input_error(
+            "{}: the file does not say whether this square matrix is CSR or CSC, and a guess could "
+            "solve the transpose; give --layout csr or --layout csc",
+            matrix.place.text());
+    if (layout != Layout::unstated && asked != Layout::unstated && layout != asked)
+        throw input_error("{}: the file holds {} layout, not {}; leave out --layout", matrix.place.text(),
+                          name_of(layout), name_of(asked));
+    return layout == Layout::unstated ? asked : layout;
+}
+
+Compressed describe(const Object& group, Layout asked) {
+    const bool matlab = is_matlab_sparse(group);
+    const Layout stated = layout_in_file(group);
+    Compressed matrix{group.place, open_sequence(group, matlab ? "jc" : "indptr", true),
+                      open_sequence(group, matlab ? "ir" : "indices", true),
+                      open_sequence(group, "data", false)};
+    if (matrix.indices.length != matrix.values.length)
+        throw input_error("{}: there are {} indices but {} values", group.place.text(), matrix.indices.length,
+                          matrix.values.length);
+    auto shape = matlab ? group.sizes("MATLAB_sparse", 1) : group.sizes("h5sparse_shape", 2);
+    if (!shape) shape = group.sizes("shape", 2);
+    if (!shape)
+        throw input_error("{}: the matrix has no shape; add an attribute shape = (rows, columns)",
+                          group.place.text());
+    matrix.rows = shape->front();
+    matrix.columns = matlab ? std::max<GlobalIndex>(0, matrix.starts.length - 1) : shape->back();
+    matrix.layout = choose_layout(matrix, stated, asked);
+    matrix.may_have_spare_room = matlab;
+    require_plausible_shape(group.place.text(), matrix.rows, matrix.columns,
+                            matrix.lines() + matrix.values.length);
+    return matrix;
+}
+
+// One more offset than this rank has lines. Open MPI 4 returns wrong data from collective reads that
+// overlap, so the offset that neighbours share is read once and passed on.
+std::vector<GlobalIndex> read_offsets(const Communicator& comm, const Sequence& offsets,
+                                      const Partition& lines) {
+    const bool last_rank = comm.rank() == comm.size() - 1;
+    auto mine =
+        offsets.read<GlobalIndex>(comm, lines.first(), GlobalIndex{lines.count()} + (last_rank ? 1 : 0));
+    const auto firsts = comm.all_gather(mine.empty() ? 0 : mine.front());
+    if (!last_rank) mine.push_back(firsts[std::min(lines.owner(lines.end()), comm.size() - 1)]);
+    return mine;
+}
+
+std::vector<GlobalIndex> read_starts(const Communicator& comm, const Compressed& matrix,
+                                     const Partition& lines) {
+    std::vector<GlobalIndex> starts = read_offsets(comm, matrix.starts, lines);
+    const std::string where = matrix.starts.dataset.place.text();
+    const GlobalIndex stored = matrix.values.length;
+    if (lines.first() == 0 && starts[0] != 0)
+        throw input_error("{}: starts at {}, but offsets and indices count from 0", where, starts[0]);
+    for (std::size_t i = 0; i < starts.size(); ++i) {
+        if (i > 0 && starts[i] < starts[i - 1])
+            throw input_error("{}: falls from {} to {} at position {}; offsets must not decrease", where,
+                              starts[i - 1], starts[i], lines.first() + i);
+        if (starts[i] < 0 || starts[i] > stored)
+            throw input_error("{}: offset {} at position {} lies outside the {} stored entries", where,
+                              starts[i], lines.first() + i, stored);
+    }
+    if (lines.end() == lines.total() && starts.back() != stored && !matrix.may_have_spare_room)
+        throw input_error("{}: ends at {}, but there are {} stored entries", where, starts.back(), stored);
+    return starts;
+}
+
+// The lines as rows: the matrix if it is CSR, and its transpose if it is CSC.
+RowBlock read_lines(const Communicator& comm, const Compressed& matrix) {
+    const Partition even = Partition::even(comm, matrix.lines());
+    std::vector<GlobalIndex> starts = read_starts(comm, matrix, even);
+    RowBlock lines{Partition::by_entries<GlobalIndex>(comm, even, starts), matrix.line_length()};
+    if (lines.partition != even) starts = read_starts(comm, matrix, lines.partition);
+
+    const GlobalIndex first = starts.front(), count = starts.back() - first;
+    require_fits_one_rank(count, matrix.values.length, "entries");
+    lines.row_start.resize(starts.size());
+    std::ranges::transform(starts, lines.row_start.begin(),
+                           [&](GlobalIndex start) { return static_cast<Index>(start - first); });
+    starts = std::vector<GlobalIndex>();
+
+    lines.column = matrix.indices.read<GlobalIndex>(comm, first, count);
+    const auto outside = std::ranges::find_if(
+        lines.column, [&](GlobalIndex index) { return index < 0 || index >= lines.columns; });
+    if (outside != lines.column.end())
+        throw input_error(
+            "{}: {} index {} at position {} is outside a {} by {} matrix, whose indices count from 0",
+            matrix.place.text(), matrix.layout == Layout::csr ? "column" : "row", *outside,
+            first + (outside - lines.column.begin()), matrix.rows, matrix.columns);
+    lines.value = matrix.values.read<double>(comm, first, count);
+    return lines;
+}
+
+Entries entries_of_transpose(const RowBlock& lines) {
+    Entries entries;
+    for (Index j = 0; j < lines.rows(); ++j)
+        for (Index p = lines.row_start[j]; p < lines.row_start[j + 1]; ++p)
+            entries.add(lines.column[p], lines.partition.first() + j, lines.value[p]);
+    return entries;
+}
+
+void require_finite(const Place& place, const RowBlock& A) {
+    const auto bad = std::ranges::find_if_not(A.value, [](double value) { return std::isfinite(value); });
+    if (bad == A.value.end()) return;
+    const auto entry = bad - A.value.begin();
+    const auto row = std::ranges::upper_bound(A.row_start, entry) - A.row_start.begin() - 1;
+    throw input_error("{}: the value in row {}, column {} (counting from 1) is {}; values must be finite",
+                      place.text(), A.partition.first() + row + 1, A.column[entry] + 1, *bad);
+}
+
+}  // namespace
+
+bool is_sparse(const Object& object) {
+    return H5Iget_type(object.id) == H5I_GROUP &&
+           (is_matlab_sparse(object) || object.has_dataset("indptr") ||
+            (object.has_dataset("indices") && object.has_dataset("data")));
+}
+
+RowBlock read_sparse(const Communicator& comm, const Object& group, const ReadOptions& options) {
+    const Compressed matrix = describe(group, options.layout);
+    if (matrix.layout == Layout::csc) {
+        Entries entries = entries_of_transpose(read_lines(comm, matrix));
+        return assemble(comm, std::move(entries), matrix.rows, matrix.columns, group.place.text(),
+                        options.threads);
+    }
+    RowBlock A = read_lines(comm, matrix);
+    sort_and_sum(A);
+    require_finite(group.place, A);  // After summing, which can overflow.
+    const Partition balanced = Partition::by_entries<Index>(comm, A.partition, A.row_start);
+    return repartition(comm, std::move(A), balanced);
+}
+
+}  // namespace krylith::io::hdf5

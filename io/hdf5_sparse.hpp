@@ -1,0 +1,15 @@
+#pragma once
+
+#include "io/files.hpp"
+#include "io/hdf5_object.hpp"
+
+namespace krylith::io::hdf5 {
+
+// Whether this is a group that holds, or says that it holds, a CSR or CSC matrix.
+bool is_sparse(const Object& object);
+
+// Rows are split by entry count and sorted by column, repeats are summed, and every value is finite.
+// Collective.
+RowBlock read_sparse(const Communicator& comm, const Object& group, const ReadOptions& options);
+
+}  // namespace krylith::io::hdf5

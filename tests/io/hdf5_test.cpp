@@ -1,0 +1,312 @@
+#include "io/hdf5.hpp"
+
+#include <bit>
+#include <cmath>
+#include <csignal>
+
+#include <rapidcheck.h>
+#include <sys/resource.h>
+
+#include "io/hdf5_object.hpp"
+#include "tests/io/expected.hpp"
+#include "tests/io/hdf5_files.hpp"
+#include "tests/support/support.hpp"
+
+namespace krylith::test {
+namespace {
+
+using io::Contents;
+using io::Layout;
+using io::Role;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using Edit = std::function<void(const Hdf5Builder&)>;
+
+const Dense square{{1, 2, 0}, {0, 3, 0}, {4, 0, 5}}, transpose{{1, 0, 4}, {2, 3, 0}, {0, 0, 5}};
+
+template <class T>
+T present(const std::optional<T>& value) {
+    if (!value) throw std::runtime_error("something is missing from what was read");
+    return *value;
+}
+
+class Hdf5 : public testing::Test {
+protected:
+    void build(const Edit& edit) const {
+        world().collectively([&] {
+            world().agree();
+            if (world().is_root()) edit(Hdf5Builder(path));
+        });
+    }
+    // `square` in /A, and then the edit.
+    void build_square(const Edit& edit) const {
+        build([&](const Hdf5Builder& file) {
+            file.matrix("/A", {3, 3}, {0, 2, 3, 5}, {0, 1, 1, 0, 2}, {1, 2, 3, 4, 5});
+            file.text("/A", "encoding-type", "csr_matrix");
+            edit(file);
+        });
+    }
+    Contents read(const std::string& object = "", Layout layout = Layout::unstated) const {
+        return io::read_hdf5(world(), path, object, {layout});
+    }
+    Dense matrix(const std::string& object = "", Layout layout = Layout::unstated) const {
+        return dense(present(read(object, layout).A));
+    }
+    std::string refusal(const std::string& object = "", Layout layout = Layout::unstated) const {
+        const Error error = error_of([&] { read(object, layout); });
+        EXPECT_EQ(error.kind(), ErrorKind::input);
+        EXPECT_THAT(error.what(), testing::StartsWith(path));
+        return error.what();
+    }
+    std::string refusal_after(const Edit& edit) const {
+        build_square(edit);
+        return refusal();
+    }
+    std::string refusal_with(const char* dataset, const std::vector<double>& values,
+                             hid_t type = H5T_STD_I64LE) const {
+        return refusal_after([&](auto& file) { file.dataset(dataset, values, type); });
+    }
+
+    ScratchFolder folder;
+    std::string path = folder.path("a file.h5");
+};
+
+TEST(Hdf5Formats, ThirdPartyFilesAreReadOrRefusedByName) {
+    const auto files = expected_files("hdf5");
+    if (files.empty()) GTEST_SKIP() << "no third-party test data";
+    for (const Expected& file : files) {
+        SCOPED_TRACE(file.file + " " + file.object);
+        ASSERT_EQ(io::is_hdf5(file.path), !file.file.ends_with("_v7.mat"));
+        if (!io::is_hdf5(file.path)) continue;
+        const auto read = [&] {
+            return io::read_hdf5(world(), file.path, file.refused ? "" : file.object, {});
+        };
+        const bool lzf = file.file.ends_with("0.7.0.h5ad") && H5Zfilter_avail(32000) <= 0;
+        if (file.refused || file.object == "/")
+            EXPECT_THAT(error_of(read).what(), HasSubstr("Binsparse"));
+        else if (file.field == "complex" || lzf)
+            EXPECT_THAT(error_of(read).what(), HasSubstr(lzf ? "LZF" : "values are complex"));
+        else if (file.columns == 1)
+            expect_checksums(io::read_hdf5_vectors(world(), file.path, file.object, Role::rhs), file);
+        else
+            expect_checksums(present(read().A), file);
+    }
+}
+
+TEST_F(Hdf5, TheStoredSampleOfFormatOneIsRead) {
+    path = project_file("tests/io/samples/format_1.h5");
+    const Contents contents = read();
+    EXPECT_EQ(dense(present(contents.A)), square);
+    EXPECT_THAT(whole(present(contents.b)[0]), ElementsAre(5, 6, 19));
+    EXPECT_THAT(whole(present(contents.b)[1]), ElementsAre(3, 3, 9));
+    EXPECT_THAT(whole(present(contents.x0)[0]), ElementsAre(0.5, 0.25, 0.125));
+    EXPECT_THAT(whole(present(contents.x)[0]), ElementsAre(1, 2, 3));
+}
+
+bool same_bits(const std::vector<double>& a, const std::vector<double>& b) {
+    return std::ranges::equal(
+        a, b, [](double x, double y) { return x == y && std::signbit(x) == std::signbit(y); });
+}
+
+TEST_F(Hdf5, WriteThenReadIsExact) {
+    EXPECT_TRUE(rc::check([&] {
+        const auto number =
+            rc::gen::map(rc::gen::resize(100, rc::gen::arbitrary<std::uint64_t>()), [](std::uint64_t bits) {
+                const auto value = std::bit_cast<double>(bits);
+                return std::isfinite(value) ? value : -0.0;
+            });
+        const auto up_to = [](int most) { return *rc::gen::resize(100, rc::gen::inRange(1, most + 1)); };
+        const int rows = up_to(9), columns = up_to(9), sparsity = up_to(6);
+        Dense values(rows, std::vector<double>(columns));
+        for (auto& row : values)
+            for (double& value : row) value = up_to(sparsity) == 1 ? *number : 0;
+        const RowBlock A = rows_of(values);
+        Vectors b{all_on_root(world(), rows), up_to(3), {}};
+        b.values = *rc::gen::container<std::vector<double>>(static_cast<std::size_t>(rows) * b.count, number);
+        b.values.resize(b.length() * b.count);
+
+        io::write_hdf5(world(), path, {.A = A, .b = b});
+        const Contents back = read();
+        const RowBlock B = present(back.A);
+        EXPECT_EQ(dense(B), values);
+        EXPECT_EQ(world().sum(B.entries()), world().sum(A.entries()));
+        EXPECT_EQ(B.partition, Partition::by_entries<Index>(world(), A.partition, A.row_start));
+        EXPECT_EQ(present(back.b).partition, B.partition);
+        EXPECT_TRUE(same_bits(repartition(world(), present(back.b), b.partition).values, b.values));
+        EXPECT_FALSE(back.x0 || back.x);
+    }));
+}
+
+TEST_F(Hdf5, RanksMayHaveNoRowsOrNoEntries) {
+    for (const Dense& values :
+         {Dense{{0, 0}, {0, 0}}, Dense{{1}, {0}, {0}}, Dense{{0}, {0}, {1}}, Dense{{1}}}) {
+        io::write_hdf5(world(), path, {.A = rows_of(values)});
+        EXPECT_EQ(matrix(), values);
+    }
+}
+
+TEST_F(Hdf5, ASolutionFileServesAsAGuessButASystemIsNoSolution) {
+    const Vectors v = share_of({7, 8, 9}, Partition::even(world(), 3));
+    io::write_hdf5(world(), path, {.x = v});
+    EXPECT_THAT(io::hdf5::Object::root_of(path).all_paths(), ElementsAre("/", "/x"));
+    EXPECT_THAT(whole(present(read().x)[0]), ElementsAre(7, 8, 9));
+    EXPECT_THAT(whole(io::read_hdf5_vectors(world(), path, "", Role::guess)[0]), ElementsAre(7, 8, 9));
+    io::write_hdf5(world(), path, {.A = rows_of(square), .b = v});
+    EXPECT_THAT(error_of([&] { io::read_hdf5_vectors(world(), path, "", Role::solution); }).what(),
+                HasSubstr("there is no /x; its matrices are /A, and its arrays /b"));
+}
+
+TEST_F(Hdf5, ASquareMatrixNeedsItsLayoutStatedOnce) {
+    build([](auto& file) { file.matrix("/", {3, 3}, {0, 2, 3, 5}, {0, 1, 1, 0, 2}, {1, 2, 3, 4, 5}); });
+    EXPECT_THAT(refusal(), HasSubstr("give --layout csr or --layout csc"));
+    EXPECT_EQ(matrix("", Layout::csr), square);
+    EXPECT_EQ(matrix("/", Layout::csc), transpose);
+    build_square([](auto& file) { file.text("/A", "encoding-type", "CSC_matrix  ", false); });
+    EXPECT_EQ(matrix(), transpose);
+    EXPECT_THAT(refusal("", Layout::csr), HasSubstr("holds csc layout, not csr"));
+}
+
+TEST_F(Hdf5, TheOffsetsTellTheLayoutOfAnyOtherShape) {
+    build([](auto& file) { file.matrix("/m", {3, 2}, {0, 1, 2}, {2, 0}, {7, 8}); });
+    EXPECT_EQ(matrix(), (Dense{{0, 8}, {0, 0}, {7, 0}}));
+    EXPECT_THAT(refusal("", Layout::csr), HasSubstr("holds csc layout, not csr"));
+}
+
+TEST_F(Hdf5, AnyNumberTypesAreReadAndRepeatsSummed) {
+    for (const char* layout : {"csr", "csc"}) {
+        build([&](auto& file) {
+            file.dataset("/m/indptr", {0, 3, 4, 6}, H5T_STD_U8LE);
+            file.dataset("/m/indices", {1, 0, 1, 1, 2, 0}, H5T_STD_I16BE);
+            file.dataset("/m/data", {0.5, 1, 1.5, 3, 5, 4}, H5T_IEEE_F32BE);
+            file.dataset("/m/shape", {3, 3}, H5T_STD_U64LE);
+            file.text("/m", "h5sparse_format", layout);
+        });
+        EXPECT_EQ(matrix(), std::string(layout) == "csr" ? square : transpose);
+        EXPECT_THAT(world().gather<GlobalIndex>(present(read().A).column),
+                    testing::SizeIs(world().is_root() ? 5 : 0));
+    }
+}
+
+TEST_F(Hdf5, SeveralMatricesAreListedAndNamed) {
+    build_square([](auto& file) {
+        file.matrix("/more/B", {1, 2}, {0, 1}, {1}, {9});
+        file.dataset("/b", {1, 2, 3});
+    });
+    EXPECT_THAT(refusal(), HasSubstr("several matrices: /A, /more/B; name one"));
+    EXPECT_EQ(matrix("more//B/"), (Dense{{0, 9}}));
+    EXPECT_THAT(whole(present(read("/A").b)[0]), ElementsAre(1, 2, 3));
+    EXPECT_THAT(refusal("/C/d"), HasSubstr("there is no /C/d; its matrices are /A, /more/B"));
+    EXPECT_THAT(refusal("/more"), HasSubstr("a group with no indptr"));
+}
+
+TEST_F(Hdf5, MatlabArraysAreTransposedAndItsVectorsMayBeSparse) {
+    build([](auto& file) {
+        file.dataset("/A", {1, 3, 2, 4}, H5T_IEEE_F64LE, {2, 2});
+        file.dataset("/x0", {1, 2, 3, 4, 5, 6}, H5T_IEEE_F64LE, {3, 2});
+        file.dataset("/x", {1, 2, 3}, H5T_IEEE_F64LE, {3, 1});
+        file.dataset("/b/jc", {0, 1}, H5T_STD_U64LE);
+        file.dataset("/b/ir", {1, 0}, H5T_STD_U64LE);
+        file.dataset("/b/data", {7, 0});
+        file.numbers("/b", "MATLAB_sparse", {2});
+        for (const char* name : {"/A", "/b", "/x0", "/x"}) file.text(name, "MATLAB_class", "double", false);
+    });
+    const Contents contents = read();
+    EXPECT_EQ(dense(present(contents.A)), (Dense{{1, 2}, {3, 4}}));
+    EXPECT_THAT(whole(present(contents.b)[0]), ElementsAre(0, 7));
+    EXPECT_THAT(whole(present(contents.x0)[2]), ElementsAre(5, 6));
+    EXPECT_FALSE(contents.x);
+}
+
+TEST_F(Hdf5, BadOffsetsAndIndicesAreRefused) {
+    EXPECT_THAT(refusal_with("/A/indptr", {0, 3, 2, 5}), HasSubstr("falls from 3 to 2 at position 2"));
+    EXPECT_THAT(refusal_with("/A/indptr", {1, 3, 4, 6}), HasSubstr("starts at 1"));
+    EXPECT_THAT(refusal_with("/A/indptr", {0, 2, 3, 4}), HasSubstr("ends at 4, but there are 5"));
+    EXPECT_THAT(refusal_with("/A/indptr", {0, 2, 3, 3e9}), HasSubstr("offset 3000000000 at position 3"));
+    EXPECT_THAT(refusal_with("/A/indptr", {0, 2, 5}), HasSubstr("has 3 values, but a 3 by 3 matrix"));
+    EXPECT_THAT(refusal_with("/A/indptr", {}), HasSubstr("has 0 values"));
+    EXPECT_THAT(refusal_with("/A/indices", {0, 1, 1, 0, 3}), HasSubstr("column index 3 at position 4"));
+    EXPECT_THAT(refusal_with("/A/indices", {0, 1, -1, 0, 2}), HasSubstr("column index -1 at position 2"));
+    EXPECT_THAT(refusal_with("/A/indices", {0, 1, 1, 0, 1e19}, H5T_STD_U64LE), HasSubstr("at position 4"));
+    EXPECT_THAT(refusal_with("/A/indices", {0, 1, 1, 0, 1.5}, H5T_IEEE_F64LE),
+                HasSubstr("must hold integers"));
+    EXPECT_THAT(refusal_with("/A/data", {1, 2, 3, 4}), HasSubstr("5 indices but 4 values"));
+    EXPECT_THAT(refusal_with("/b", {1, 2}), HasSubstr("/b: has 2 values, but the matrix /A has 3 rows"));
+}
+
+TEST_F(Hdf5, ValuesThatAreNotFiniteAreRefusedWithTheirPosition) {
+    EXPECT_THAT(refusal_with("/A/data", {1, 2, 3, NAN, 5}, H5T_IEEE_F64LE),
+                HasSubstr("row 3, column 1 (counting from 1) is nan"));
+    EXPECT_THAT(refusal_with("/x0", {1, INFINITY, 3}, H5T_IEEE_F32LE), HasSubstr("/x0: the value in row 2"));
+    EXPECT_THAT(refusal_after([](auto& file) {
+                    file.matrix("/A", {1, 1}, {0, 2}, {0, 0}, {1e308, 1e308});
+                }),
+                HasSubstr("is inf"));
+}
+
+TEST_F(Hdf5, BadDescriptionsAreRefusedByName) {
+    EXPECT_THAT(refusal_after([](auto& file) { file.numbers("/", "krylith_format", {2}); }),
+                HasSubstr("krylith_format is 2"));
+    for (const std::vector<double>& shape : Dense{{3}, {3, -3}, {3, 2.5}, {3, 3, 3}})
+        EXPECT_THAT(refusal_after([&](auto& file) { file.numbers("/A", "shape", shape); }),
+                    HasSubstr("shape must be 2 whole numbers"));
+    EXPECT_THAT(refusal_after([](auto& file) { file.text("/A", "encoding-type", "bsr_matrix"); }),
+                HasSubstr("bsr_matrix"));
+    EXPECT_THAT(refusal_after([](auto& file) { file.text("/", "binsparse", "{}"); }), HasSubstr("Binsparse"));
+    EXPECT_THAT(refusal_after([](auto& file) { file.remove("/A/data"); }), HasSubstr("no dataset data"));
+    EXPECT_THAT(refusal_after([](auto& file) { file.remove("/A"); }), HasSubstr("holds no matrix"));
+    EXPECT_THAT(refusal_after([](auto& file) { file.complex_dataset("/A/data", 5); }),
+                HasSubstr("values are complex"));
+}
+
+TEST_F(Hdf5, HugeClaimsOfATinyFileAreRefused) {
+    EXPECT_THAT(refusal_after([](auto& file) {
+                    file.numbers("/A", "shape", {1e12, 1e12});
+                }),
+                HasSubstr("indptr has 4 values"));
+    build([](auto& file) { file.matrix("/A", {2e9, 1}, {0, 1}, {0}, {1}); });
+    EXPECT_THAT(refusal(), HasSubstr("2000000000 by 1 is too large"));
+    for (const char* name : {"/A/indptr", "/A/data", "/b"})
+        for (const bool chunked : {false, true})
+            EXPECT_THAT(
+                refusal_after([&](auto& file) { file.unwritten_dataset(name, 3'000'000'000, chunked); }),
+                HasSubstr("claims 3000000000 values"));
+}
+
+TEST_F(Hdf5, ATruncatedFileIsAnInputErrorAndHdf5PrintsOnlyForItsOtherUsers) {
+    io::write_hdf5(world(), path, {.A = rows_of(square)});
+    const std::string bytes = folder.read("a file.h5");
+    const io::hdf5::QuietErrors restore_afterwards;
+    int printed = 0;
+    H5Eset_auto2(
+        H5E_DEFAULT, [](hid_t, void* count) { return ++*static_cast<int*>(count); }, &printed);
+    for (const std::size_t kept : {std::size_t{20}, bytes.size() / 2, bytes.size() - 1}) {
+        folder.write("a file.h5", bytes.substr(0, kept));
+        EXPECT_TRUE(io::is_hdf5(path));
+        EXPECT_THAT(refusal(), HasSubstr("truncated or damaged"));
+    }
+    EXPECT_EQ(printed, 0);
+    H5Fclose(H5I_INVALID_HID);
+    EXPECT_EQ(printed, 1);
+}
+
+TEST_F(Hdf5, NoRoomIsAMachineErrorAndDestroysNothing) {
+    folder.write("a file.h5", "earlier");
+    const Contents contents{.x =
+                                share_of(std::vector<double>(100'000, 1), Partition::even(world(), 100'000))};
+    rlimit before{};
+    getrlimit(RLIMIT_FSIZE, &before);
+    const rlimit small{100'000, before.rlim_max};
+    const auto handler = std::signal(SIGXFSZ, SIG_IGN);
+    setrlimit(RLIMIT_FSIZE, &small);
+    const Error error = error_of([&] { io::write_hdf5(world(), path, contents); });
+    setrlimit(RLIMIT_FSIZE, &before);
+    std::signal(SIGXFSZ, handler);
+
+    EXPECT_EQ(error.kind(), ErrorKind::machine);
+    EXPECT_THAT(error.what(), HasSubstr(path + ": cannot be written"));
+    EXPECT_EQ(folder.read("a file.h5"), "earlier");
+    EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder.path("")), {}), 1);
+}
+
+}  // namespace
+}  // namespace krylith::test
