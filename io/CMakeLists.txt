@@ -1,10 +1,17 @@
 krylith_add_layer(krylith_io
     assembly.cpp
+    files.cpp
     hdf5_object.cpp
     hdf5_read.cpp
     hdf5_slice.cpp
     hdf5_sparse.cpp
     hdf5_write.cpp
-    output_file.cpp)
+    matrix_market_body.cpp
+    matrix_market_header.cpp
+    matrix_market_read.cpp
+    matrix_market_write.cpp
+    output_file.cpp
+    text_file.cpp
+    text_line.cpp)
 target_link_libraries(krylith_io PUBLIC krylith_solver PRIVATE LibArchive::LibArchive OpenMP::OpenMP_CXX)
 target_link_libraries(krylith_io PRIVATE HDF5::HDF5)

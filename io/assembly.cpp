@@ -158,14 +158,14 @@ void require_finite(const RowBlock& A, const std::string& name) {
                     name, A.partition.first() + i + 1, A.column[p] + 1, A.value[p]);
 }
 
+}  // namespace
+
 void require_numberable(const std::string& place, GlobalIndex rows, GlobalIndex columns) {
     if (std::max(rows, columns) > largest_dimension)
         throw input_error(
             "{}: {} by {} is over the limit of {} rows or columns; store so large a matrix as CSR in HDF5",
             place, rows, columns, largest_dimension);
 }
-
-}  // namespace
 
 void require_plausible_shape(const std::string& place, GlobalIndex rows, GlobalIndex columns,
                              GlobalIndex entries) {

@@ -15,6 +15,8 @@ namespace krylith::io {
 
 // The most rows or columns that Entries can number.
 constexpr GlobalIndex largest_dimension = std::numeric_limits<std::uint32_t>::max();
+// Refuses a larger shape. `place` starts the message.
+void require_numberable(const std::string& place, GlobalIndex rows, GlobalIndex columns);
 
 // Refuses a shape far larger than its entries could fill, before memory is spent on it.
 // `place` starts the message.

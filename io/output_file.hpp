@@ -17,9 +17,11 @@ public:
 
     // An empty file that exists, for a library that opens files by name. The same on every rank.
     const std::string& temporary_path() const { return temporary_.path; }
-    // True for a pipe or a device: there is then no temporary file, and only write() works.
+    // True for a pipe or a device: there is then no temporary file.
     bool is_stream() const { return temporary_.path.empty(); }
 
+    // Open on the root only.
+    int descriptor() const { return file_.number(); }
     // Appends. Only the root may call it.
     void write(std::string_view bytes) const;
     void commit();  // collective

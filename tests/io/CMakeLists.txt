@@ -1,3 +1,5 @@
 krylith_add_test(io_test RANKS 1 2 3 4 LIBRARIES krylith_io SOURCES
-    expected.cpp)
+    expected.cpp
+    files_test.cpp
+    matrix_market_test.cpp)
 krylith_add_test(hdf5_test RANKS 1 2 3 4 LIBRARIES krylith_io HDF5::HDF5 SOURCES expected.cpp hdf5_test.cpp)

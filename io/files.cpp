@@ -1,0 +1,121 @@
+#include "io/files.hpp"
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+
+#include <fmt/format.h>
+
+#include "io/matrix_market.hpp"
+#include "io/output_file.hpp"
+#include "io/text_line.hpp"
+
+namespace krylith::io {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::array<std::string_view, 2> known_endings{".mtx", ".mtx.gz"};
+
+std::string_view ending_of(const std::string& path) {
+    const std::string name = lower_case(path);
+    for (const std::string_view ending : known_endings)
+        if (name.ends_with(ending)) return ending;
+    throw input_error("{}: the name must give the format by ending in one of: {}", path,
+                      fmt::join(known_endings, ", "));
+}
+
+// A file that exists, and the object in it that is meant, if any.
+struct Source {
+    std::string path, object;
+
+    explicit Source(const std::string& name) : path(path_of(name)) {
+        if (path != name) object = name.substr(path.size() + 1);
+        if (name.empty()) throw input_error("the name of an input file is empty");
+        std::error_code error;
+        const fs::file_status status = fs::status(path, error);
+        if (error) throw input_error("{}: cannot be read: {}", path, error.message());
+        if (fs::is_directory(status)) throw input_error("{}: this is a folder; name a file in it", path);
+        if (!fs::is_regular_file(status))
+            throw input_error(
+                "{}: ranks cannot read their own parts of a pipe or a device; save it as a file", path);
+    }
+
+    const std::string& text_path() const {
+        if (!object.empty())
+            throw input_error("{}: only an HDF5 file has objects such as {}; give the path alone", path,
+                              object);
+        return path;
+    }
+};
+
+int threads_of(const ReadOptions& options) { return std::max(options.threads, 1); }
+
+}  // namespace
+
+std::string path_of(const std::string& name) {
+    std::error_code ignored;
+    if (fs::exists(name, ignored)) return name;
+    // A folder's name may end in a colon too.
+    for (std::size_t colon = name.find(":/"); colon != std::string::npos; colon = name.find(":/", colon + 1))
+        if (!fs::is_directory(name.substr(0, colon + 1), ignored)) return name.substr(0, colon);
+    return name;
+}
+
+System read_system(const Communicator& comm, const std::string& name, const ReadOptions& options) {
+    return comm.collectively([&] {
+        const Source source(name);
+        return read_matrix_market(comm, source.text_path(), threads_of(options));
+    });
+}
+
+Contents read_contents(const Communicator& comm, const std::string& name, const ReadOptions& options) {
+    return comm.collectively([&] {
+        const Source source(name);
+        return read_matrix_market_contents(comm, source.text_path(), threads_of(options));
+    });
+}
+
+Vectors read_vectors(const Communicator& comm, const std::string& name, Role role, const Partition& rows,
+                     const std::string& option, const ReadOptions& options) {
+    return comm.collectively([&] {
+        const Source source(name);
+        Vectors vectors =
+            read_matrix_market_vectors(comm, source.text_path(), role, rows.total(), threads_of(options));
+        if (vectors.partition.total() == 1 && rows.total() != 1) {  // a row, which is laid out as a column is
+            vectors.partition = Partition::of_counts(comm, std::ssize(vectors.values));
+            vectors.count = 1;
+        }
+        if (vectors.count == 0) throw input_error("{} has no columns; check {}", name, option);
+        if (vectors.partition.total() != rows.total())
+            throw input_error("the matrix has {} rows but {} has {} {}; check {}", rows.total(), name,
+                              vectors.partition.total(), vectors.count == 1 ? "values" : "rows", option);
+        return repartition(comm, std::move(vectors), rows);
+    });
+}
+
+bool write_contents(const Communicator& comm, const std::string& path, const Contents& contents) {
+    return comm.collectively([&] {
+        const std::string_view ending = ending_of(path);
+        const bool gzip = ending == ".mtx.gz";
+        std::vector<const Vectors*> vectors;
+        for (const std::optional<Vectors>* held : {&contents.x, &contents.b, &contents.x0})
+            if (*held) vectors.push_back(&**held);
+        if (contents.A) {
+            write_matrix_market(comm, path, *contents.A, gzip);
+            return vectors.empty();
+        }
+        if (vectors.empty()) throw input_error("{}: there is no matrix or vector to write", path);
+        write_matrix_market(comm, path, *vectors.front(), gzip);
+        return vectors.size() == 1;
+    });
+}
+
+void require_writable(const Communicator& comm, const std::string& path) {
+    comm.collectively([&] {
+        ending_of(path);
+        require_writable_path(comm, path);
+    });
+}
+
+}  // namespace krylith::io

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "solver/errors.hpp"
+
+namespace krylith::io {
+
+constexpr bool is_blank(char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\f'; }
+constexpr bool starts_comment(char c) { return c == '%' || c == '#'; }
+
+std::string lower_case(std::string_view text);
+// In quotes, shortened, and with unprintable characters spelled out.
+std::string quoted_word(std::string_view word);
+// Removes the first word from `text`. Empty if there is none.
+std::string_view take_word(std::string_view& text);
+
+// One line of numbers, in any spelling that programs write them in. Errors name the file and the line.
+class TextLine {
+public:
+    TextLine(const std::string& path, std::int64_t number, std::string_view text);
+
+    // Of the words before any comment.
+    int count() const { return count_; }
+    std::string_view word(int k) const { return words_.at(k); }
+    // `names` says what the words should be, such as "row, column and value".
+    void require_count(int count, std::string_view names) const;
+    double finite_number(int k) const;
+    std::int64_t whole_number(int k, std::string_view name) const;
+
+    template <class... Args>
+    Error error(fmt::format_string<Args...> cause, Args&&... args) const {
+        return input_error("{}:{}: {}", path_, number_, fmt::format(cause, std::forward<Args>(args)...));
+    }
+
+private:
+    const std::string& path_;
+    std::int64_t number_;
+    std::string_view text_;
+    std::array<std::string_view, 3> words_;
+    int count_ = 0;
+};
+
+}  // namespace krylith::io

@@ -1,0 +1,155 @@
+#include "io/files.hpp"
+
+#include <array>
+#include <csignal>
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include "io/output_file.hpp"
+#include "solver/errors.hpp"
+#include "tests/support/support.hpp"
+
+namespace krylith::test {
+namespace {
+
+namespace fs = std::filesystem;
+using testing::HasSubstr;
+
+class Files : public testing::Test {
+protected:
+    static void on_root(const std::function<void()>& work) {
+        world().agree();
+        if (world().is_root()) work();
+        world().agree();
+    }
+
+    std::ptrdiff_t files_in_folder() const {
+        std::ptrdiff_t count = 0;
+        on_root([&] { count = std::distance(fs::directory_iterator(folder.path("")), {}); });
+        return world().sum(count);
+    }
+
+    ScratchFolder folder;
+};
+
+TEST_F(Files, InputsThatAreNotFilesAreNamed) {
+    on_root([&] { mkfifo(folder.path("pipe").c_str(), 0600); });
+    folder.write("a.mtx", "1\n");
+    for (const auto& [name, cause] : {std::pair{"missing.mtx", "missing.mtx: cannot be read: No such file"},
+                                      {"", "this is a folder"},
+                                      {"pipe", "a pipe or a device"},
+                                      {"a.mtx:/A", "only an HDF5 file has objects such as /A"}}) {
+        const std::string path = folder.path(name);
+        const Error error = error_of([&] { io::read_system(world(), path); });
+        EXPECT_EQ(error.kind(), ErrorKind::input);
+        EXPECT_THAT(error.what(), HasSubstr(cause));
+    }
+}
+
+TEST_F(Files, AColonMayBePartOfAPath) {
+    on_root([&] { fs::create_directory(folder.path("run:")); });
+    const std::string path = folder.write("run:/a.h5", "%%MatrixMarket matrix array real general\n1 1\n5\n");
+    EXPECT_EQ(io::path_of(path), path);
+    EXPECT_EQ(io::path_of(path + ":/group/A"), path);
+    EXPECT_EQ(io::path_of("missing.h5:/A"), "missing.h5");
+    EXPECT_EQ(dense(io::read_system(world(), path).A), Dense{{5}});  // by its content, not its name
+}
+
+TEST_F(Files, UnwritableOutputsAreFoundBeforehand) {
+    on_root([&] {
+        fs::create_directory(folder.path("folder.mtx"));
+        fs::create_symlink("loop.mtx", folder.path("loop.mtx"));
+    });
+    for (const std::string& name : {std::string("folder.mtx"), std::string("missing/x.mtx"),
+                                    std::string("loop.mtx"), std::string(300, 'x') + ".mtx"}) {
+        const Error error = error_of([&] { io::require_writable(world(), folder.path(name)); });
+        EXPECT_EQ(error.kind(), ErrorKind::machine);
+        EXPECT_THAT(error.what(), HasSubstr(name + ": cannot be written"));
+    }
+    const Error unknown = error_of([&] { io::require_writable(world(), folder.path("x.dat")); });
+    EXPECT_EQ(unknown.kind(), ErrorKind::input);
+    EXPECT_THAT(unknown.what(), HasSubstr(".mtx, .mtx.gz"));
+
+    io::require_writable(world(), folder.path("x.mtx"));
+    io::require_writable_path(world(), folder.path("x.dat"));
+    EXPECT_EQ(files_in_folder(), 2);
+}
+
+TEST_F(Files, AFailureOnOneRankLeavesTheOldFile) {
+    const std::string path = folder.write("x.txt", "old");
+    error_of([&] {
+        world().collectively([&] {
+            io::OutputFile file(world(), path);
+            if (world().is_root()) file.write("new");
+            if (world().rank() == world().size() - 1) throw machine_error("failed");
+            file.commit();
+        });
+    });
+    EXPECT_EQ(folder.read("x.txt"), "old");
+    EXPECT_EQ(files_in_folder(), 1);
+}
+
+// A limit on the size of files stands in for the disk's.
+TEST_F(Files, AFullDiskIsAMachineErrorThatLeavesTheOldFile) {
+    const io::Contents contents{rows_of({{1, 2}, {3, 4}})};
+    for (const char* name : {"A.mtx", "A.mtx.gz"}) {
+        const std::string path = folder.write(name, "old");
+        rlimit usual{};
+        getrlimit(RLIMIT_FSIZE, &usual);
+        const rlimit small{70, usual.rlim_max};
+        const auto handler = std::signal(SIGXFSZ, SIG_IGN);
+        setrlimit(RLIMIT_FSIZE, &small);
+        const Error error = error_of([&] { io::write_contents(world(), path, contents); });
+        setrlimit(RLIMIT_FSIZE, &usual);
+        std::signal(SIGXFSZ, handler);
+        EXPECT_EQ(error.kind(), ErrorKind::machine);
+        EXPECT_EQ(error.what(), path + ": cannot be written: File too large");
+        EXPECT_EQ(folder.read(name), "old");
+    }
+    EXPECT_EQ(files_in_folder(), 2);
+}
+
+TEST_F(Files, LinksAreFollowedAndPermissionsKept) {
+    const std::string target = folder.write("target", "old"), link = folder.path("link");
+    const fs::perms usual = fs::status(target).permissions(),
+                    secret = fs::perms::owner_read | fs::perms::owner_write;
+    on_root([&] {
+        fs::permissions(target, secret);
+        fs::create_symlink("target", link);
+    });
+    io::write_text(world(), link, "new");
+    EXPECT_TRUE(fs::is_symlink(link));
+    EXPECT_EQ(folder.read("target"), "new");
+    EXPECT_EQ(fs::status(target).permissions(), secret);
+    io::write_text(world(), folder.path("fresh"), "new");
+    EXPECT_EQ(fs::status(folder.path("fresh")).permissions(), usual);
+}
+
+TEST_F(Files, APipeIsWrittenInPlace) {
+    const std::string path = folder.path("pipe");
+    on_root([&] { mkfifo(path.c_str(), 0600); });
+    io::require_writable_path(world(), path);  // does not wait for a reader
+    io::Descriptor reader;
+    on_root([&] { reader = io::Descriptor(open(path.c_str(), O_RDONLY | O_NONBLOCK)); });
+    io::write_text(world(), path, "text");
+    on_root([&] {
+        std::array<char, 8> text{};
+        EXPECT_EQ(read(reader.number(), text.data(), text.size()), 4);
+        EXPECT_STREQ(text.data(), "text");
+    });
+    EXPECT_TRUE(fs::is_fifo(path));
+}
+
+// As /dev/stdout is when the shell has sent it to a file.
+TEST_F(Files, AnOpenDescriptorKeepsWhatWasWrittenToIt) {
+    const io::Descriptor log(open(folder.write("log", "").c_str(), O_WRONLY));
+    on_root([&] { EXPECT_EQ(write(log.number(), "a", 1), 1); });
+    io::write_text(world(), "/dev/fd/" + std::to_string(log.number()), "b");
+    on_root([&] { EXPECT_EQ(write(log.number(), "c", 1), 1); });
+    EXPECT_EQ(folder.read("log"), "abc");
+}
+
+}  // namespace
+}  // namespace krylith::test
