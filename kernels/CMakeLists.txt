@@ -1,10 +1,39 @@
-krylith_add_layer(krylith_kernels device.cpp)
+set(portable
+    portable/block_diagonal.cpp
+    portable/columns.cpp
+    portable/least_squares.cpp
+    portable/residual.cpp
+    portable/scan.cpp
+    portable/sparse_product.cpp
+    portable/survey.cpp
+    portable/vectors.cpp)
+krylith_add_layer(krylith_kernels
+    ${portable}
+    basis.cpp
+    device.cpp
+    cpu/basis.cpp
+    cpu/dense_product.cpp
+    cpu/hardware.cpp
+    cpu/sparse_product.cpp)
 target_link_libraries(krylith_kernels PUBLIC OpenMP::OpenMP_CXX)
 # Calls into cuda/ drop out of a build without CUDA only if dead branches are removed.
-target_compile_options(krylith_kernels PRIVATE "$<$<CONFIG:Debug>:-O1>")
+target_compile_options(krylith_kernels PRIVATE "$<$<NOT:$<CONFIG:Release,RelWithDebInfo,MinSizeRel>>:-O1>")
+
+# No fused multiply-adds in these, so that both back ends round alike and compensated sums stay exact.
+set_source_files_properties(${portable} cpu/sparse_product.cpp cuda/sparse_product.cu PROPERTIES COMPILE_OPTIONS
+    "$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off>;$<$<COMPILE_LANGUAGE:CUDA>:-fmad=false;-Xcompiler=-ffp-contract=off>")
 
 if(KRYLITH_HAS_CUDA)
-    target_sources(krylith_kernels PRIVATE cuda/context.cu)
+    set_source_files_properties(${portable} PROPERTIES LANGUAGE CUDA)
+    target_sources(krylith_kernels PRIVATE
+        cuda/basis.cu
+        cuda/context.cu
+        cuda/cusparse_product.cu
+        cuda/dense_product.cu
+        cuda/hardware.cu
+        cuda/scan.cu
+        cuda/sparse_product.cu)
+    target_compile_options(krylith_kernels PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=${OpenMP_CXX_FLAGS}>")
     target_compile_definitions(krylith_kernels PUBLIC KRYLITH_HAS_CUDA)
     target_link_libraries(krylith_kernels PRIVATE CUDA::cusparse)
 endif()

@@ -8,6 +8,7 @@
 
 #include <sys/mman.h>
 
+#include "kernels/cpu/threads.hpp"
 #include "kernels/cuda/context.hpp"
 #include "kernels/types.hpp"
 
@@ -85,10 +86,13 @@ std::size_t Device::bytes_available() const {
 
 void Device::copy(void* to, const void* from, std::size_t bytes) const {
     if (bytes == 0) return;
-    if (is_gpu())
-        context().copy(to, from, bytes);
-    else
-        std::memcpy(to, from, bytes);
+    count_work(2.0 * bytes, 0);
+    if (is_gpu()) return context().copy(to, from, bytes);
+    constexpr std::size_t piece = 256;
+    cpu::in_parts(*this, static_cast<Index>(divide_up(bytes, piece)), [&](int, Index begin, Index end) {
+        const std::size_t first = begin * piece, last = std::min(bytes, end * piece);
+        std::memcpy(static_cast<char*>(to) + first, static_cast<const char*>(from) + first, last - first);
+    });
 }
 
 void Device::set_bytes(void* to, int byte, std::size_t bytes) const {

@@ -30,6 +30,12 @@ enum class Memory {
     pinned,     // on the host, within reach of the device
 };
 
+// What kernels must move and compute at the least, by their own count.
+struct Work {
+    double bytes = 0;
+    double flops = 0;
+};
+
 // The CPU or one GPU, with its work queue and memory. Copies share them.
 // Work is queued in order and may finish after the call that queued it has returned.
 class Device {
@@ -50,6 +56,11 @@ public:
     void set_bytes(void* to, int byte, std::size_t bytes) const;
     void wait() const;
 
+    void count_work(double bytes, double flops) const {
+        state_->work = {state_->work.bytes + bytes, state_->work.flops + flops};
+    }
+    Work work_so_far() const { return state_->work; }
+
     // Bytes held in arrays on this device; pinned ones do not count.
     std::size_t bytes_in_use() const { return state_->in_use; }
     std::size_t peak_bytes() const { return state_->peak; }
@@ -65,6 +76,7 @@ private:
     struct State {
         int threads = 1;
         std::shared_ptr<cuda::Context> context;
+        Work work;
         std::size_t in_use = 0;
         std::size_t peak = 0;
         std::size_t limit = std::numeric_limits<std::size_t>::max();

@@ -28,12 +28,9 @@ bool allocated(cudaError_t status) {
 
 }  // namespace
 
-Context::Context(int ordinal) : ordinal_(ordinal) {
+Context::Context(int ordinal) {
     check(cudaSetDevice(ordinal), "start");
     check(cudaDeviceGetAttribute(&multiprocessors_, cudaDevAttrMultiProcessorCount, ordinal), "start");
-    check(
-        cudaDeviceGetAttribute(&threads_per_multiprocessor_, cudaDevAttrMaxThreadsPerMultiProcessor, ordinal),
-        "start");
 
     cudaStream_t stream = nullptr;
     check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "create a stream");

@@ -19,9 +19,7 @@ class Context {
 public:
     explicit Context(int ordinal);
 
-    int ordinal() const { return ordinal_; }
     int multiprocessors() const { return multiprocessors_; }
-    int threads_per_multiprocessor() const { return threads_per_multiprocessor_; }
     CUstream_st* stream() const { return stream_.get(); }
     cusparseContext* cusparse();
 
@@ -50,9 +48,7 @@ public:
     static void wait_for(void* event);
 
 private:
-    int ordinal_;
     int multiprocessors_ = 0;
-    int threads_per_multiprocessor_ = 0;
     std::shared_ptr<CUstream_st> stream_;
     std::shared_ptr<CUmemPoolHandle_st> pool_;
     std::shared_ptr<cusparseContext> cusparse_;

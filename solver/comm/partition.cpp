@@ -1,7 +1,6 @@
 #include "solver/comm/partition.hpp"
 
 #include <algorithm>
-#include <limits>
 #include <utility>
 
 #include "solver/errors.hpp"
@@ -17,8 +16,7 @@ GlobalIndex fraction_of(GlobalIndex total, int part, int parts) {
 }  // namespace
 
 void require_fits_one_rank(GlobalIndex share, GlobalIndex total, const char* what) {
-    // Kernels step a little past the last index before they stop.
-    constexpr GlobalIndex limit = std::numeric_limits<Index>::max() - (1 << 16);
+    constexpr GlobalIndex limit = most_per_rank;
     if (share > limit)
         throw input_error(
             "one rank would hold {} {}, over its limit of {}; the {} in all need at least {} ranks", share,

@@ -1,0 +1,1 @@
+krylith_add_test(kernels_test RANKS 1 SOURCES kernels_test.cpp)

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "kernels/cuda/check.cuh"
+#include "kernels/cuda/context.hpp"
+#include "kernels/types.hpp"
+
+namespace krylith::cuda {
+
+inline constexpr int warp_threads = 32;
+inline constexpr int block_threads = 256;
+inline constexpr int block_warps = block_threads / warp_threads;
+inline constexpr unsigned whole_warp = 0xffffffffu;
+
+inline int blocks_for(Index threads) { return divide_up(threads, block_threads); }
+
+template <class... Parameters>
+int resident_blocks(Context& gpu, void (*kernel)(Parameters...)) {
+    return gpu.resident_blocks(reinterpret_cast<const void*>(kernel), block_threads);
+}
+
+template <class... Parameters, class... Arguments>
+void launch(Context& gpu, dim3 blocks, void (*kernel)(Parameters...), const Arguments&... arguments) {
+    if (blocks.x == 0) return;
+    kernel<<<blocks, block_threads, 0, gpu.stream()>>>(arguments...);
+    check(cudaGetLastError(), "launch a kernel");
+}
+
+__device__ inline Index thread_number() { return static_cast<Index>(blockIdx.x * block_threads + threadIdx.x); }
+__device__ inline int lane_number() { return static_cast<int>(threadIdx.x % warp_threads); }
+__device__ inline int warp_number() { return static_cast<int>(threadIdx.x / warp_threads); }
+
+}  // namespace krylith::cuda

@@ -1,0 +1,128 @@
+#include "kernels/portable/block_diagonal.hpp"
+
+#include <limits>
+
+#include "kernels/portable/parallel.hpp"
+#include "kernels/portable/vectors.hpp"
+
+namespace krylith {
+namespace {
+
+// One diagonal block, inverted where it lies.
+template <class T>
+struct Block {
+    T* values;
+    std::size_t stride;
+    Index begin, size;
+
+    KRYLITH_PORTABLE T& operator()(Index r, Index c) const { return values[c * stride + begin + r]; }
+
+    KRYLITH_PORTABLE void load(CsrView<double> A) const {
+        for (Index r = 0; r < size; ++r) {
+            for (Index c = 0; c < size; ++c) (*this)(r, c) = 0;
+            for (Index p = A.row_start[begin + r]; p < A.row_start[begin + r + 1]; ++p) {
+                const Index c = A.column[p] - begin;
+                if (c >= 0 && c < size) (*this)(r, c) = static_cast<T>(A.value[p]);
+            }
+        }
+    }
+
+    // Gauss-Jordan with row exchanges, on rows scaled to a largest entry of 1. False if singular.
+    KRYLITH_PORTABLE bool invert(T* row_largest, Index* pivot_row) const {
+        const Block& a = *this;
+        for (Index r = 0; r < size; ++r) {
+            Largest<T> largest;
+            for (Index c = 0; c < size; ++c) largest.add(std::abs(a(r, c)));
+            if (largest.value == 0) return false;
+            for (Index c = 0; c < size; ++c) a(r, c) /= largest.value;
+            row_largest[r] = largest.value;
+        }
+        for (Index k = 0; k < size; ++k) {
+            Index best = k;
+            for (Index r = k + 1; r < size; ++r)
+                if (std::abs(a(r, k)) > std::abs(a(best, k))) best = r;
+            const T pivot = a(best, k);
+            if (std::abs(pivot) <= size * std::numeric_limits<T>::epsilon()) return false;
+            pivot_row[k] = best;
+            a(best, k) = 1;
+            for (Index c = 0; c < size; ++c) {
+                const T scaled = a(best, c) / pivot;
+                a(best, c) = a(k, c);
+                a(k, c) = scaled;
+            }
+            for (Index r = 0; r < size; ++r) {
+                if (r == k) continue;
+                const T factor = a(r, k);
+                a(r, k) = 0;
+                for (Index c = 0; c < size; ++c) a(r, c) -= factor * a(k, c);
+            }
+        }
+        bool finite = true;
+        for (Index r = 0; r < size; ++r) {
+            for (Index k = size - 1; k >= 0; --k) {
+                const T moved = a(r, k);
+                a(r, k) = a(r, pivot_row[k]);
+                a(r, pivot_row[k]) = moved;
+            }
+            for (Index c = 0; c < size; ++c) finite &= std::isfinite(a(r, c) /= row_largest[c]);
+        }
+        return finite;
+    }
+
+    KRYLITH_PORTABLE void invert_diagonal() const {
+        for (Index r = 0; r < size; ++r) {
+            const T inverse = 1 / (*this)(r, r);
+            for (Index c = 0; c < size; ++c) (*this)(r, c) = 0;
+            (*this)(r, r) = std::isfinite(inverse) ? inverse : 1;
+        }
+    }
+};
+
+template <class T>
+struct MultiplyBlockRow {
+    BlockRows blocks;
+    const T *inverse, *x;
+    T* y;
+
+    KRYLITH_PORTABLE void operator()(Index i) const {
+        const Index block = (i + blocks.offset) / blocks.size;
+        const Index begin = blocks.begin(block), size = blocks.end(block) - begin;
+        T sum = 0;
+        for (Index c = 0; c < size; ++c) sum += inverse[std::size_t(c) * blocks.rows + i] * x[begin + c];
+        y[i] = sum;
+    }
+};
+
+}  // namespace
+
+template <class T>
+Occurrences invert_diagonal_blocks(const Device& device, CsrView<double> A, BlockRows blocks,
+                                   std::span<T> inverse) {
+    Array<T> row_largest(device, A.rows);
+    Array<Index> pivot_rows(device, A.rows);
+    T *values = inverse.data(), *largest = row_largest.data();
+    Index* pivot_row = pivot_rows.data();
+    return reduce<Occurrences>(device, blocks.count(), [=] KRYLITH_PORTABLE(Index k, Occurrences & singular) {
+        const Index begin = blocks.begin(k);
+        const Block<T> block{values, std::size_t(A.rows), begin, blocks.end(k) - begin};
+        block.load(A);
+        if (block.invert(largest + begin, pivot_row + begin)) return;
+        singular.note(blocks.first_row + begin);
+        block.load(A);
+        block.invert_diagonal();
+    });
+}
+
+template <class T>
+void multiply_blocks(const Device& device, BlockRows blocks, std::span<const T> inverse, std::span<const T> x,
+                     std::span<T> y) {
+    if (blocks.size == 1) return weigh(device, inverse, x, y);
+    device.count_work(sizeof(T) * (blocks.size + 2.0) * blocks.rows, 2.0 * blocks.size * blocks.rows);
+    for_each(device, blocks.rows, MultiplyBlockRow<T>{blocks, inverse.data(), x.data(), y.data()});
+}
+
+template Occurrences invert_diagonal_blocks(const Device&, CsrView<double>, BlockRows, std::span<double>);
+template void multiply_blocks(const Device&, BlockRows, std::span<const double>, std::span<const double>,
+                              std::span<double>);
+
+}  // namespace krylith

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <span>
+
+#include "kernels/csr.hpp"
+#include "kernels/totals.hpp"
+
+namespace krylith {
+
+// A rank's rows as blocks of one size. The ends of its share may cut the first and the last short.
+struct BlockRows {
+    GlobalIndex first_row;
+    Index rows;
+    int size;
+    Index offset = static_cast<Index>(first_row % size);
+
+    KRYLITH_PORTABLE Index count() const { return rows == 0 ? 0 : divide_up(rows + offset, size); }
+    KRYLITH_PORTABLE Index begin(Index block) const { return block == 0 ? 0 : block * size - offset; }
+    KRYLITH_PORTABLE Index end(Index block) const { return begin(block + 1) < rows ? begin(block + 1) : rows; }
+};
+
+// Fills `inverse`, of rows * size values: entry c of row i is at c * rows + i, so that neighbouring
+// threads read neighbouring values. A singular block gets the inverse of its diagonal, with 1 for a
+// zero; those blocks are returned, by the global number of their first row.
+template <class T>
+Occurrences invert_diagonal_blocks(const Device& device, CsrView<double> A, BlockRows blocks, std::span<T> inverse);
+
+template <class T>
+void multiply_blocks(const Device& device, BlockRows blocks, std::span<const T> inverse, std::span<const T> x,
+                     std::span<T> y);
+
+}  // namespace krylith

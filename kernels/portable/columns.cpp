@@ -1,0 +1,63 @@
+#include "kernels/portable/columns.hpp"
+
+#include <algorithm>
+
+#include "kernels/portable/parallel.hpp"
+#include "kernels/portable/search.hpp"
+
+namespace krylith {
+
+template <class Column>
+std::vector<GlobalIndex> halo_columns(const Device& device, CsrView<double, Column> A, GlobalIndex first,
+                                      GlobalIndex end) {
+    Array<Index> offsets(device, A.rows + std::size_t{1});
+    Index* offset = offsets.data();
+    for_each(device, A.rows, [=] KRYLITH_PORTABLE(Index i) {
+        Index count = 0;
+        for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p)
+            if (A.column[p] < first || A.column[p] >= end) ++count;
+        offset[i] = count;
+    });
+    Array<Column> uses(device, counts_to_offsets(device, offsets));
+    Column* use = uses.data();
+    for_each(device, A.rows, [=] KRYLITH_PORTABLE(Index i) {
+        for (Index p = A.row_start[i], next = offset[i]; next < offset[i + 1]; ++p)
+            if (A.column[p] < first || A.column[p] >= end) use[next++] = A.column[p];
+    });
+    std::vector<Column> columns = to_host(device, uses);
+    std::sort(columns.begin(), columns.end());
+    return {columns.begin(), std::unique(columns.begin(), columns.end())};
+}
+
+template <class Column>
+void number_locally(const Device& device, std::span<const Column> global, GlobalIndex first, GlobalIndex end,
+                    std::span<const GlobalIndex> halo, std::span<Index> local) {
+    const Column* from = global.data();
+    const GlobalIndex* outside = halo.data();
+    const auto halo_size = static_cast<Index>(halo.size());
+    Index* to = local.data();
+    for_each(device, static_cast<Index>(global.size()), [=] KRYLITH_PORTABLE(Index p) {
+        const GlobalIndex column = from[p];
+        const bool owned = column >= first && column < end;
+        to[p] = static_cast<Index>(owned ? column - first : end - first + first_not_below(outside, 0, halo_size, column));
+    });
+}
+
+Array<std::uint8_t> mark_used_columns(const Device& device, CsrView<double> A, Index columns) {
+    Array<std::uint8_t> marks = zeros<std::uint8_t>(device, columns);
+    std::uint8_t* mark = marks.data();
+    for_each(device, A.entries, [=] KRYLITH_PORTABLE(Index p) {
+        if (A.value[p] != 0) mark[A.column[p]] = 1;
+    });
+    return marks;
+}
+
+template std::vector<GlobalIndex> halo_columns(const Device&, CsrView<double, Index>, GlobalIndex, GlobalIndex);
+template std::vector<GlobalIndex> halo_columns(const Device&, CsrView<double, GlobalIndex>, GlobalIndex,
+                                               GlobalIndex);
+template void number_locally(const Device&, std::span<const Index>, GlobalIndex, GlobalIndex,
+                             std::span<const GlobalIndex>, std::span<Index>);
+template void number_locally(const Device&, std::span<const GlobalIndex>, GlobalIndex, GlobalIndex,
+                             std::span<const GlobalIndex>, std::span<Index>);
+
+}  // namespace krylith

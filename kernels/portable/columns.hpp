@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "kernels/csr.hpp"
+
+// Between global column numbers and a rank's own: first the columns that it owns, then its halo.
+namespace krylith {
+
+// The columns outside [first, end) that A uses, in order, on the host.
+template <class Column>
+std::vector<GlobalIndex> halo_columns(const Device& device, CsrView<double, Column> A, GlobalIndex first,
+                                      GlobalIndex end);
+
+// `halo` is what halo_columns gave, on the device. `local` may be `global` itself.
+template <class Column>
+void number_locally(const Device& device, std::span<const Column> global, GlobalIndex first, GlobalIndex end,
+                    std::span<const GlobalIndex> halo, std::span<Index> local);
+
+// Ones for the columns that hold a value other than zero.
+Array<std::uint8_t> mark_used_columns(const Device& device, CsrView<double> A, Index columns);
+
+}  // namespace krylith

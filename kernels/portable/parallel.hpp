@@ -1,0 +1,65 @@
+#pragma once
+
+#include <array>
+#include <limits>
+
+#include "kernels/array.hpp"
+#include "kernels/cpu/threads.hpp"
+#include "kernels/scan.hpp"
+#ifdef __CUDACC__
+#include "kernels/cuda/parallel.cuh"
+#endif
+
+// What the kernels in this folder are written with. nvcc compiles them for both back ends, or the C++
+// compiler for the CPU alone. On the CPU, nvcc calls a lambda through a pointer, so a short body that
+// runs in every iteration is a named struct, which it inlines.
+namespace krylith {
+
+// body(i) for every i below count, in any order.
+template <class Body>
+void for_each(const Device& device, Index count, const Body& body) {
+#ifdef __CUDACC__
+    if (device.is_gpu())
+        return cuda::launch(device.context(), cuda::blocks_for(count), cuda::for_each_kernel<Body>, count, body);
+#endif
+    cpu::in_parts(device, count, [&](int, Index begin, Index end) {
+        for (Index i = begin; i < end; ++i) body(i);
+    });
+}
+
+// body(i, total) for every i below count, repeatably. A Total starts empty and has merge(other).
+// Waits for the result.
+template <class Total, class Body>
+Total reduce(const Device& device, Index count, const Body& body) {
+#ifdef __CUDACC__
+    if (device.is_gpu()) return cuda::reduce<Total>(device.context(), count, body);
+#endif
+    const auto total_of = [&](Index begin, Index end) {
+        Total total;
+        for (Index i = begin; i < end; ++i) body(i, total);
+        return total;
+    };
+    const int parts = cpu::parts_for(device, count);
+    if (parts == 1) return total_of(0, count);
+    std::array<Total, cpu::most_parts> totals;
+    cpu::in_parts(device, count, [&](int part, Index begin, Index end) { totals[part] = total_of(begin, end); });
+    for (int part = 1; part < parts; ++part) totals[0].merge(totals[part]);
+    return totals[0];
+}
+
+template <class Test>
+struct MarkPassing {
+    Test passes;
+    Index* marks;
+    KRYLITH_PORTABLE void operator()(Index i) const { marks[i] = passes(i) ? 1 : 0; }
+};
+
+// Every i below count that passes the test, in order.
+template <class Test>
+Array<Index> select(const Device& device, Index count, const Test& passes) {
+    Array<Index> marks(device, count + std::size_t{1});
+    for_each(device, count, MarkPassing<Test>{passes, marks.data()});
+    return marked_positions(device, marks);
+}
+
+}  // namespace krylith

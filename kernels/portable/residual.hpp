@@ -1,0 +1,25 @@
+#pragma once
+
+#include "kernels/csr.hpp"
+#include "kernels/totals.hpp"
+
+namespace krylith {
+
+struct ResidualSize {
+    Norm norm;
+    Largest<double> backward_error;
+
+    KRYLITH_PORTABLE void merge(const ResidualSize& other) {
+        norm.merge(other.norm);
+        backward_error.merge(other.backward_error);
+    }
+};
+
+// r = b - A x, summed with its rounding errors, so that cancellation cannot make a wrong x look right.
+// Each row is measured by the larger of that and of the plain sum, which is what a user would compute.
+// The backward error is max |r_i| / (|A||x| + |b| + 1e-3 |A_i|_1 x_largest)_i; the last term keeps rows
+// whose solution vanishes from blocking it.
+ResidualSize measure_residual(const Device& device, CsrView<double> A, SplitVector<double> x, double x_largest,
+                              const double* b, double* r);
+
+}  // namespace krylith

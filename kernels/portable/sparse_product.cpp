@@ -1,0 +1,87 @@
+#include "kernels/sparse_product.hpp"
+
+#include "kernels/portable/parallel.hpp"
+#include "kernels/totals.hpp"
+
+namespace krylith {
+namespace {
+
+// Our GPU kernel gives each row's sum to one thread, which does not suit long rows.
+template <class T>
+bool has_long_rows(const Device& device, CsrView<T> A) {
+    const auto longest =
+        reduce<Largest<Index>>(device, A.rows, [=] KRYLITH_PORTABLE(Index i, Largest<Index> & most) {
+            most.add(A.row_start[i + 1] - A.row_start[i]);
+        });
+    return A.entries / 96 > A.rows || longest.value > std::max(1024, A.entries / 4096);
+}
+
+template <class T>
+Array<std::uint8_t> mark_boundary(const Device& device, CsrView<T> A, Index owned_columns) {
+    Array<std::uint8_t> marks(device, A.rows);
+    std::uint8_t* mark = marks.data();
+    for_each(device, A.rows, [=] KRYLITH_PORTABLE(Index i) {
+        bool outside = false;
+        for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p) outside |= A.column[p] >= owned_columns;
+        mark[i] = outside ? 1 : 0;
+    });
+    return marks;
+}
+
+struct IsMarked {
+    const std::uint8_t* mark;
+    KRYLITH_PORTABLE bool operator()(Index i) const { return mark[i] != 0; }
+};
+
+template <class T>
+struct MultiplyListedRow {
+    CsrView<T> A;
+    const Index* rows;
+    SplitVector<T> x;
+    ProductTerms<T> terms;
+
+    KRYLITH_PORTABLE void operator()(Index k) const {
+        const Index i = rows[k];
+        T sum = 0;
+        for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p) sum += A.value[p] * x[A.column[p]];
+        terms.store(i, sum);
+    }
+};
+
+}  // namespace
+
+template <class T>
+SparseProduct<T>::SparseProduct(const Device& device, CsrView<T> A, Index owned_columns, Index halo_columns,
+                                ProductKernel kernel)
+    : device_(device), A_(A), owned_columns_(owned_columns) {
+    if (device.is_gpu() && A.entries > 0 &&
+        (kernel == ProductKernel::cusparse ||
+         (kernel == ProductKernel::fastest && has_long_rows(device, A)))) {
+        cusparse_ = std::make_shared<cuda::CusparseProduct<T>>(device, A, owned_columns, halo_columns);
+    } else if (halo_columns > 0) {
+        needs_halo_ = mark_boundary(device, A, owned_columns);
+        boundary_rows_ = select(device, A.rows, IsMarked{needs_halo_.data()});
+    }
+}
+
+template <class T>
+void SparseProduct<T>::interior(const ProductTerms<T>& terms) const {
+    device_.count_work(A_.bytes() + sizeof(T) * (owned_columns_ + (terms.add ? 2.0 : 1.0) * A_.rows),
+                       2.0 * A_.entries);
+    if (!device_.is_gpu())
+        cpu::multiply_rows(device_, A_, needs_halo_.data(), terms);
+    else if (!cusparse_)
+        cuda::multiply_rows(device_, A_, owned_columns_, needs_halo_.data(), terms);
+}
+
+template <class T>
+void SparseProduct<T>::boundary(const ProductTerms<T>& terms, const T* halo) const {
+    if (device_.is_gpu() && cusparse_) return cusparse_->multiply(terms, halo);
+    for_each(device_, static_cast<Index>(boundary_rows_.size()),
+             MultiplyListedRow<T>{A_, boundary_rows_.data(), {terms.x, halo, owned_columns_}, terms});
+}
+
+template class SparseProduct<float>;
+template class SparseProduct<double>;
+
+}  // namespace krylith

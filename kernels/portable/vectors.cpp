@@ -1,0 +1,109 @@
+#include "kernels/portable/vectors.hpp"
+
+#include "kernels/portable/hash.hpp"
+#include "kernels/portable/parallel.hpp"
+
+namespace krylith {
+namespace {
+
+template <class T>
+Index length(std::span<T> x) {
+    return static_cast<Index>(x.size());
+}
+
+template <class T>
+struct AddToNorm {
+    const T* x;
+    KRYLITH_PORTABLE void operator()(Index i, Norm& total) const { total.add(x[i]); }
+};
+
+struct NoteNonFinite {
+    const double* x;
+    GlobalIndex first;
+    KRYLITH_PORTABLE void operator()(Index i, Occurrences& found) const {
+        if (!std::isfinite(x[i])) found.note(first + i);
+    }
+};
+
+template <class From, class To>
+struct Divide {
+    const From* x;
+    double divisor;
+    To* y;
+    KRYLITH_PORTABLE void operator()(Index i) const { y[i] = static_cast<To>(x[i] / divisor); }
+};
+
+template <class From, class To>
+struct AddScaled {
+    double factor;
+    const From* x;
+    To* y;
+    KRYLITH_PORTABLE void operator()(Index i) const { y[i] += static_cast<To>(factor * x[i]); }
+};
+
+template <class T>
+struct Weigh {
+    const T *weight, *x;
+    T* y;
+    KRYLITH_PORTABLE void operator()(Index i) const { y[i] = weight[i] * x[i]; }
+};
+
+template <class T>
+struct Gather {
+    const Index* position;
+    const T* x;
+    T* y;
+    KRYLITH_PORTABLE void operator()(Index i) const { y[i] = x[position[i]]; }
+};
+
+}  // namespace
+
+template <class T>
+Norm norm(const Device& device, std::span<const T> x) {
+    device.count_work(x.size_bytes(), 2.0 * x.size());
+    return reduce<Norm>(device, length(x), AddToNorm<T>{x.data()});
+}
+
+Occurrences find_non_finite(const Device& device, std::span<const double> x, GlobalIndex first) {
+    return reduce<Occurrences>(device, length(x), NoteNonFinite{x.data(), first});
+}
+
+template <class From, class To>
+void divide(const Device& device, std::span<const From> x, double divisor, std::span<To> y) {
+    device.count_work(x.size_bytes() + y.size_bytes(), x.size());
+    for_each(device, length(x), Divide<From, To>{x.data(), divisor, y.data()});
+}
+
+template <class From, class To>
+void add_scaled(const Device& device, double factor, std::span<const From> x, std::span<To> y) {
+    device.count_work(x.size_bytes() + 2 * y.size_bytes(), 2.0 * x.size());
+    for_each(device, length(x), AddScaled<From, To>{factor, x.data(), y.data()});
+}
+
+template <class T>
+void weigh(const Device& device, std::span<const T> weight, std::span<const T> x, std::span<T> y) {
+    device.count_work(3.0 * x.size_bytes(), x.size());
+    for_each(device, length(x), Weigh<T>{weight.data(), x.data(), y.data()});
+}
+
+template <class T>
+void gather(const Device& device, std::span<const Index> position, std::span<const T> x, std::span<T> y) {
+    device.count_work(position.size() * (sizeof(Index) + 2.0 * sizeof(T)), 0);
+    for_each(device, length(position), Gather<T>{position.data(), x.data(), y.data()});
+}
+
+template <class T>
+void fill_random(const Device& device, std::span<T> x, GlobalIndex first, std::uint64_t seed) {
+    T* value = x.data();
+    for_each(device, length(x),
+             [=] KRYLITH_PORTABLE(Index i) { value[i] = static_cast<T>(random_number(seed, first + i)); });
+}
+
+template Norm norm(const Device&, std::span<const double>);
+template void divide(const Device&, std::span<const double>, double, std::span<double>);
+template void add_scaled(const Device&, double, std::span<const double>, std::span<double>);
+template void weigh(const Device&, std::span<const double>, std::span<const double>, std::span<double>);
+template void gather(const Device&, std::span<const Index>, std::span<const double>, std::span<double>);
+template void fill_random(const Device&, std::span<double>, GlobalIndex, std::uint64_t);
+
+}  // namespace krylith

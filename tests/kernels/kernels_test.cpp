@@ -1,0 +1,221 @@
+#include <cmath>
+#include <limits>
+
+#include "kernels/basis.hpp"
+#include "kernels/dense_product.hpp"
+#include "kernels/portable/block_diagonal.hpp"
+#include "kernels/portable/hash.hpp"
+#include "kernels/portable/residual.hpp"
+#include "kernels/portable/vectors.hpp"
+#include "kernels/scan.hpp"
+#include "kernels/sparse_product.hpp"
+#include "tests/support/support.hpp"
+
+// Each kernel against a plain loop in long double, on both back ends and in both precisions.
+namespace krylith::test {
+namespace {
+
+using testing::DoubleNear;
+using testing::ElementsAre;
+using testing::Pointwise;
+
+using Kernels = OnEachDevice;
+INSTANTIATE_TEST_SUITE_P(, Kernels, each_device(), device_name);
+
+template <class T>
+std::vector<T> random_values(std::size_t count, std::uint64_t seed) {
+    std::vector<T> values(count);
+    for (std::size_t i = 0; i < count; ++i) values[i] = static_cast<T>(random_number(seed, GlobalIndex(i)));
+    return values;
+}
+
+// The largest difference, in units of T's rounding; NaN if a value is.
+template <class T, class Found>
+double distance(const std::vector<Found>& found, const std::vector<long double>& expected) {
+    long double worst = found.size() == expected.size() ? 0 : NAN;
+    for (std::size_t i = 0; i < found.size() && !std::isnan(worst); ++i)
+        if (!(std::abs(found[i] - expected[i]) <= worst)) worst = std::abs(found[i] - expected[i]);
+    return static_cast<double>(worst / std::numeric_limits<T>::epsilon());
+}
+
+template <class T>
+void check_product(const Device& device, Index rows, Index halo, Index typical, Index longest,
+                   ProductKernel kernel) {
+    SCOPED_TRACE(testing::Message() << rows << " rows, halo " << halo << ", longest " << longest);
+    std::vector<Index> row_start{0}, column;
+    for (Index i = 0; i < rows; ++i) {
+        const auto length = i == rows / 2 ? longest : static_cast<Index>(scramble(i) % (2 * typical + 1));
+        for (Index k = 0; k < length; ++k)
+            column.push_back(static_cast<Index>(scramble(column.size()) % (rows + halo)));
+        row_start.push_back(static_cast<Index>(column.size()));
+    }
+    const auto value = random_values<T>(column.size(), 1), x = random_values<T>(rows + halo, 2);
+    const auto add = random_values<T>(rows, 3);
+    std::vector<long double> plain(rows), added(rows);
+    for (Index i = 0; i < rows; ++i) {
+        for (Index p = row_start[i]; p < row_start[i + 1]; ++p) plain[i] += 1.0L * value[p] * x[column[p]];
+        added[i] = add[i] - 2 * plain[i];
+    }
+
+    const Csr<T> A{to_device(device, row_start), to_device(device, column), to_device(device, value)};
+    const auto owned = to_device(device, std::span(x).first(rows)),
+               outside = to_device(device, std::span(x).last(halo));
+    const SparseProduct<T> product(device, A.view(), rows, halo, kernel);
+    Array<T> y = to_device(device, std::vector<T>(rows, NAN));
+    const auto multiply = [&](const ProductTerms<T>& terms) {
+        product.interior(terms);
+        product.boundary(terms, outside.data());
+        return to_host(device, y);
+    };
+    const double tolerance = 8.0 + std::max(longest, 2 * typical);
+    EXPECT_LE(distance<T>(multiply({owned.data(), y.data()}), plain), tolerance);
+    copy(device, add, y);
+    EXPECT_LE(distance<T>(multiply({owned.data(), y.data(), -2, y.data()}), added), 2 * tolerance);
+}
+
+TEST_P(Kernels, SparseProduct) {
+    for (const auto kernel : {ProductKernel::fastest, ProductKernel::own, ProductKernel::cusparse})
+        for (const Index halo : {0, 17}) {
+            check_product<double>(device(), 0, halo, 3, 0, kernel);
+            check_product<double>(device(), 1, halo, 1, 1, kernel);
+            check_product<double>(device(), 333, halo, 20, 3000, kernel);
+            check_product<double>(device(), 7001, halo, 4, 0, kernel);
+            check_product<float>(device(), 1000, halo, 7, 300, kernel);
+        }
+}
+
+template <class T>
+void check_basis(const Device& device, Index rows, int j) {
+    SCOPED_TRACE(testing::Message() << rows << " rows, step " << j);
+    Basis<T> basis(device, rows, j + 3);
+    std::vector<std::vector<T>> v;
+    for (int i = 0; i < j + 2; ++i) copy(device, v.emplace_back(random_values<T>(rows, i)), basis[i]);
+    const auto c = random_values<double>(2 * j + 3, 999);
+
+    std::vector<long double> dots(2 * j + 4), sum(rows), w(v[j].begin(), v[j].end()),
+        u(v[j + 1].begin(), v[j + 1].end());
+    for (Index r = 0; r < rows; ++r) {
+        for (std::size_t i = 0; i < v.size(); ++i) {
+            dots[2 * i] += 1.0L * v[i][r] * v[j][r];
+            dots[2 * i + 1] += 1.0L * v[i][r] * v[j + 1][r];
+            sum[r] += 1.0L * c[i] * v[i][r];
+            if (i + 2 >= v.size()) continue;
+            w[r] -= 1.0L * c[2 * i] * v[i][r];
+            u[r] -= 1.0L * c[2 * i + 1] * v[i][r];
+        }
+        w[r] *= c[c.size() - 3];
+        u[r] = (u[r] - c[c.size() - 2] * w[r]) * c.back();
+    }
+
+    Array<double> sums(device, dots.size());
+    basis.dots(j, sums.data());
+    const auto first_sums = to_host(device, sums);
+    EXPECT_LE(distance<T>(first_sums, dots), 4.0 * rows);
+    basis.dots(j, sums.data());
+    EXPECT_EQ(to_host(device, sums), first_sums);
+
+    const auto coefficients = to_device(device, c);
+    basis.combine(j + 2, coefficients.data(), basis[j + 2]);
+    EXPECT_LE(distance<T>(to_host(device, basis[j + 2]), sum), 4.0 + j);
+
+    const auto stop = to_device(device, std::vector{1, 0});
+    basis.update(j, coefficients.data(), stop.data());
+    EXPECT_EQ(to_host(device, basis[j]), v[j]);
+    basis.update(j, coefficients.data(), stop.data() + 1);
+    EXPECT_LE(distance<T>(to_host(device, basis[j]), w), 4.0 + j);
+    EXPECT_LE(distance<T>(to_host(device, basis[j + 1]), u), 4.0 + j);
+}
+
+TEST_P(Kernels, DotsUpdateAndCombine) {
+    for (const auto& [rows, j] : {std::pair{0, 2}, {1, 0}, {257, 1}, {1023, 150}, {10001, 29}, {300001, 3}}) {
+        check_basis<double>(device(), rows, j);
+        check_basis<float>(device(), rows, j);
+    }
+}
+
+TEST(CpuKernels, ThreadsShareTheWork) {
+    const Device threads = Device::cpu(3);
+    check_basis<double>(threads, 10001, 6);
+    check_product<double>(threads, 7001, 17, 4, 50, ProductKernel::fastest);
+    const auto values = random_values<double>(200001, 1);
+    EXPECT_EQ(to_host(threads, values), values);
+    EXPECT_NEAR(norm<double>(threads, values).value(), norm<double>(Device::cpu(), values).value(), 1e-10);
+}
+
+TEST_P(Kernels, ABasisMayHoldOverTwoBillionValues) {
+    constexpr Index rows = 1 << 20;
+    constexpr int j = 2100;
+    if (device().bytes_available() < 2.0 * sizeof(float) * rows * j) GTEST_SKIP() << "too little memory";
+    Basis<float> basis(device(), rows, j + 2);
+    EXPECT_GT(basis[j].data() - basis[0].data(), std::ptrdiff_t{1} << 31);
+    // The CPU is spared touching all 8 GB; its kernels address vectors as operator[] does.
+    if (!on_gpu()) return;
+    for (int i = 0; i < j; ++i) set_zero(device(), basis[i]);
+    copy(device(), std::vector<float>(rows, 2), basis[j]);
+    copy(device(), std::vector<float>(rows, 3), basis[j + 1]);
+    Array<double> sums(device(), 2 * j + 4);
+    basis.dots(j, sums.data());
+    EXPECT_THAT(to_host(device(), std::span<double>(sums).last(5)),
+                ElementsAre(0, 4 * rows, 6 * rows, 6 * rows, 9 * rows));
+}
+
+TEST_P(Kernels, NormsNeitherOverflowNorVanish) {
+    for (const double scale : {1e-310, 1e-200, 1.0, 1e200}) {
+        const Norm found =
+            norm<double>(device(), to_device(device(), std::vector{3 * scale, 0.0, -4 * scale}));
+        EXPECT_NEAR(found.value() / scale, 5, 1e-12);
+        EXPECT_EQ(found.largest.value, 4 * scale);
+    }
+    EXPECT_TRUE(std::isnan(norm<double>(device(), to_device(device(), std::vector<double>{1, NAN})).value()));
+}
+
+TEST_P(Kernels, TheResidualSeesThroughCancellation) {
+    // In plain arithmetic 1e17 + 1 - 1e17 is 0, which would match b.
+    const Csr<double> A{to_device(device(), std::vector{0, 3}), to_device(device(), std::vector{0, 1, 2}),
+                        to_device(device(), std::vector{1.0, 1.0, -1.0})};
+    const auto x = to_device(device(), std::vector{1e17, 1.0, 1e17});
+    const auto b = zeros<double>(device(), 1);
+    Array<double> r(device(), 1);
+    const ResidualSize size =
+        measure_residual(device(), A.view(), {x.data(), nullptr, 3}, 1e17, b.data(), r.data());
+    EXPECT_THAT(to_host(device(), r), ElementsAre(-1));
+    EXPECT_EQ(size.norm.value(), 1);
+    EXPECT_DOUBLE_EQ(size.backward_error.value, 1 / (2e17 + 3e14));
+}
+
+TEST_P(Kernels, BlocksAreInvertedWithPivoting) {
+    // [0 2; 4 1], then a singular [1 2; 1 2].
+    const Csr<double> A{to_device(device(), std::vector{0, 1, 3, 5, 7}),
+                        to_device(device(), std::vector{1, 0, 1, 2, 3, 2, 3}),
+                        to_device(device(), std::vector<double>{2, 4, 1, 1, 2, 1, 2})};
+    const BlockRows blocks{10, 4, 2};
+    Array<double> inverse(device(), 8), y(device(), 4);
+    const Occurrences singular = invert_diagonal_blocks<double>(device(), A.view(), blocks, inverse);
+    multiply_blocks<double>(device(), blocks, inverse, to_device(device(), std::vector<double>{6, 11, 5, 8}),
+                            y);
+    EXPECT_THAT(to_host(device(), y), Pointwise(DoubleNear(1e-15), {2, 3, 5, 4}));
+    EXPECT_EQ(singular.count, 1);
+    EXPECT_EQ(singular.first, 12);
+}
+
+TEST_P(Kernels, CountsBecomeOffsets) {
+    auto counts = to_device(device(), std::vector{2, 0, 3, -7});
+    EXPECT_EQ(counts_to_offsets(device(), counts), 5);
+    EXPECT_THAT(to_host(device(), counts), ElementsAre(0, 2, 2, 5));
+    auto too_many = to_device(device(), std::vector{INT32_MAX, INT32_MAX, 0});
+    EXPECT_THROW(counts_to_offsets(device(), too_many), DeviceError);
+}
+
+TEST_P(Kernels, DenseProduct) {
+    constexpr std::size_t n = 2 * std::size_t{dense_tile};
+    const auto A = random_values<double>(n * n, 1), B = random_values<double>(n * n, 2);
+    std::vector<long double> expected(n * n);
+    for (std::size_t i = 0; i < n * n; ++i)
+        for (std::size_t k = 0; k < n; ++k) expected[i] += 1.0L * A[i / n * n + k] * B[k * n + i % n];
+    Array<double> C(device(), n * n);
+    dense_product(device(), n, to_device(device(), A).data(), to_device(device(), B).data(), C.data());
+    EXPECT_LE(distance<double>(to_host(device(), C), expected), n);
+}
+
+}  // namespace
+}  // namespace krylith::test
