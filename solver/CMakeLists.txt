@@ -1,7 +1,17 @@
 krylith_add_layer(krylith_solver
     comm/communicator.cpp
+    comm/halo.cpp
     comm/partition.cpp
+    comm/placement.cpp
+    krylov/gmres.cpp
+    krylov/restarts.cpp
+    krylov/stopping.cpp
+    matrix/distributed_matrix.cpp
+    matrix/intake.cpp
+    matrix/structure.cpp
     matrix/system.cpp
+    precond/block_jacobi.cpp
+    linear_solver.cpp
     option_table.cpp)
 target_include_directories(krylith_solver PUBLIC include)
 target_link_libraries(krylith_solver PUBLIC krylith_kernels MPI::MPI_CXX fmt::fmt)

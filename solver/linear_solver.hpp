@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <span>
 
@@ -9,25 +8,23 @@
 
 #include "kernels/device.hpp"
 #include "solver/matrix/system.hpp"
+#include "solver/monitor.hpp"
 
 namespace krylith {
 
-struct Progress {
-    int iteration = 0;
-    double relative_residual = 0;  // an estimate, within a cycle
-};
-// Called on every rank after each iteration; false, on any rank, ends the solve with the cycle.
-using Monitor = std::function<bool(const Progress&)>;
+struct DeviceRows;
 
 // Solves with one square matrix, on one device for each rank. Every call is collective.
 class LinearSolver {
 public:
     // Checks, uploads and analyses A, and builds the preconditioner.
     LinearSolver(const Communicator& comm, const Device& device, const RowBlock& A, const Options& options);
+    LinearSolver(const Communicator& comm, const Device& device, DeviceRows A, const Options& options);
     ~LinearSolver();
 
     // This rank's rows, on the host. x holds the initial guess, and then the best iterate.
     Result solve(std::span<const double> b, std::span<double> x, const Monitor& monitor = {});
+    Result solve_on_device(std::span<const double> b, std::span<double> x, const Monitor& monitor = {});
 
     int block_size() const;
 

@@ -96,6 +96,15 @@ public:
         reduce(values.data(), values.size(), mpi_type<T>(), MPI_SUM);
     }
 
+    // Combines the totals of a reduction, in rank order.
+    template <class Total>
+    Total merged(const Total& mine) const {
+        if (size_ == 1) return mine;
+        Total all;
+        for (const Total& total : all_gather(mine)) all.merge(total);
+        return all;
+    }
+
     // The sum over lower ranks.
     std::int64_t sum_before(std::int64_t value) const;
 

@@ -15,13 +15,16 @@ namespace krylith {
 // OMP_NUM_THREADS if set; else the cores that this rank may use, shared out among the ranks that may too.
 int threads_for_rank(const Communicator& comm);
 
+// GPUs are dealt out by rank within the node; -1 if there are none.
+int gpu_for_rank(int rank_in_node, int visible_gpus);
+
 struct RankPlace {
     std::string node;
     int rank_in_node = 0;
     int gpu = -1;          // the ordinal as that rank sees it, or -1 if it sees none
     int ranks_on_gpu = 0;  // this one included
 };
-// For every rank, on every rank. GPUs are dealt out by rank within the node.
+// For every rank, on every rank.
 std::vector<RankPlace> place_ranks(const Communicator& comm);
 
 // `automatic` takes the GPU if every rank has one and a system of `rows` gains by it.

@@ -1,3 +1,5 @@
 krylith_add_test(solver_test RANKS 1 2 3 4 5 SOURCES
     communicator_test.cpp
+    faults_test.cpp
+    gmres_test.cpp
     partition_test.cpp)

@@ -30,7 +30,7 @@ struct Result {
 
     std::string preconditioner;
     double fill = 0;  // the preconditioner's entries over the matrix's
-    double setup_seconds = 0;
+    double setup_seconds = 0;  // spent since the solve before
     double solve_seconds = 0;
 
     bool converged() const { return status == Status::converged; }

@@ -1,0 +1,92 @@
+#include "solver/comm/halo.hpp"
+
+#include <utility>
+
+#include "kernels/portable/vectors.hpp"
+#include "solver/comm/placement.hpp"
+
+namespace krylith {
+namespace {
+
+constexpr int halo_tag = 1;
+
+std::vector<HaloPlan::Message> messages_of(std::span<const std::int64_t> counts) {
+    std::vector<HaloPlan::Message> messages;
+    Index offset = 0;
+    for (int rank = 0; rank < std::ssize(counts); ++rank) {
+        const auto count = static_cast<Index>(counts[rank]);
+        if (count > 0) messages.push_back({rank, offset, count});
+        offset += count;
+    }
+    return messages;
+}
+
+}  // namespace
+
+HaloPlan::HaloPlan(const Communicator& comm, const Device& device, const Partition& owners,
+                   std::vector<GlobalIndex> needed)
+    : wanted(std::move(needed)) {
+    std::vector<std::int64_t> counts(comm.size());
+    for (const GlobalIndex row : wanted) ++counts[owners.owner(row)];
+    const Parcels<GlobalIndex> asked = comm.exchange<GlobalIndex>(wanted, counts);
+    const GlobalIndex sent = std::ssize(asked.values);
+    require_fits_one_rank(sent, comm.sum(sent), "values for its neighbours");
+    receives = messages_of(counts);
+    sends = messages_of(asked.counts);
+
+    std::vector<Index> positions;
+    positions.reserve(asked.values.size());
+    for (const GlobalIndex row : asked.values) positions.push_back(static_cast<Index>(row - owners.first()));
+    send_positions = to_device(device, positions);
+}
+
+template <class T>
+HaloExchange<T>::HaloExchange(Communicator comm, const Device& device, std::shared_ptr<const HaloPlan> plan)
+    : comm_(std::move(comm)),
+      device_(device),
+      plan_(std::move(plan)),
+      packed_(device),
+      requests_(plan_->receives.size() + plan_->sends.size()) {
+    if (requests_.empty()) return;
+    const bool staged = device.is_gpu() && !mpi_is_cuda_aware();
+    outgoing_ = Array<T>(device, plan_->send_positions.size(), staged ? Memory::pinned : Memory::shareable);
+    incoming_ = Array<T>(device, plan_->size(), staged ? Memory::pooled : Memory::shareable);
+    if (staged) staging_ = Array<T>(device, plan_->size(), Memory::pinned);
+}
+
+template <class T>
+void HaloExchange<T>::start(std::span<const T> share) {
+    if (requests_.empty()) return;
+    gather<T>(device_, plan_->send_positions, share, outgoing_);
+    // On a GPU the caller queues its overlapping work first, and then the host waits for the packing.
+    if (device_.is_gpu())
+        packed_.place();
+    else
+        post();
+}
+
+template <class T>
+const T* HaloExchange<T>::finish() {
+    if (requests_.empty()) return nullptr;
+    if (device_.is_gpu()) {
+        packed_.wait();
+        post();
+    }
+    MPI_Waitall(static_cast<int>(requests_.size()), requests_.data(), MPI_STATUSES_IGNORE);
+    copy(device_, staging_, incoming_);
+    return incoming_.data();
+}
+
+template <class T>
+void HaloExchange<T>::post() {
+    T* arrivals = staging_.empty() ? incoming_.data() : staging_.data();
+    MPI_Request* request = requests_.data();
+    for (const auto& [rank, offset, count] : plan_->receives)
+        MPI_Irecv(arrivals + offset, count, mpi_type<T>(), rank, halo_tag, comm_.handle(), request++);
+    for (const auto& [rank, offset, count] : plan_->sends)
+        MPI_Isend(outgoing_.data() + offset, count, mpi_type<T>(), rank, halo_tag, comm_.handle(), request++);
+}
+
+template class HaloExchange<double>;
+
+}  // namespace krylith

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "kernels/array.hpp"
+#include "solver/comm/partition.hpp"
+
+namespace krylith {
+
+// Who sends which values to whom, so that each rank gets the entries of a vector that it needs
+// but does not own.
+struct HaloPlan {
+    struct Message {
+        int rank;
+        Index offset, count;
+    };
+
+    // `needed` holds global numbers in rising order. Collective.
+    HaloPlan(const Communicator& comm, const Device& device, const Partition& owners,
+             std::vector<GlobalIndex> needed);
+
+    Index size() const { return static_cast<Index>(wanted.size()); }
+
+    std::vector<GlobalIndex> wanted;
+    std::vector<Message> receives, sends;
+    Array<Index> send_positions;  // in this rank's share, message after message
+};
+
+// Carries out a plan, talking to neighbours only. Work queued between start() and finish() overlaps it.
+template <class T>
+class HaloExchange {
+public:
+    HaloExchange(Communicator comm, const Device& device, std::shared_ptr<const HaloPlan> plan);
+
+    void start(std::span<const T> share);
+    // The values, on the device, for work queued from now until the next start().
+    const T* finish();
+
+private:
+    void post();
+
+    Communicator comm_;
+    Device device_;
+    std::shared_ptr<const HaloPlan> plan_;
+    Array<T> outgoing_, incoming_;
+    Array<T> staging_;  // where messages arrive if MPI cannot write to the device
+    Marker packed_;
+    std::vector<MPI_Request> requests_;
+};
+
+}  // namespace krylith

@@ -1,0 +1,94 @@
+#include "solver/comm/placement.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+
+#include <omp.h>
+#include <sched.h>
+#include <unistd.h>
+#if __has_include(<mpi-ext.h>)
+#include <mpi-ext.h>
+#endif
+
+#include "kernels/hardware.hpp"
+#include "solver/errors.hpp"
+
+namespace krylith {
+namespace {
+
+// Below this many rows a rank, starting a GPU costs more than it saves.
+constexpr GlobalIndex gpu_crossover_rows = 100'000;
+
+struct Seat {
+    std::array<char, 256> node{};
+    std::array<char, 64> gpu_uuid{};
+    int rank_in_node = 0;
+    int gpu = -1;
+};
+
+}  // namespace
+
+int threads_for_rank(const Communicator& comm) {
+    cpu_set_t mine{};
+    sched_getaffinity(0, sizeof mine, &mine);
+    int sharers = 0;
+    for (cpu_set_t other : comm.node().all_gather(mine)) {
+        CPU_AND(&other, &other, &mine);
+        if (CPU_COUNT(&other) > 0) ++sharers;
+    }
+    if (std::getenv("OMP_NUM_THREADS") != nullptr) return omp_get_max_threads();
+    return std::max(1, omp_get_num_procs() / std::max(1, sharers));
+}
+
+int gpu_for_rank(int rank_in_node, int visible_gpus) { return visible_gpus > 0 ? rank_in_node % visible_gpus : -1; }
+
+std::vector<RankPlace> place_ranks(const Communicator& comm) {
+    const std::vector<GpuInfo> gpus = survey_gpus().gpus;
+    Seat mine{.rank_in_node = comm.node().rank()};
+    gethostname(mine.node.data(), mine.node.size() - 1);
+    mine.gpu = gpu_for_rank(mine.rank_in_node, static_cast<int>(gpus.size()));
+    // Ordinals say nothing across ranks, each of which may have its own CUDA_VISIBLE_DEVICES.
+    if (mine.gpu >= 0) gpus[mine.gpu].uuid.copy(mine.gpu_uuid.data(), mine.gpu_uuid.size() - 1);
+
+    const std::vector<Seat> seats = comm.all_gather(mine);
+    std::vector<RankPlace> places;
+    for (const Seat& seat : seats) {
+        const auto sharing = seat.gpu < 0 ? 0 : std::ranges::count(seats, seat.gpu_uuid, &Seat::gpu_uuid);
+        places.push_back({seat.node.data(), seat.rank_in_node, seat.gpu, static_cast<int>(sharing)});
+    }
+    return places;
+}
+
+Device choose_device(const Communicator& comm, DeviceKind kind, GlobalIndex rows) {
+    return comm.collectively([&] {
+        const int threads = threads_for_rank(comm);
+        const bool automatic = kind == DeviceKind::automatic;
+        if (kind == DeviceKind::cpu || (automatic && rows < gpu_crossover_rows * comm.size()))
+            return Device::cpu(threads);
+        const GpuSurvey survey = survey_gpus();
+        const int gpu = gpu_for_rank(comm.node().rank(), static_cast<int>(survey.gpus.size()));
+        if (automatic && comm.any(gpu < 0)) return Device::cpu(threads);
+        if (gpu < 0)
+            throw machine_error("a GPU was asked for, but rank {} has none: {}; use --device cpu or auto",
+                                comm.rank(), survey.why_none);
+        return Device::gpu(gpu, threads);
+    });
+}
+
+bool mpi_is_cuda_aware() {
+#if defined(OMPI_HAVE_MPI_EXT_CUDA) || defined(MPIX_GPU_SUPPORT_CUDA)
+    int started = 0;
+    MPI_Initialized(&started);
+    return started != 0 && MPIX_Query_cuda_support() == 1;
+#else
+    return false;
+#endif
+}
+
+const char* transport_name(const Communicator& comm, const Device& device) {
+    if (comm.size() == 1) return "none";
+    return device.is_gpu() && !mpi_is_cuda_aware() ? "staged" : "mpi";
+}
+
+}  // namespace krylith

@@ -1,0 +1,120 @@
+#include "solver/krylov/stopping.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include "solver/option_table.hpp"
+
+namespace krylith {
+namespace {
+
+constexpr double epsilon = std::numeric_limits<double>::epsilon();
+constexpr int most_stalled_cycles = 4;
+
+}  // namespace
+
+const char* name_of(Status status) {
+    switch (status) {
+        case Status::converged: return "converged";
+        case Status::max_iterations: return "max_iterations";
+        case Status::stagnated: return "stagnated";
+        case Status::breakdown: return "breakdown";
+        case Status::interrupted: return "interrupted";
+    }
+    return "unknown";
+}
+
+Stopping::Stopping(const Options& options, double b_norm)
+    : b_norm_(b_norm),
+      tolerance_(std::min(std::max(options.rtol * b_norm, options.atol), std::numeric_limits<double>::max())),
+      atol_(options.atol),
+      backward_tol_(backward_tolerance(options)),
+      max_iters_(options.max_iters) {}
+
+bool Stopping::satisfied(const Quality& quality) const {
+    return residual_met(quality) &&
+           (quality.residual <= atol_ || backward_tol_ == 0 || quality.backward_error <= backward_tol_);
+}
+
+// Any steady gain counts while the residual is too large. After that, only a gain worth its time does.
+bool Stopping::is_progress(const Quality& now, int steps) const {
+    if (!residual_met(best_)) return now.residual < least_.residual * (1 - 1e-6 * steps);
+    return now.residual < 0.8 * least_.residual || now.backward_error < 0.8 * least_.backward_error;
+}
+
+bool Stopping::observe(const Quality& now, const StepReport& cycle) {
+    const bool first = cycle.end == CycleEnd::not_yet;
+    iterations_ += cycle.columns;
+    last_end_ = cycle.end;
+    now_ = now;
+    if (!std::isfinite(now.residual)) last_end_ = CycleEnd::overflow;
+    if (!std::isfinite(now.residual) || (!first && cycle.columns == 0)) {
+        obstacle_ = at_rounding_level() ? Status::stagnated : Status::breakdown;
+        return false;
+    }
+    if (first || is_progress(now, cycle.columns)) {
+        stalled_cycles_ = 0;
+        least_ = {std::min(least_.residual, now.residual),
+                  std::min(least_.backward_error, now.backward_error)};
+    } else if (++stalled_cycles_ == most_stalled_cycles) {
+        obstacle_ = Status::stagnated;
+    }
+    const bool better = satisfied(now) ||
+                        (residual_met(best_) ? residual_met(now) && now.backward_error < best_.backward_error
+                                             : now.residual < best_.residual);
+    if (better) best_ = now;
+    return better;
+}
+
+CycleGoal Stopping::next_goal(int restart) const {
+    double reduction = residual_met(now_)
+                           ? std::max(0.3 * backward_tol_ / now_.backward_error, atol_ / now_.residual)
+                           : tolerance_ / now_.residual;
+    // A cycle that met its goal without ending the solve aimed too low.
+    if (last_end_ == CycleEnd::target_met) reduction = std::min(reduction, 0.3);
+    if (stalled_cycles_ > 0) reduction = std::min(reduction, std::pow(1e-2, stalled_cycles_));
+    return {std::min(restart, max_iters_ - iterations_), std::max(reduction, epsilon)};
+}
+
+// A huge x has a tiny backward error too, so the residual must also have fallen.
+bool Stopping::at_rounding_level() const {
+    return best_.backward_error <= 16 * epsilon && best_.residual < 1e-3 * b_norm_;
+}
+
+const char* Stopping::explanation(Status status) const {
+    if (status == Status::interrupted) return "the solve was stopped before it had converged";
+    if (status == Status::max_iterations)
+        return "the iteration limit was reached; raise --max-iters or --restart, or use a stronger --precond";
+    if (last_end_ == CycleEnd::overflow)
+        return "the numbers overflowed; the matrix is probably singular or very badly scaled";
+    if (at_rounding_level())
+        return "the residual is as small as double precision allows for this system; ask for a larger --rtol";
+    if (status == Status::breakdown)
+        return "no direction is left that reduces the residual; the matrix is probably singular, with b "
+               "outside its "
+               "range";
+    return "restarts no longer reduce the residual; the matrix may be singular, or need a stronger --precond "
+           "or a "
+           "longer --restart";
+}
+
+void Stopping::conclude(Result& result) const {
+    result.iterations = iterations_;
+    result.relative_residual = b_norm_ > 0 ? best_.residual / b_norm_ : best_.residual;
+    result.backward_error = best_.backward_error;
+    const Status reason = obstacle_.value_or(Status::max_iterations);
+    result.status = residual_met(best_) ? Status::converged : reason;
+    if (!result.converged()) {
+        result.explanation = explanation(reason);
+    } else if (!satisfied(best_)) {
+        const bool cut_short = reason == Status::max_iterations || reason == Status::interrupted;
+        result.warnings.push_back(fmt::format(
+            "the residual is met, but the backward error {} {:.1e}, above {:.1e}; small unknowns may be "
+            "inaccurate",
+            cut_short ? "had only reached" : "stopped improving at", best_.backward_error, backward_tol_));
+    }
+}
+
+}  // namespace krylith

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <limits>
+#include <optional>
+
+#include <krylith/options.hpp>
+#include <krylith/result.hpp>
+
+#include "solver/krylov/gmres.hpp"
+
+namespace krylith {
+
+// How good an iterate is, recomputed from the system as the user gave it.
+struct Quality {
+    double residual = std::numeric_limits<double>::infinity();
+    double backward_error = std::numeric_limits<double>::infinity();
+};
+
+// Decides between cycles, from recomputed figures alone, whether to go on and what to aim for.
+class Stopping {
+public:
+    Stopping(const Options& options, double b_norm);
+
+    // Takes the newest iterate's figures and the cycle that made it. True if it is the best so far.
+    bool observe(const Quality& now, const StepReport& cycle = {});
+    void interrupt() { obstacle_ = Status::interrupted; }
+
+    bool go_on() const { return !satisfied(best_) && !obstacle_ && iterations_ < max_iters_; }
+    CycleGoal next_goal(int restart) const;
+    int iterations() const { return iterations_; }
+
+    // Fills in the status, the figures and the words that go with them.
+    void conclude(Result& result) const;
+
+private:
+    bool residual_met(const Quality& quality) const { return quality.residual <= tolerance_; }
+    bool satisfied(const Quality& quality) const;
+    bool is_progress(const Quality& now, int steps) const;
+    bool at_rounding_level() const;
+    const char* explanation(Status status) const;
+
+    double b_norm_, tolerance_, atol_, backward_tol_;
+    int max_iters_;
+    int iterations_ = 0;
+    int stalled_cycles_ = 0;
+    Quality now_, best_;
+    Quality least_;  // each figure's least so far
+    CycleEnd last_end_ = CycleEnd::not_yet;
+    std::optional<Status> obstacle_;
+};
+
+}  // namespace krylith

@@ -1,0 +1,68 @@
+#include "solver/matrix/distributed_matrix.hpp"
+
+#include <utility>
+
+#include "kernels/portable/columns.hpp"
+
+namespace krylith {
+
+template <class T>
+template <class Column>
+DistributedMatrix<T> DistributedMatrix<T>::from_global(const Communicator& comm, const Device& device,
+                                                       const Partition& rows, const Partition& columns,
+                                                       Csr<T, Column> A) {
+    const bool owns_all = columns.count() == columns.total();
+    auto halo = std::make_shared<const HaloPlan>(
+        comm, device, columns,
+        owns_all ? std::vector<GlobalIndex>() : halo_columns(device, A.view(), columns.first(), columns.end()));
+    require_fits_one_rank(GlobalIndex{columns.count()} + halo->size(), columns.total(), "columns");
+
+    const std::span<const Column> global = A.column;
+    Csr<T> local{std::move(A.row_start), {}, std::move(A.value)};
+    constexpr bool in_place = std::is_same_v<Column, Index>;
+    if constexpr (in_place)
+        local.column = std::move(A.column);
+    else
+        local.column = Array<Index>(device, global.size());
+    if (!in_place || !owns_all)
+        number_locally<Column>(device, global, columns.first(), columns.end(), to_device(device, halo->wanted),
+                               local.column);
+    return {comm, device, rows, columns, std::move(local), std::move(halo)};
+}
+
+template <class T>
+DistributedMatrix<T>::DistributedMatrix(const Communicator& comm, const Device& device, Partition rows,
+                                        Partition columns, Csr<T> local, std::shared_ptr<const HaloPlan> halo)
+    : comm_(comm),
+      device_(device),
+      rows_(std::move(rows)),
+      columns_(std::move(columns)),
+      local_(std::move(local)),
+      halo_(std::move(halo)),
+      exchange_(comm, device, halo_),
+      product_(device, local_.view(), columns_.count(), halo_->size()),
+      total_entries_(comm.sum<GlobalIndex>(local_.entries())) {}
+
+template <class T>
+void DistributedMatrix<T>::multiply(std::span<const T> x, std::span<T> y, T scale, const T* add) {
+    const ProductTerms<T> terms{x.data(), y.data(), scale, add};
+    exchange_.start(x);
+    product_.interior(terms);
+    product_.boundary(terms, exchange_.finish());
+}
+
+template <class T>
+SplitVector<T> DistributedMatrix<T>::with_halo(std::span<const T> x) {
+    exchange_.start(x);
+    return {x.data(), exchange_.finish(), columns_.count()};
+}
+
+template class DistributedMatrix<double>;
+template DistributedMatrix<double> DistributedMatrix<double>::from_global(const Communicator&, const Device&,
+                                                                          const Partition&, const Partition&,
+                                                                          Csr<double, Index>);
+template DistributedMatrix<double> DistributedMatrix<double>::from_global(const Communicator&, const Device&,
+                                                                          const Partition&, const Partition&,
+                                                                          Csr<double, GlobalIndex>);
+
+}  // namespace krylith

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <exception>
+#include <functional>
+#include <vector>
+
+#include "solver/comm/communicator.hpp"
+
+namespace krylith {
+
+struct Progress {
+    int iteration = 0;
+    double relative_residual = 0;  // an estimate, within a cycle
+};
+// Called on every rank after each iteration; false, on any rank, ends the solve with the cycle.
+using Monitor = std::function<bool(const Progress&)>;
+
+// Keeps a solve's history, and passes it on to the monitor.
+class Recorder {
+public:
+    Recorder(const Monitor& monitor, double b_norm, std::vector<double>& history)
+        : monitor_(monitor), b_norm_(b_norm > 0 ? b_norm : 1), history_(history) {}
+
+    void estimated(double residual) {
+        history_.push_back(residual / b_norm_);
+        if (!monitor_ || stop_) return;
+        try {
+            stop_ = !monitor_({static_cast<int>(history_.size()) - 1, history_.back()});
+        } catch (...) {  // Within a cycle the other ranks could not hear of it.
+            failure_ = std::current_exception();
+            stop_ = true;
+        }
+    }
+    void recomputed(int iteration, double residual) {
+        history_.resize(iteration + std::size_t{1});
+        history_.back() = residual / b_norm_;
+    }
+    bool asked_to_stop(const Communicator& comm) const {
+        if (failure_) std::rethrow_exception(failure_);
+        return comm.any(stop_);
+    }
+
+private:
+    const Monitor& monitor_;
+    double b_norm_;
+    std::vector<double>& history_;
+    bool stop_ = false;
+    std::exception_ptr failure_;
+};
+
+}  // namespace krylith

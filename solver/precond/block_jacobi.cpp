@@ -1,0 +1,24 @@
+#include "solver/precond/block_jacobi.hpp"
+
+#include <fmt/core.h>
+
+namespace krylith {
+
+template <class T>
+BlockJacobi<T>::BlockJacobi(const DistributedMatrix<double>& A, int block_size)
+    : device_(A.device()),
+      blocks_{A.rows().first(), A.rows().count(), block_size},
+      inverse_(device_, std::size_t(blocks_.rows) * block_size) {
+    const Occurrences singular = A.comm().merged(invert_diagonal_blocks<T>(device_, A.local(), blocks_, inverse_));
+    if (!singular) return;
+    const std::string more = singular.count > 1 ? fmt::format(", like {} more", singular.count - 1) : "";
+    this->warnings.push_back(
+        block_size == 1
+            ? fmt::format("row {} has a zero diagonal{}; Jacobi takes it as 1", singular.first + 1, more)
+            : fmt::format("the diagonal block at row {} is singular{}; block Jacobi uses its diagonal alone",
+                          singular.first + 1, more));
+}
+
+template class BlockJacobi<double>;
+
+}  // namespace krylith
