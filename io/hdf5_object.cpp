@@ -66,9 +66,14 @@ void Place::fail() const {
     std::erase(reason, '\n');
     if (writing)
         throw machine_error("{}: cannot be written; check the disk's free space (HDF5: {})", file, reason);
-    if (reason.find("lock") != std::string::npos && reason.find("errno") != std::string::npos)
+    if (reason.find("unable to lock") != std::string::npos)
         throw input_error("{}: cannot be locked; close the program that is writing it (HDF5: {})", file,
                           reason);
+    if (reason.find("version") != std::string::npos)
+        throw input_error(
+            "{}: the file is damaged, or needs a newer HDF5 than {}.{}; in h5py, save it without libver "
+            "(HDF5: {})",
+            text(), H5_VERS_MAJOR, H5_VERS_MINOR, reason);
     throw input_error("{}: the file is truncated or damaged; copy or write it again (HDF5: {})", text(),
                       reason);
 }

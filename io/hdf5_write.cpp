@@ -51,21 +51,32 @@ void add_text(const Place& place, hid_t object, const char* name, const char* te
     add_attribute(place, object, name, type, {}, static_cast<const void*>(&text));
 }
 
+// Without time stamps, so that the same contents give the same bytes.
+Handle creation_properties(const Place& place, hid_t kind) {
+    Handle properties = place.own(H5Pcreate(kind));
+    place.check(H5Pset_obj_track_times(properties, false));
+    return properties;
+}
+
 void add_dataset(const Place& place, hid_t group, const char* name, hid_t type,
                  const std::vector<GlobalIndex>& shape) {
-    const Handle creation = place.own(H5Pcreate(H5P_DATASET_CREATE));
+    const Handle creation = creation_properties(place, H5P_DATASET_CREATE);
     place.check(H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY));
     place.check(H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER));
-    place.check(H5Pset_obj_track_times(creation, false));  // The same contents give the same bytes.
     place.own(H5Dcreate2(group, name, type, space_of(place, shape), H5P_DEFAULT, creation, H5P_DEFAULT));
 }
 
 void lay_out(const Place& place, const std::string& path, const Contents& contents, GlobalIndex entries) {
-    Handle file = place.own(H5Fcreate(path.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT));
+    // The oldest form that has checksums on its metadata.
+    const Handle access = place.own(H5Pcreate(H5P_FILE_ACCESS));
+    place.check(H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V18));
+    Handle file = place.own(
+        H5Fcreate(path.c_str(), H5F_ACC_TRUNC, creation_properties(place, H5P_FILE_CREATE), access));
     add_attribute(place, file, "krylith_format", H5T_NATIVE_INT64, {}, &hdf5::format_version);
     if (contents.A) {
         const std::array shape{contents.A->partition.total(), contents.A->columns};
-        const Handle group = place.own(H5Gcreate2(file, "A", H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
+        const Handle group = place.own(
+            H5Gcreate2(file, "A", H5P_DEFAULT, creation_properties(place, H5P_GROUP_CREATE), H5P_DEFAULT));
         add_attribute(place, group, "shape", H5T_NATIVE_INT64, {2}, shape.data());
         add_text(place, group, "encoding-type", "csr_matrix");
         add_text(place, group, "encoding-version", "0.1.0");  // for AnnData
