@@ -1,0 +1,11 @@
+#!/usr/bin/env bash
+# Installs what is missing, builds everything in build/, and runs the tests. Arguments go to CMake.
+
+# shellcheck source=scripts/setup.sh
+source "$(dirname "$(readlink -f "$0")")/setup.sh"
+
+set_up -DKRYLITH_TESTS=ON "$@"
+cmake --build build
+say "Built after $SECONDS s; running the tests"
+ctest --test-dir build --output-on-failure --no-tests=error
+warn_of_unused_gpu
