@@ -13,5 +13,5 @@ krylith_add_layer(krylith_io
     output_file.cpp
     text_file.cpp
     text_line.cpp)
-target_link_libraries(krylith_io PUBLIC krylith_solver PRIVATE LibArchive::LibArchive OpenMP::OpenMP_CXX)
-target_link_libraries(krylith_io PRIVATE HDF5::HDF5)
+target_link_libraries(krylith_io PUBLIC krylith_solver
+    PRIVATE HDF5::HDF5 LibArchive::LibArchive OpenMP::OpenMP_CXX)

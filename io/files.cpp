@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include "io/hdf5.hpp"
 #include "io/matrix_market.hpp"
 #include "io/output_file.hpp"
 #include "io/text_line.hpp"
@@ -15,7 +16,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::array<std::string_view, 2> known_endings{".mtx", ".mtx.gz"};
+constexpr std::array<std::string_view, 4> known_endings{".mtx", ".mtx.gz", ".h5", ".hdf5"};
 
 std::string_view ending_of(const std::string& path) {
     const std::string name = lower_case(path);
@@ -65,13 +66,17 @@ std::string path_of(const std::string& name) {
 System read_system(const Communicator& comm, const std::string& name, const ReadOptions& options) {
     return comm.collectively([&] {
         const Source source(name);
-        return read_matrix_market(comm, source.text_path(), threads_of(options));
+        if (!is_hdf5(source.path)) return read_matrix_market(comm, source.text_path(), threads_of(options));
+        Contents held = read_hdf5(comm, source.path, source.object, options);
+        if (!held.A) throw input_error("{}: holds vectors, but no matrix; give it as --rhs or --x0", name);
+        return System{std::move(*held.A), std::move(held.b), std::move(held.x0), std::move(held.x)};
     });
 }
 
 Contents read_contents(const Communicator& comm, const std::string& name, const ReadOptions& options) {
     return comm.collectively([&] {
         const Source source(name);
+        if (is_hdf5(source.path)) return read_hdf5(comm, source.path, source.object, options);
         return read_matrix_market_contents(comm, source.text_path(), threads_of(options));
     });
 }
@@ -80,8 +85,10 @@ Vectors read_vectors(const Communicator& comm, const std::string& name, Role rol
                      const std::string& option, const ReadOptions& options) {
     return comm.collectively([&] {
         const Source source(name);
-        Vectors vectors =
-            read_matrix_market_vectors(comm, source.text_path(), role, rows.total(), threads_of(options));
+        Vectors vectors = is_hdf5(source.path)
+                              ? read_hdf5_vectors(comm, source.path, source.object, role)
+                              : read_matrix_market_vectors(comm, source.text_path(), role, rows.total(),
+                                                           threads_of(options));
         if (vectors.partition.total() == 1 && rows.total() != 1) {  // a row, which is laid out as a column is
             vectors.partition = Partition::of_counts(comm, std::ssize(vectors.values));
             vectors.count = 1;
@@ -97,6 +104,10 @@ Vectors read_vectors(const Communicator& comm, const std::string& name, Role rol
 bool write_contents(const Communicator& comm, const std::string& path, const Contents& contents) {
     return comm.collectively([&] {
         const std::string_view ending = ending_of(path);
+        if (ending == ".h5" || ending == ".hdf5") {
+            write_hdf5(comm, path, contents);
+            return true;
+        }
         const bool gzip = ending == ".mtx.gz";
         std::vector<const Vectors*> vectors;
         for (const std::optional<Vectors>* held : {&contents.x, &contents.b, &contents.x0})

@@ -205,7 +205,7 @@ RowBlock read_sparse(const Communicator& comm, const Object& group, const ReadOp
     if (matrix.layout == Layout::csc) {
         Entries entries = entries_of_transpose(read_lines(comm, matrix));
         return assemble(comm, std::move(entries), matrix.rows, matrix.columns, group.place.text(),
-                        options.threads);
+                        std::max(options.threads, 1));
     }
     RowBlock A = read_lines(comm, matrix);
     sort_and_sum(A);

@@ -156,6 +156,21 @@ TEST_F(Hdf5, ASolutionFileServesAsAGuessButASystemIsNoSolution) {
                 HasSubstr("there is no /x; its matrices are /A, and its arrays /b"));
 }
 
+TEST_F(Hdf5, EndingsChooseItAndNamesReachItsObjects) {
+    const Partition rows = all_on_root(world(), 3);
+    for (const char* name : {"s.h5", "s.HDF5"}) {
+        path = folder.path(name);
+        EXPECT_TRUE(
+            io::write_contents(world(), path, {.A = rows_of(square), .x = share_of({7, 8, 9}, rows)}));
+        EXPECT_EQ(dense(io::read_system(world(), path + ":/A").A), square);
+        EXPECT_THAT(whole(io::read_vectors(world(), path + ":/x", Role::rhs, rows, "--rhs")[0]),
+                    ElementsAre(7, 8, 9));
+        EXPECT_TRUE(io::read_contents(world(), path).x);
+        EXPECT_THAT(error_of([&] { io::read_system(world(), path + ":/x"); }).what(), HasSubstr("no matrix"));
+    }
+    EXPECT_EQ(folder.read("s.h5"), folder.read("s.HDF5"));
+}
+
 TEST_F(Hdf5, ASquareMatrixNeedsItsLayoutStatedOnce) {
     build([](auto& file) { file.matrix("/", {3, 3}, {0, 2, 3, 5}, {0, 1, 1, 0, 2}, {1, 2, 3, 4, 5}); });
     EXPECT_THAT(refusal(), HasSubstr("give --layout csr or --layout csc"));
