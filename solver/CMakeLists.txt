@@ -11,7 +11,8 @@ krylith_add_layer(krylith_solver
     matrix/structure.cpp
     matrix/system.cpp
     precond/block_jacobi.cpp
+    reference/reference.cpp
     linear_solver.cpp
     option_table.cpp)
 target_include_directories(krylith_solver PUBLIC include)
-target_link_libraries(krylith_solver PUBLIC krylith_kernels MPI::MPI_CXX fmt::fmt)
+target_link_libraries(krylith_solver PUBLIC krylith_kernels MPI::MPI_CXX fmt::fmt PRIVATE Eigen3::Eigen)

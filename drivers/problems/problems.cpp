@@ -4,8 +4,11 @@
 #include <array>
 #include <cctype>
 #include <charconv>
+#include <memory>
 #include <numeric>
 #include <string>
+
+#include <sys/mman.h>
 
 #include "drivers/problems/bratu.hpp"
 #include "drivers/problems/transport.hpp"
@@ -39,6 +42,19 @@ void require_room(const Order& order, double rows, double entries) {
         throw machine_error(
             "{} needs {} of host memory on a node that has {} available; use more nodes or a smaller size",
             order.name_and_size, readable_bytes(needed), readable_bytes(available));
+}
+
+// Page faults cost more than making the entries does, and huge pages have far fewer.
+template <class T>
+std::vector<T> large_vector(std::size_t size) {
+    std::vector<T> values;
+    values.reserve(size);
+    void* start = values.data();
+    std::size_t bytes = size * sizeof(T);
+    constexpr std::size_t huge_page = std::size_t{1} << 21;
+    if (std::align(huge_page, huge_page, start, bytes) != nullptr) madvise(start, bytes, MADV_HUGEPAGE);
+    values.resize(size);
+    return values;
 }
 
 template <class Model>
@@ -76,9 +92,9 @@ System assemble(const Order& order, Parameters... parameters) {
     A.partition = Partition::by_entries<Index>(order.comm, even, A.row_start, block_size);
     if (A.partition != even) A.row_start = row_starts(order, model, A.partition, entries);
 
-    A.column.resize(A.entries());
-    A.value.resize(A.entries());
-    Vectors b{A.partition, 1, std::vector<double>(A.rows())};
+    A.column = large_vector<GlobalIndex>(A.entries());
+    A.value = large_vector<double>(A.entries());
+    Vectors b{A.partition, 1, large_vector<double>(A.rows())};
     const GlobalIndex first = A.partition.first() / block_size;
     const Index blocks = A.rows() / block_size;
 #pragma omp parallel for num_threads(order.threads)

@@ -19,18 +19,25 @@ TEST(Problems, HaveThePublishedSizesAndNorms) {
         const char* name;
         GlobalIndex rows, entries;
         double matrix_norm, rhs_norm;
+        double probe;  // |A x - b| for x[i] = 1 + sin(i)/2, which a misplaced entry changes
     };
-    for (const Figures& wanted : {Figures{"bratu:50", 10201, 156425, 4.4971260158e+02, 2.2133333333e-02},
-                                  Figures{"diffusive:20", 8000, 53600, 6.4851756477e+02, 2.0281795714e-01},
-                                  Figures{"convective:20", 8000, 53600, 6.8301807057e+04, 2.0281795714e-01},
-                                  Figures{"reacting:10", 8000, 107200, 2.5926012638e+04, 2.6134526117e-01}}) {
+    for (const Figures& wanted :
+         {Figures{"bratu:50", 10201, 156425, 4.4971260158e+02, 2.2133333333e-02, 5.0259739091e+01},
+          Figures{"diffusive:20", 8000, 53600, 6.4851756477e+02, 2.0281795714e-01, 1.9445055952e+02},
+          Figures{"convective:20", 8000, 53600, 6.8301807057e+04, 2.0281795714e-01, 2.1937149683e+04},
+          Figures{"reacting:10", 8000, 107200, 2.5926012638e+04, 2.6134526117e-01, 9.0196036208e+03}}) {
         SCOPED_TRACE(wanted.name);
         const System system = generate_problem(world(), wanted.name);
         EXPECT_EQ(system.A.partition.total(), wanted.rows);
         EXPECT_EQ(system.A.columns, wanted.rows);
         EXPECT_EQ(world().sum<GlobalIndex>(system.A.entries()), wanted.entries);
         EXPECT_NEAR(norm(system.A.value) / wanted.matrix_norm, 1, 1e-10);
-        EXPECT_NEAR(norm(system.b.value_or(Vectors{}).values) / wanted.rhs_norm, 1, 1e-10);
+        std::vector<double> r = system.b.value_or(Vectors{}).values;
+        EXPECT_NEAR(norm(r) / wanted.rhs_norm, 1, 1e-10);
+        for (Index i = 0; i < system.A.rows(); ++i)
+            for (Index p = system.A.row_start[i]; p < system.A.row_start[i + 1]; ++p)
+                r[i] -= system.A.value[p] * (1 + std::sin(system.A.column[p]) / 2);
+        EXPECT_NEAR(norm(r) / wanted.probe, 1, 1e-10);
     }
 }
 
@@ -69,6 +76,13 @@ TEST(Problems, RefuseBadNamesAndSizes) {
     expect_refused("diffusive:2000", "need at least 27 ranks");
     expect_refused("diffusive:3000000", "64-bit");
     expect_refused("diffusive:99999999999999999999", "64 bits");
+}
+
+TEST(Problems, RefuseWhatMemoryCannotHold) {
+    if (world().any(Device::cpu().bytes_available() > 30e9)) GTEST_SKIP() << "this machine could hold it";
+    const Error error = error_of([] { generate_problem(world(), "diffusive:670"); });
+    EXPECT_EQ(error.kind(), ErrorKind::machine);
+    EXPECT_THAT(error.what(), HasSubstr("needs 37.3 GB of host memory"));
 }
 
 }  // namespace

@@ -1,0 +1,31 @@
+#include "drivers/cli/cli.hpp"
+
+#include "drivers/cli/commands.hpp"
+#include "solver/errors.hpp"
+
+namespace krylith::cli {
+
+int execute(const Context& context, const TextRequest& request) {
+    context.out << request.text;
+    return exit_success;
+}
+
+int run(const Communicator& comm, std::span<const std::string> args, std::ostream& out, std::ostream& err) {
+    std::ostream silent(nullptr);
+    const Context context{comm, comm.is_root() ? out : silent, comm.is_root() ? err : silent};
+    try {
+        return comm.collectively([&] {
+            const int status = std::visit([&](const auto& request) { return execute(context, request); },
+                                          parse_command_line(args));
+            // Flushed now, since mpirun ends the other ranks as soon as one exits with a failure.
+            if (comm.is_root() && !out.flush()) throw machine_error("cannot write to the standard output");
+            return status;
+        });
+    } catch (const Error& error) {
+        context.out.flush();
+        context.err << fmt::format("krylith: {}\n", error.what()) << std::flush;
+        return error.kind() == ErrorKind::input ? exit_bad_input : exit_machine_failed;
+    }
+}
+
+}  // namespace krylith::cli

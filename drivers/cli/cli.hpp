@@ -1,0 +1,15 @@
+#pragma once
+
+#include <ostream>
+#include <span>
+#include <string>
+
+#include "solver/comm/communicator.hpp"
+
+namespace krylith::cli {
+
+// Runs a command line, given without the program's name, and returns the exit status, the same on
+// every rank. Only the root writes to the streams. Collective.
+int run(const Communicator& comm, std::span<const std::string> args, std::ostream& out, std::ostream& err);
+
+}  // namespace krylith::cli

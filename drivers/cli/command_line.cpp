@@ -1,0 +1,186 @@
+#include <algorithm>
+#include <vector>
+
+#include <CLI/CLI.hpp>
+
+#include "drivers/cli/commands.hpp"
+#include "drivers/problems/problems.hpp"
+#include "solver/errors.hpp"
+#include "solver/option_table.hpp"
+
+namespace krylith::cli {
+namespace {
+
+constexpr const char* main_footer = R"(Examples:
+  krylith solve data/reacting.mtx -o x.mtx
+  mpirun -np 4 krylith solve system.h5 --device gpu --validate -o x.h5
+  krylith inspect column.mtx.gz
+  krylith solve --help
+
+Exit status:
+  0  success: converged, verified, and equal to the reference if one was given
+  1  not converged, or different from the reference; the best iterate is still written
+  2  bad input or usage
+  3  the machine failed: no such device, out of memory, output not writable)";
+
+constexpr const char* solve_examples = R"(Examples:
+  krylith solve A.mtx --rhs b.mtx -o x.mtx --report report.json
+  krylith solve model.h5:/jacobian --rhs model.h5:/residual --rtol 1e-10 --validate
+  mpirun -np 4 krylith solve --problem reacting:40 --device gpu --precond block-jacobi)";
+
+std::string problem_list() {
+    std::string list = "Problems, as NAME:N:\n";
+    for (const ProblemName& problem : problem_names())
+        list += fmt::format("  {:<12}{}\n", problem.name, problem.description);
+    return list + "\n";
+}
+
+// An empty name is usually an unset shell variable, and must not pass for an option left out.
+CLI::Option* add_name(CLI::App& command, const std::string& option, std::string& name,
+                      const std::string& help, const char* type = "FILE") {
+    const auto filled = [](const std::string& text) { return text.empty() ? "the name is empty" : ""; };
+    return command.add_option(option, name, help)->type_name(type)->check(filled);
+}
+
+void add_layout(CLI::App& command, io::Layout& layout) {
+    const auto set = [&layout](const std::string& text) {
+        const std::string word = CLI::detail::to_lower(text);
+        if (word != "csr" && word != "csc") throw input_error("--layout takes csr or csc, not '{}'", text);
+        layout = word == "csr" ? io::Layout::csr : io::Layout::csc;
+    };
+    command.add_option("--layout", "How an HDF5 matrix is stored, if its file does not say")
+        ->type_name("csr|csc")
+        ->each(set);
+}
+
+void add_matrix_source(CLI::App& command, MatrixSource& source) {
+    add_name(command, "MATRIX", source.file, "Matrix Market or HDF5; FILE:/path names one HDF5 object");
+    add_name(command, "--problem", source.problem, "A generated system in place of MATRIX", "NAME:N");
+    add_layout(command, source.layout);
+    command.parse_complete_callback([&] {
+        if (source.file.empty() == source.problem.empty())
+            throw input_error("{} takes either a matrix file or --problem NAME:N; see 'krylith {} --help'",
+                              command.get_name(), command.get_name());
+    });
+}
+
+// Reads `text` as the table's option does, and blames `flag` for a bad value.
+void set_option(const OptionSpec& spec, Options& options, const std::string& text, const std::string& flag) {
+    try {
+        spec.set(options, text);
+    } catch (const Error& error) {
+        throw input_error("{}{}", flag, std::string_view(error.what()).substr(spec.name.size()));
+    }
+}
+
+void add_solver_options(CLI::App& command, Options& options) {
+    for (const OptionSpec& spec : option_table()) {
+        const std::string flag = "--" + spec.name;
+        const std::string help = fmt::format("{} (default: {})", spec.help, spec.default_text);
+        CLI::Option* option = spec.is_switch ? command.add_flag(flag + "{on}", help)
+                                             : command.add_option(flag, help)->type_name(spec.type);
+        option->group("Solver options")->each([&spec, &options, flag](const std::string& text) {
+            set_option(spec, options, text, flag);
+        });
+    }
+}
+
+// Adds a command that, if it is the one named, leaves `request` in `chosen`.
+template <class T>
+CLI::App& add_command(CLI::App& app, const char* name, const char* help, const std::string& footer,
+                      const T& request, Request& chosen) {
+    return *app.add_subcommand(name, help)->footer(footer)->final_callback([&] { chosen = request; });
+}
+
+void describe_solve(CLI::App& command, SolveRequest& solve) {
+    add_matrix_source(command, solve.matrix);
+    add_name(command, "--rhs", solve.rhs,
+             "Right-hand sides, one a column (default: MATRIX's, else A x with x[i] = 1 + sin(i)/2)");
+    add_name(command, "--x0", solve.x0, "Initial guess (default: MATRIX's, else zero)");
+    add_name(command, "-o,--output", solve.output, "Write the solution, as .mtx or .h5");
+    add_name(command, "--report", solve.report, "Write a JSON report");
+    command.add_flag("--validate", solve.validate, "Check the residual and the solution with Eigen");
+    add_name(command, "--reference", solve.reference, "Compare with a stored solution");
+    const auto set_tolerance = [&solve](const std::string& text) {
+        Options parsed;  // spelt and bounded as any other tolerance
+        set_option(*std::ranges::find(option_table(), "rtol", &OptionSpec::name), parsed, text,
+                   "--reference-tol");
+        solve.reference_tol = parsed.rtol;
+    };
+    const std::string help =
+        fmt::format("The relative 2-norm difference allowed (default: {})", solve.reference_tol);
+    command.add_option("--reference-tol", help)->type_name("number")->each(set_tolerance);
+    command.add_flag("--progress", solve.progress,
+                     "Show the progress line without a terminal, as under mpirun");
+    add_solver_options(command, solve.options);
+}
+
+// CLI11 would say only that a subcommand is required.
+void require_command(const CLI::App& app, std::span<const std::string> args) {
+    if (!args.empty() && args[0].starts_with('-')) return;
+    std::string known;
+    for (const CLI::App* command : app.get_subcommands({})) {
+        if (!args.empty() && command->get_name() == args[0]) return;
+        known += (known.empty() ? "" : ", ") + command->get_name();
+    }
+    throw input_error("{}; the commands are {}; see 'krylith --help'",
+                      args.empty() ? "no command was given" : fmt::format("'{}' is not a command", args[0]),
+                      known);
+}
+
+}  // namespace
+
+Request parse_command_line(std::span<const std::string> args) {
+    CLI::App app("Solves large sparse linear systems A x = b, on GPUs or CPUs, alone or under mpirun.",
+                 "krylith");
+    app.option_defaults()->take_last();
+    app.set_version_flag("--version", "krylith " KRYLITH_VERSION, "Print the version and exit");
+    app.require_subcommand(1);
+    app.footer(main_footer);
+    Request chosen;
+
+    SolveRequest solve;
+    describe_solve(
+        add_command(app, "solve", "Solve one system", problem_list() + solve_examples, solve, chosen), solve);
+
+    ConvertRequest convert;
+    CLI::App& converting = add_command(app, "convert", "Rewrite a matrix, vector or system in another format",
+                                       "Example:\n  krylith convert A.mtx.gz A.h5", convert, chosen);
+    add_name(converting, "IN", convert.input, "Matrix Market or HDF5")->required();
+    add_name(converting, "OUT", convert.output, "Its ending, .mtx or .h5, gives the format")->required();
+    add_layout(converting, convert.layout);
+
+    InspectRequest inspect;
+    CLI::App& inspecting =
+        add_command(app, "inspect", "Describe a matrix, and the memory that a solve needs",
+                    problem_list() + "Example:\n  krylith inspect A.mtx --json", inspect, chosen);
+    add_matrix_source(inspecting, inspect.matrix);
+    inspecting.add_flag("--json", inspect.json, "Print JSON");
+
+    GenerateRequest generate;
+    CLI::App& generating = add_command(
+        app, "generate", "Write a benchmark system",
+        problem_list() + "Example:\n  krylith generate diffusive:20 -o system.h5", generate, chosen);
+    add_name(generating, "PROBLEM", generate.problem, "One of the problems below", "NAME:N")->required();
+    add_name(generating, "-o,--output", generate.output, "An .h5 gets A and b, an .mtx A alone")->required();
+
+    DevicesRequest devices;
+    add_command(app, "devices", "Show the hardware, and which rank gets which GPU",
+                "Example:\n  mpirun -np 4 krylith devices", devices, chosen)
+        .add_flag("--json", devices.json, "Print JSON");
+
+    require_command(app, args);
+    try {
+        app.parse(std::vector<std::string>(args.rbegin(), args.rend()));
+    } catch (const CLI::CallForVersion&) {
+        return TextRequest{app.version() + "\n"};
+    } catch (const CLI::CallForHelp&) {
+        return TextRequest{app.help()};
+    } catch (const CLI::ParseError& error) {
+        const std::string command = args[0].starts_with('-') ? "" : args[0] + " ";
+        throw input_error("{}; see 'krylith {}--help'", error.what(), command);
+    }
+    return chosen;
+}
+
+}  // namespace krylith::cli

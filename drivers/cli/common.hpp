@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "drivers/cli/commands.hpp"
+
+// What several commands need.
+namespace krylith::cli {
+
+// Reads or generates. Collective.
+System load_system(const Communicator& comm, const MatrixSource& source, int threads);
+
+// Throws an input error if `output` leads to the file that `other` names, by any path or link.
+// `what` says what the other file is, such as "the matrix". Collective.
+void require_different_files(const Communicator& comm, const std::string& output, const std::string& other,
+                             const char* what);
+
+// Writes, and says what went into the file and what its format left out. Collective.
+void write_and_tell(const Context& context, const std::string& path, const io::Contents& contents);
+
+// One line of a two-column listing.
+void print_row(std::ostream& out, std::string_view label, std::string_view text);
+
+// Such as "1 rank" and "4 ranks".
+std::string counted(GlobalIndex count, std::string_view noun);
+
+}  // namespace krylith::cli

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <chrono>
+#include <csignal>
+#include <ostream>
+
+#include "solver/linear_solver.hpp"
+
+namespace krylith::cli {
+
+// While one lives, the first SIGINT or SIGTERM is only noted; a second of the same ends the process.
+class SignalTrap {
+public:
+    SignalTrap();
+    ~SignalTrap();
+    SignalTrap(const SignalTrap&) = delete;
+    SignalTrap& operator=(const SignalTrap&) = delete;
+
+    bool sprung() const;
+
+private:
+    struct sigaction on_interrupt_ {
+    }, on_terminate_{};
+};
+
+// One line that is rewritten a few times a second, and wiped at the end.
+class ProgressLine {
+public:
+    // Shows nothing unless forced, or `err` is the standard error and that is a terminal. The standard
+    // output cannot tell: mpirun makes it a pseudo-terminal even when its own goes to a file.
+    ProgressLine(std::ostream& err, bool forced);
+    ~ProgressLine();
+    ProgressLine(const ProgressLine&) = delete;
+    ProgressLine& operator=(const ProgressLine&) = delete;
+
+    void show(int column, int columns, const Progress& progress);
+
+private:
+    std::ostream& err_;
+    bool visible_;
+    std::chrono::steady_clock::time_point next_;
+    std::size_t width_ = 0;
+};
+
+}  // namespace krylith::cli

@@ -1,0 +1,210 @@
+#include <algorithm>
+#include <cmath>
+
+#include "drivers/cli/common.hpp"
+#include "drivers/cli/json.hpp"
+#include "drivers/cli/progress.hpp"
+#include "io/output_file.hpp"
+#include "kernels/hardware.hpp"
+#include "solver/comm/placement.hpp"
+#include "solver/errors.hpp"
+#include "solver/linear_solver.hpp"
+#include "solver/matrix/structure.hpp"
+#include "solver/reference/reference.hpp"
+#include "solver/stopwatch.hpp"
+
+namespace krylith::cli {
+namespace {
+
+struct Inputs {
+    RowBlock A;
+    Vectors b;
+    Vectors x;  // the initial guesses, and then the solutions
+    std::optional<Vectors> reference;
+    bool b_is_made_up = false;
+};
+
+// The solution may replace the initial guess, so that a solve can be taken further.
+void check_outputs(const Communicator& comm, const SolveRequest& request) {
+    for (const std::string& output : {request.output, request.report}) {
+        require_different_files(comm, output, request.matrix.file, "the matrix");
+        require_different_files(comm, output, request.rhs, "the right-hand side");
+        require_different_files(comm, output, request.reference, "the reference");
+    }
+    require_different_files(comm, request.report, request.x0, "the initial guess");
+    require_different_files(comm, request.report, request.output, "the solution");
+    if (!request.output.empty()) io::require_writable(comm, request.output);
+    if (!request.report.empty()) io::require_writable_path(comm, request.report);
+}
+
+void require_square(const std::string& name, const RowBlock& A) {
+    if (A.partition.total() != A.columns)
+        throw input_error("{}: the matrix is {} by {}, not square; only square systems can be solved", name,
+                          A.partition.total(), A.columns);
+    if (A.columns == 0) throw input_error("{}: the matrix is empty, 0 by 0; there is nothing to solve", name);
+}
+
+double x_true(GlobalIndex i) { return 1 + std::sin(static_cast<double>(i)) / 2; }
+
+std::vector<double> own_x_true(const Partition& rows) {
+    std::vector<double> x(rows.count());
+    for (Index i = 0; i < rows.count(); ++i) x[i] = x_true(rows.first() + i);
+    return x;
+}
+
+Vectors product_with_x_true(const RowBlock& A, int threads) {
+    const std::vector<double> own = own_x_true(A.partition);
+    Vectors b{A.partition, 1, std::vector<double>(A.rows())};
+#pragma omp parallel for num_threads(threads)
+    for (Index i = 0; i < A.rows(); ++i)
+        for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p) {
+            const GlobalIndex j = A.column[p];
+            b.values[i] += A.value[p] * (A.partition.owns(j) ? own[j - A.partition.first()] : x_true(j));
+        }
+    return b;
+}
+
+Error count_mismatch(const std::string& name, const Vectors& vectors, const Vectors& b, const char* option) {
+    return input_error("{} holds {} for {}; check {}", name, counted(vectors.count, "vector"),
+                       counted(b.count, "right-hand side"), option);
+}
+
+// One guess serves all right-hand sides.
+Vectors initial_guesses(const std::string& name, std::optional<Vectors> x0, const Vectors& b) {
+    if (x0 && x0->count == b.count) return std::move(*x0);
+    if (x0 && x0->count != 1) throw count_mismatch(name, *x0, b, "--x0");
+    Vectors x{b.partition, b.count, std::vector<double>(b.values.size())};
+    for (int k = 0; x0 && k < x.count; ++k) std::ranges::copy(x0->values, x[k].begin());
+    return x;
+}
+
+Inputs read_inputs(const Context& context, const SolveRequest& request, int threads) {
+    const Communicator& comm = context.comm;
+    System system = load_system(comm, request.matrix, threads);
+    require_square(request.matrix.name(), system.A);
+    split_between_blocks(comm, system, request.options.block_size);
+
+    Inputs inputs{std::move(system.A)};
+    const auto read = [&](const std::string& name, io::Role role, const char* option) {
+        return io::read_vectors(comm, name, role, inputs.A.partition, option,
+                                {request.matrix.layout, threads});
+    };
+    if (!request.rhs.empty()) system.b = read(request.rhs, io::Role::rhs, "--rhs");
+    if (!request.x0.empty()) system.x0 = read(request.x0, io::Role::guess, "--x0");
+    if (!request.reference.empty())
+        inputs.reference = read(request.reference, io::Role::solution, "--reference");
+
+    inputs.b_is_made_up = !system.b;
+    inputs.b = system.b ? std::move(*system.b) : product_with_x_true(inputs.A, threads);
+    inputs.x = initial_guesses(request.x0.empty() ? request.matrix.name() : request.x0, std::move(system.x0),
+                               inputs.b);
+    if (inputs.reference && inputs.reference->count != inputs.b.count)
+        throw count_mismatch(request.reference, *inputs.reference, inputs.b, "--reference");
+    if (inputs.b_is_made_up)
+        context.out
+            << "no right-hand side was given: solving for b = A x_true, with x_true[i] = 1 + sin(i)/2\n"
+            << std::flush;
+    return inputs;
+}
+
+void describe_placement(const Communicator& comm, const Device& device, SolveReport& report) {
+    report.ranks = comm.size();
+    report.threads = device.threads();
+    report.transport = transport_name(comm, device);
+    report.peak_device_bytes = comm.max<std::uint64_t>(device.peak_bytes());
+    if (!device.is_gpu()) return;
+    const std::vector<RankPlace> places = place_ranks(comm);
+    report.ranks_share_gpu =
+        std::ranges::any_of(places, [](const RankPlace& place) { return place.ranks_on_gpu > 1; });
+    report.gpu = survey_gpus().gpus.at(places[comm.rank()].gpu).name;
+}
+
+void solve_each(const Context& context, const SolveRequest& request, const Device& device, Inputs& inputs,
+                SolveReport& report) {
+    const Stopwatch setup;
+    LinearSolver solver(context.comm, device, inputs.A, request.options);
+    report.block_size = solver.block_size();
+    report.seconds.setup = setup.seconds();
+    if (!request.validate) inputs.A = {};  // the solver has its own copy
+
+    const Stopwatch solving;
+    const SignalTrap trap;
+    ProgressLine line(context.err, request.progress);
+    for (int k = 0; k < inputs.b.count; ++k) {
+        const auto monitor = [&](const Progress& progress) {
+            line.show(k, inputs.b.count, progress);
+            return !trap.sprung();
+        };
+        report.columns.push_back({solver.solve(inputs.b[k], inputs.x[k], monitor)});
+    }
+    report.seconds.solve = solving.seconds();
+}
+
+void validate(const Communicator& comm, const Options& options, const Inputs& inputs, SolveReport& report) {
+    const auto ours = reference::residuals(comm, inputs.A, inputs.b, inputs.x);
+    for (int k = 0; k < inputs.b.count; ++k)
+        report.columns[k].eigen_residual = {ours[k].relative, ours[k].meets(options.rtol, options.atol)};
+
+    const reference::DirectSolution direct = report.worst().result.status == Status::interrupted
+                                                 ? reference::DirectSolution{{}, "the solve was interrupted"}
+                                                 : reference::solve_directly(comm, inputs.A, inputs.b);
+    report.why_no_direct_solve = direct.why_none;
+    if (!direct.x) return;
+    const auto theirs = reference::residuals(comm, inputs.A, inputs.b, *direct.x);
+    for (int k = 0; k < inputs.b.count; ++k) {
+        const double difference = reference::relative_difference(comm, inputs.x[k], (*direct.x)[k]);
+        report.columns[k].direct_difference = difference;
+        if (difference > 1e-4 && ours[k].meets(options.rtol, options.atol) &&
+            theirs[k].meets(options.rtol, options.atol))
+            report.columns[k].result.warnings.emplace_back(
+                "the system is ill-conditioned for this tolerance: this solution and Eigen's both meet it, "
+                "yet they differ by more than 1e-4; a smaller --rtol may give more digits");
+    }
+}
+
+void check_solutions(const Communicator& comm, const SolveRequest& request, const Inputs& inputs,
+                     SolveReport& report) {
+    if (inputs.b_is_made_up)
+        report.columns[0].error =
+            reference::relative_difference(comm, inputs.x[0], own_x_true(inputs.x.partition));
+    for (int k = 0; inputs.reference && k < inputs.x.count; ++k) {
+        const double difference = reference::relative_difference(comm, inputs.x[k], (*inputs.reference)[k]);
+        report.columns[k].reference_difference = {difference, difference <= request.reference_tol};
+    }
+    if (request.validate) validate(comm, request.options, inputs, report);
+}
+
+}  // namespace
+
+int execute(const Context& context, const SolveRequest& request) {
+    const Communicator& comm = context.comm;
+    check_outputs(comm, request);
+    // A missing GPU should not cost the time to read a large file first.
+    std::optional<Device> device;
+    if (request.options.device == DeviceKind::gpu) device = choose_device(comm, DeviceKind::gpu, 0);
+
+    SolveReport report;
+    const Stopwatch reading;
+    Inputs inputs = read_inputs(context, request, threads_for_rank(comm));
+    report.rows = inputs.A.partition.total();
+    report.entries = comm.sum<GlobalIndex>(inputs.A.entries());
+    report.seconds.read = reading.seconds();
+
+    if (!device) device = choose_device(comm, request.options.device, report.rows);
+    solve_each(context, request, *device, inputs, report);
+    describe_placement(comm, *device, report);
+
+    const Stopwatch checking;
+    check_solutions(comm, request, inputs, report);
+    report.seconds.check = checking.seconds();
+
+    const Stopwatch writing;
+    if (!request.output.empty()) io::write_contents(comm, request.output, {.x = std::move(inputs.x)});
+    report.seconds.write = writing.seconds();
+    if (!request.report.empty())
+        io::write_text(comm, request.report, comm.is_root() ? to_json(request, report) : "");
+    print_summary(context, request, report);
+    return report.worst().succeeded() ? exit_success : exit_not_solved;
+}
+
+}  // namespace krylith::cli

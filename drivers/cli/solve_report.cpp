@@ -1,0 +1,111 @@
+#include "drivers/cli/solve_report.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <tuple>
+
+#include "drivers/cli/common.hpp"
+#include "solver/errors.hpp"
+
+namespace krylith::cli {
+namespace {
+
+void worsen(double& worst, double value) {
+    if (std::isnan(value) || value > worst) worst = value;
+}
+
+void worsen(Check& worst, const Check& check) {
+    worsen(worst.value, check.value);
+    worst.passed = worst.passed && check.passed;
+}
+
+template <class T>
+void worsen(std::optional<T>& worst, const std::optional<T>& value) {
+    if (worst && value) worsen(*worst, *value);
+}
+
+std::string device_text(const SolveReport& report) {
+    std::string text = fmt::format("{}, {} with {}", report.gpu ? "gpu (" + *report.gpu + ")" : "cpu",
+                                   counted(report.ranks, "rank"), counted(report.threads, "thread"));
+    if (report.ranks > 1) text += " each, transport " + report.transport;
+    if (report.ranks_share_gpu) text += "; ranks share a GPU";
+    return text;
+}
+
+std::string status_text(const Result& result) {
+    return fmt::format("{} after {}", name_of(result.status), counted(result.iterations, "iteration"));
+}
+
+void print_checks(std::ostream& out, const SolveRequest& request, const SolveReport& report,
+                  const Outcome& worst) {
+    if (worst.error) print_row(out, "error", fmt::format("{:.2e} against x_true", *worst.error));
+    if (const auto& check = worst.eigen_residual) {
+        print_row(out, "validation",
+                  fmt::format("{}: Eigen's relative residual is {:.2e}", check->passed ? "passed" : "FAILED",
+                              check->value));
+        print_row(out, "",
+                  worst.direct_difference
+                      ? fmt::format("Eigen's SparseLU solution differs by {:.2e}", *worst.direct_difference)
+                      : "Eigen's SparseLU was left out: " + report.why_no_direct_solve);
+    }
+    if (const auto& check = worst.reference_difference)
+        print_row(out, "reference",
+                  fmt::format("{}: differs from {} by {:.2e}, with {:g} allowed",
+                              check->passed ? "passed" : "FAILED", request.reference, check->value,
+                              request.reference_tol));
+}
+
+}  // namespace
+
+Outcome SolveReport::worst() const {
+    Outcome worst = *std::ranges::max_element(columns, {}, [](const Outcome& column) {
+        const Result& result = column.result;
+        return std::tuple(result.status == Status::interrupted, !result.converged(), result.iterations);
+    });
+    std::vector<std::string>& warnings = worst.result.warnings;
+    for (const Outcome& column : columns) {
+        worst.result.iterations = std::max(worst.result.iterations, column.result.iterations);
+        worsen(worst.result.relative_residual, column.result.relative_residual);
+        worsen(worst.result.backward_error, column.result.backward_error);
+        worsen(worst.error, column.error);
+        worsen(worst.eigen_residual, column.eigen_residual);
+        worsen(worst.direct_difference, column.direct_difference);
+        worsen(worst.reference_difference, column.reference_difference);
+        for (const std::string& warning : column.result.warnings)
+            if (std::ranges::find(warnings, warning) == warnings.end()) warnings.push_back(warning);
+    }
+    return worst;
+}
+
+void print_summary(const Context& context, const SolveRequest& request, const SolveReport& report) {
+    std::ostream& out = context.out;
+    const Outcome worst = report.worst();
+    const Result& result = worst.result;
+    print_row(out, "matrix",
+              fmt::format("{}: {}, {} entries, block size {}", request.matrix.name(),
+                          counted(report.rows, "row"), report.entries, report.block_size));
+    print_row(out, "device", device_text(report));
+    print_row(out, "preconditioner", result.preconditioner);
+    if (report.columns.size() > 1) {
+        const auto converged = std::ranges::count_if(report.columns, &Result::converged, &Outcome::result);
+        print_row(
+            out, "right-hand sides",
+            fmt::format("{} of {} converged; the worst figures follow", converged, report.columns.size()));
+    }
+    print_row(out, "status", (result.converged() ? "" : "NOT SOLVED: ") + status_text(result));
+    if (!result.explanation.empty()) print_row(out, "", result.explanation);
+    print_row(out, "relative residual", fmt::format("{:.2e}", result.relative_residual));
+    print_row(out, "backward error", fmt::format("{:.2e}", result.backward_error));
+    print_checks(out, request, report, worst);
+    const SolveReport::Seconds& seconds = report.seconds;
+    print_row(out, "seconds",
+              fmt::format("read {:.3f}, set-up {:.3f}, solve {:.3f}, check {:.3f}, write {:.3f}",
+                          seconds.read, seconds.setup, seconds.solve, seconds.check, seconds.write));
+    if (!request.output.empty())
+        print_row(out, result.converged() ? "solution" : "best iterate", request.output);
+    out.flush();
+    for (const std::string& warning : result.warnings)
+        context.err << fmt::format("krylith: warning: {}\n", warning);
+}
+
+}  // namespace krylith::cli

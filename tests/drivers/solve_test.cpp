@@ -1,0 +1,309 @@
+#include <cmath>
+#include <csignal>
+#include <fstream>
+#include <sstream>
+
+#include "drivers/cli/cli.hpp"
+#include "io/files.hpp"
+#include "kernels/hardware.hpp"
+#include "tests/drivers/program.hpp"
+
+namespace krylith::test {
+namespace {
+
+namespace fs = std::filesystem;
+using testing::HasSubstr;
+
+const Dense small{{4, 1, 0}, {2, 5, 1}, {0, -1, 3}};
+const std::vector<double> small_b{6, 15, 7}, small_x{1, 2, 3};
+
+auto is_near(const std::vector<double>& values) {
+    return testing::Pointwise(testing::DoubleNear(1e-7), values);
+}
+
+class Solve : public OnEachDevice {
+protected:
+    Args command(Args args) const {
+        args.insert(args.begin(), {"solve", "--device", on_gpu() ? "gpu" : "cpu", "--report",
+                                   folder.path("report.json"), "-o", folder.path("x.mtx")});
+        return args;
+    }
+    // Returns the report.
+    Json solve(const Args& args, int status = 0) {
+        reply = run_program(command(args));
+        EXPECT_EQ(reply.status, status) << reply.out << reply.err;
+        return Json::parse(folder.read("report.json"));
+    }
+    std::string matrix(const Dense& rows) const { return folder.write("A.mtx", matrix_text(rows)); }
+    std::string vectors(const std::string& name, const Dense& columns) const {
+        return folder.write(name + ".mtx", vectors_text(columns));
+    }
+    std::vector<double> solution(GlobalIndex rows, int column = 0, const char* name = "x.mtx") const {
+        const Partition partition = Partition::even(world(), rows);
+        return whole(io::read_vectors(world(), folder.path(name), io::Role::solution, partition, "")[column]);
+    }
+
+    ScratchFolder folder;
+    Reply reply;
+};
+INSTANTIATE_TEST_SUITE_P(, Solve, each_device(), device_name);
+
+TEST_P(Solve, WritesTheSolutionAndAFullReport) {
+    const Json report = solve({"--flexible", matrix(small), "--rhs", vectors("b", {small_b}),
+                               "--precond=Jacobi", "--block-size", "1", "--rtol", "1", "--rtol", "1D-10"});
+    EXPECT_THAT(solution(3), is_near(small_x));
+    EXPECT_THAT(reply.out, HasSubstr("converged after"));
+    EXPECT_EQ(reply.err, "");
+
+    const Json wanted{{"krylith_format", 1},
+                      {"status", "converged"},
+                      {"rows", 3},
+                      {"entries", 7},
+                      {"ranks", world().size()},
+                      {"device", on_gpu() ? "gpu" : "cpu"},
+                      {"preconditioner", "jacobi"},
+                      {"resumed_from_iteration", 0},
+                      {"block_size", 1},
+                      {"warnings", Json::array()}};
+    for (const auto& [key, value] : wanted.items()) EXPECT_EQ(report.at(key), value) << key;
+    for (const char* key : {"version", "fill", "threads", "explanation", "ranks_share_gpu"})
+        EXPECT_TRUE(report.contains(key)) << key;
+    for (const char* key : {"read", "setup", "solve", "write"})
+        EXPECT_GT(report.at("seconds").at(key), 0) << key;
+    EXPECT_LE(report.at("relative_residual"), 1e-10);
+    EXPECT_LE(report.at("backward_error"), 1e-12);
+    EXPECT_EQ(report.at("history").size(), report.at("iterations").get<std::size_t>() + 1);
+    EXPECT_EQ(report.at("gpu").is_string(), on_gpu());
+    EXPECT_EQ(report.at("transport") == "none", world().size() == 1);
+    EXPECT_GT(report.at("peak_device_bytes"), 0);
+    EXPECT_EQ(report.at("options").at("rtol"), 1e-10);
+    EXPECT_EQ(report.at("options").at("backward_tol"), 1e-10 / 100);
+    EXPECT_EQ(report.at("options").at("flexible"), "on");
+    EXPECT_FALSE(report.contains("relative_error"));
+}
+
+TEST_P(Solve, MakesUpARightHandSideAndSaysSo) {
+    const Json report = solve({project_file("data/reacting.mtx"), "--validate"});
+    EXPECT_THAT(reply.out, HasSubstr("x_true[i] = 1 + sin(i)/2"));
+    EXPECT_LT(report.at("relative_error"), 1e-6);
+    EXPECT_EQ(report.at("block_size"), 8);
+    EXPECT_EQ(report.at("validation").at("passed"), true);
+    EXPECT_LT(report.at("validation").at("difference").get<double>(), 1e-6);
+    EXPECT_NEAR(solution(report.at("rows")).at(400), 1 + std::sin(400) / 2, 1e-5);
+}
+
+TEST_P(Solve, MatchesTheStoredSolutionFromAFileOrAGenerator) {
+    const std::string stored = project_file("data/diffusive_x.mtx");
+    EXPECT_LT(
+        solve({project_file("data/diffusive.h5"), "--reference", stored}).at("reference").at("difference"),
+        1e-7);
+    EXPECT_EQ(solve({"--problem", "diffusive:8", "--reference", stored}).at("reference").at("passed"), true);
+}
+
+TEST_P(Solve, FailsOnADifferentReference) {
+    Args args{matrix(small), "--rhs", vectors("b", {small_b}), "--reference",
+              vectors("near", {{1, 2, 3.001}})};
+    const Json report = solve(args, 1);
+    EXPECT_EQ(report.at("status"), "converged");
+    EXPECT_NEAR(report.at("reference").at("difference"), 0.001 / std::hypot(1, 2, 3.001), 1e-7);
+    EXPECT_THAT(reply.out, HasSubstr("FAILED"));
+    args.insert(args.end(), {"--reference-tol", "1e-3"});
+    solve(args, 0);
+}
+
+TEST_P(Solve, ReportsTheWorstOfSeveralRightHandSides) {
+    const Args args{matrix(small),
+                    "--rhs",
+                    vectors("b", {{0, 0, 0}, small_b, {4, 2, 0}}),
+                    "--x0",
+                    vectors("x0", {{1, 0, 0}}),
+                    "--validate"};
+    const Json report = solve(args);
+    EXPECT_THAT(solution(3, 0), is_near({0, 0, 0}));
+    EXPECT_THAT(solution(3, 1), is_near(small_x));
+    EXPECT_EQ(report.at("columns").at(2).at("iterations"), 0);
+    EXPECT_EQ(report.at("iterations"), report.at("columns").at(1).at("iterations"));
+
+    Args cut_short = args;
+    cut_short.insert(cut_short.end(), {"--max-iters", "1", "--precond", "none"});
+    const Json failed = solve(cut_short, 1);
+    EXPECT_EQ(failed.at("status"), "max_iterations");
+    EXPECT_EQ(failed.at("columns").at(0).at("status"), "converged");
+    EXPECT_EQ(failed.at("relative_residual"), failed.at("columns").at(1).at("relative_residual"));
+    EXPECT_EQ(failed.at("validation").at("passed"), false);
+}
+
+TEST_P(Solve, WritesTheBestIterateAndCanGoOnFromIt) {
+    const std::string x = folder.path("x.h5");
+    const Json first = solve({"--problem", "diffusive:6", "--max-iters", "5", "-o", x}, 1);
+    EXPECT_EQ(first.at("status"), "max_iterations");
+    EXPECT_THAT(reply.out, HasSubstr("NOT SOLVED"));
+    const Json second = solve({"--problem", "diffusive:6", "--x0", x, "-o", x});
+    EXPECT_NEAR(second.at("history").at(0), first.at("relative_residual"), 1e-12);
+    EXPECT_EQ(solve({"--problem", "diffusive:6", "--x0", x}).at("iterations"), 0);
+}
+
+TEST_P(Solve, ValidatesASingularSystem) {
+    const std::string A = matrix({{1, -1}, {-1, 1}});
+    const Json report = solve({A, "--rhs", vectors("b", {{1, 0}}), "--validate"}, 1);
+    EXPECT_NE(report.at("status"), "converged");
+    EXPECT_THAT(report.at("explanation"), HasSubstr("singular"));
+    EXPECT_TRUE(std::isfinite(solution(2).at(0)));
+    const Json consistent = solve({A, "--rhs", vectors("b", {{1, -1}}), "--validate"});
+    EXPECT_THAT(consistent.at("validation").at("why_no_difference"), HasSubstr("singular"));
+}
+
+TEST_P(Solve, WarnsWhenTwoGoodSolutionsDiffer) {
+    const Json report = solve({matrix({{1, 1}, {1, 1 + 1e-12}}), "--rhs", vectors("b", {{2, 2}}), "--x0",
+                               vectors("x0", {{1, 1}}), "--validate"});
+    EXPECT_GT(report.at("validation").at("difference"), 0.1);
+    EXPECT_THAT(report.at("warnings").dump(), HasSubstr("ill-conditioned"));
+    EXPECT_THAT(reply.err, HasSubstr("ill-conditioned"));
+}
+
+TEST_P(Solve, ReportStaysJsonWithOddNamesAndInfiniteFigures) {
+    const Json report = solve({folder.write("\"caf\xe9\\.mtx", matrix_text({{1}})), "--rhs",
+                               vectors("b", {{1e100}}), "--reference", vectors("tiny", {{1e-300}})},
+                              1);
+    EXPECT_THAT(report.at("matrix"), HasSubstr("\"caf\uFFFD\\.mtx"));
+    EXPECT_TRUE(report.at("reference").at("difference").is_null());
+}
+
+// Presses Ctrl-C at the first sign of progress.
+class Impatient : public std::stringbuf {
+    int sync() override {
+        if (!std::exchange(pressed_, true)) std::raise(SIGINT);
+        return 0;
+    }
+    bool pressed_ = false;
+};
+
+TEST_P(Solve, StopsOnInterruptWithTheBestIterate) {
+    Impatient user;
+    std::ostringstream out;
+    std::ostream err(&user);
+    EXPECT_EQ(
+        cli::run(world(), command({"--problem", "bratu:30", "--progress", "--precond", "none"}), out, err),
+        1);
+    const Json report = Json::parse(folder.read("report.json"));
+    EXPECT_EQ(report.at("status"), "interrupted");
+    EXPECT_LT(report.at("relative_residual"), 1);
+    EXPECT_GT(solution(3721).at(3721 / 2), 0);
+    EXPECT_EQ(user.str().starts_with("\riteration"), world().is_root());
+}
+
+// |b - A x| / |b| for b = A x_true, by plain loops.
+double residual_of(const std::string& matrix, const std::vector<double>& x) {
+    const RowBlock A = io::read_system(world(), matrix).A;
+    double residual = 0, rhs = 0;
+    for (Index i = 0; i < A.rows(); ++i) {
+        double b = 0, product = 0;
+        for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p) {
+            b += A.value[p] * (1 + std::sin(A.column[p]) / 2);
+            product += A.value[p] * x[A.column[p]];
+        }
+        residual += (b - product) * (b - product);
+        rhs += b * b;
+    }
+    return std::sqrt(world().sum(residual) / world().sum(rhs));
+}
+
+// The collection's matrices that PETSc's GMRES with Jacobi does or does not solve.
+std::vector<std::string> collection(bool solved) {
+    std::ifstream index(outside_data("matrices/INDEX.tsv"));
+    std::vector<std::string> paths;
+    std::ptrdiff_t verdict = -1;
+    for (std::string line; std::getline(index, line);) {
+        std::istringstream words(line);
+        const std::vector<std::string> fields(std::istream_iterator<std::string>(words), {});
+        if (verdict < 0)
+            verdict = std::ranges::find(fields, "petsc_jacobi") - fields.begin();
+        else if ((fields.at(verdict) == "solved") == solved)
+            paths.push_back(outside_data("matrices/" + fields[0] + ".mtx.gz"));
+    }
+    return paths;
+}
+
+TEST_P(Solve, SolvesWhatPetscSolvesWithJacobi) {
+    const std::vector<std::string> paths = collection(true);
+    if (paths.empty()) GTEST_SKIP() << "the matrix collection is absent";
+    EXPECT_EQ(paths.size(), 13);
+    for (const std::string& path : paths) {
+        SCOPED_TRACE(path);
+        const Json report = solve({path, "--precond", "jacobi", "--rtol", "1e-8"});
+        EXPECT_LE(residual_of(path, solution(report.at("rows"))), 1e-8);
+    }
+}
+
+TEST_P(Solve, NeverClaimsFalseSuccessOnTheRest) {
+    const std::vector<std::string> paths = collection(false);
+    if (paths.empty() || world().size() > 1) GTEST_SKIP() << "takes the matrix collection, and one rank";
+    EXPECT_EQ(paths.size(), 27);
+    for (const std::string& path : paths) {
+        SCOPED_TRACE(path);
+        const int status = run_program(command({path, "--precond", "jacobi", "--max-iters", "2000"})).status;
+        const Json report = Json::parse(folder.read("report.json"));
+        const double residual = residual_of(path, solution(report.at("rows")));
+        EXPECT_EQ(status, residual <= 1e-8 ? 0 : 1);
+        EXPECT_EQ(report.at("status") == "converged", status == 0);
+        EXPECT_NEAR(report.at("relative_residual"), residual, 1e-3 * residual + 1e-12);
+    }
+}
+
+TEST(SolveInput, BadSystemsAreRefusedAndDestroyNothing) {
+    const ScratchFolder folder;
+    const std::string A = folder.write("A.mtx", matrix_text(small)), x = folder.write("x.mtx", "precious");
+    const auto refused = [&](Args args, const std::string& cause) {
+        args.insert(args.begin(), {"solve", "-o", x});
+        expect_refused(args, 2, cause);
+    };
+    refused({folder.path("absent.mtx")}, "absent.mtx");
+    refused({folder.write("bad.mtx", "%%MatrixMarket matrix coordinate real general\n2 2 2\n1 1 1\n0 2 1\n")},
+            "bad.mtx:4");
+    refused({folder.write("wide.mtx", matrix_text({{1, 2, 3}, {4, 5, 6}}))},
+            "wide.mtx: the matrix is 2 by 3, not square");
+    refused({folder.write("empty.mtx", matrix_text({}))}, "0 by 0");
+    refused({A, "--rhs", folder.write("short.mtx", vectors_text({{1, 2}}))}, "--rhs");
+    const std::string two = folder.write("two.mtx", vectors_text({small_x, small_x}));
+    refused({A, "--x0", two}, "2 vectors for 1 right-hand side; check --x0");
+    refused({A, "--reference", two}, "check --reference");
+    refused({A, "--block-size", "2"}, "block");
+    EXPECT_EQ(folder.read("x.mtx"), "precious");
+}
+
+TEST(SolveInput, AnOutputIsNeverAnInputByAnyPath) {
+    const ScratchFolder folder;
+    const std::string A = folder.write("A.mtx", matrix_text(small)),
+                      b = folder.write("b.mtx", vectors_text({small_b}));
+    if (world().is_root()) {
+        fs::create_symlink("A.mtx", folder.path("soft.mtx"));
+        fs::create_hard_link(A, folder.path("hard.mtx"));
+        fs::create_directory_symlink(".", folder.path("here"));
+        fs::create_symlink("new.mtx", folder.path("dangling.json"));
+    }
+    for (const char* option : {"-o", "--report"}) {
+        for (const char* name : {"A.mtx", "soft.mtx", "hard.mtx", "here/A.mtx"})
+            expect_refused({"solve", A, option, folder.path(name)}, 2, "same file as the matrix");
+        expect_refused({"solve", A, "--rhs", b, option, b}, 2, "same file as the right-hand side");
+        expect_refused({"solve", A, "--reference", b, option, b}, 2, "same file as the reference");
+    }
+    for (const char* name : {"here/new.mtx", "dangling.json"})
+        expect_refused({"solve", A, "-o", folder.path("new.mtx"), "--report", folder.path(name)}, 2,
+                       "same file as the solution");
+    const std::string system = folder.path("system.h5");
+    EXPECT_EQ(run_program({"convert", A, system}).status, 0);
+    expect_refused({"solve", system + ":/A", "-o", system}, 2, "same file as the matrix");
+    EXPECT_EQ(folder.read("A.mtx"), matrix_text(small));
+}
+
+TEST(SolveInput, MachineFailuresComeBeforeReading) {
+    const ScratchFolder folder;
+    const std::string absent = folder.path("absent.mtx");
+    expect_refused({"solve", absent, "-o", folder.path("nowhere/x.mtx")}, 3, "nowhere");
+    expect_refused({"solve", absent, "--report", folder.path("nowhere/r.json")}, 3, "nowhere");
+    const bool has_gpu = !survey_gpus().gpus.empty();
+    expect_refused({"solve", absent, "--device", "gpu"}, has_gpu ? 2 : 3, has_gpu ? "absent.mtx" : "GPU");
+}
+
+}  // namespace
+}  // namespace krylith::test
