@@ -1,9 +1,13 @@
 # Finds what the build needs and says which optional parts are on. Nothing is downloaded.
 
+list(APPEND CMAKE_MODULE_PATH "${CMAKE_CURRENT_LIST_DIR}")
+
 set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI REQUIRED COMPONENTS C CXX)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(Eigen3 REQUIRED NO_MODULE)
+find_package(SuiteSparse REQUIRED)
+find_package(METIS REQUIRED)
 find_package(LibArchive REQUIRED)
 find_package(fmt REQUIRED)
 find_package(CLI11 REQUIRED)

@@ -11,8 +11,16 @@ krylith_add_layer(krylith_solver
     matrix/structure.cpp
     matrix/system.cpp
     precond/block_jacobi.cpp
+    precond/exact_factor.cpp
+    precond/ilut_factor.cpp
+    prepare/deficiency.cpp
+    prepare/graph.cpp
+    prepare/graph_partition.cpp
+    prepare/matching.cpp
+    prepare/ordering.cpp
     reference/reference.cpp
     linear_solver.cpp
     option_table.cpp)
 target_include_directories(krylith_solver PUBLIC include)
 target_link_libraries(krylith_solver PUBLIC krylith_kernels MPI::MPI_CXX fmt::fmt PRIVATE Eigen3::Eigen)
+target_link_libraries(krylith_solver PRIVATE SuiteSparse::KLU SuiteSparse::AMD METIS::METIS)
