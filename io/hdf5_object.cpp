@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstdlib>
 #include <cstring>
 #include <filesystem>
 #include <memory>
+#include <mutex>
 
 #include <fmt/format.h>
 
@@ -54,6 +56,24 @@ bool is_stored_in_full(const Object& dataset, hid_t creation) {
     return pieces > 0;
 }
 
+// After damaged metadata, HDF5 1.10 reports an "infinite loop" as it shuts down, unless printing is off.
+// It shuts down in MPI_Finalize or at exit, and both run the latest callback first.
+void silence_shutdown() {
+    static constexpr auto silence = [] { H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr); };
+    std::atexit(silence);
+    int started = 0, ended = 0, key = 0;
+    MPI_Initialized(&started);
+    MPI_Finalized(&ended);
+    if (started == 0 || ended != 0) return;
+    const auto on_finalize = [](MPI_Comm, int, void*, void*) {
+        silence();
+        return MPI_SUCCESS;
+    };
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_finalize, &key, nullptr);
+    MPI_Comm_set_attr(MPI_COMM_SELF, key, nullptr);
+    MPI_Comm_free_keyval(&key);
+}
+
 }  // namespace
 
 void Place::fail() const {
@@ -64,6 +84,8 @@ void Place::fail() const {
     };
     H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_innermost, &reason);
     std::erase(reason, '\n');
+    static std::once_flag first_failure;
+    std::call_once(first_failure, silence_shutdown);
     if (writing)
         throw machine_error("{}: cannot be written; check the disk's free space (HDF5: {})", file, reason);
     if (reason.find("unable to lock") != std::string::npos)

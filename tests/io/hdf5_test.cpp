@@ -287,7 +287,7 @@ TEST_F(Hdf5, HugeClaimsOfATinyFileAreRefused) {
                 HasSubstr("claims 3000000000 values"));
 }
 
-TEST_F(Hdf5, ATruncatedFileIsAnInputErrorAndHdf5PrintsOnlyForItsOtherUsers) {
+TEST_F(Hdf5, ADamagedFileIsAnInputErrorAndHdf5PrintsOnlyForItsOtherUsers) {
     io::write_hdf5(world(), path, {.A = rows_of(square)});
     const std::string bytes = folder.read("a file.h5");
     const io::hdf5::QuietErrors restore_afterwards;
@@ -299,6 +299,10 @@ TEST_F(Hdf5, ATruncatedFileIsAnInputErrorAndHdf5PrintsOnlyForItsOtherUsers) {
         EXPECT_TRUE(io::is_hdf5(path));
         EXPECT_THAT(refusal(), HasSubstr("truncated or damaged"));
     }
+    std::string damaged = bytes;
+    damaged.at(damaged.find("encoding-type")) = 'E';
+    folder.write("a file.h5", damaged);
+    EXPECT_THAT(refusal(), HasSubstr("checksum"));
     EXPECT_EQ(printed, 0);
     H5Fclose(H5I_INVALID_HID);
     EXPECT_EQ(printed, 1);
