@@ -1,5 +1,6 @@
 #include "io/assembly.hpp"
 
+#include <bit>
 #include <cmath>
 #include <iterator>
 #include <new>
@@ -68,7 +69,7 @@ Entries collect_own(const Communicator& comm, Entries entries, const Partition& 
     for (auto chunk = entries.chunks.begin(), end = entries.chunks.end(); comm.any(chunk != end);) {
         for (; chunk != end && all_owned(partition, *chunk); ++chunk)
             from[comm.rank()].chunks.push_back(std::move(*chunk));
-        const EntryChunk sent = chunk != end ? std::move(*chunk++) : EntryChunk(1);
+        const EntryChunk sent = chunk != end ? std::move(*chunk++) : EntryChunk(0);
         const Parcels<Entry> received = send_to_owners(comm, partition, sent.entries());
         auto entry = received.values.begin();
         for (int rank = 0; rank < comm.size(); ++rank)
@@ -80,44 +81,97 @@ Entries collect_own(const Communicator& comm, Entries entries, const Partition& 
     return own;
 }
 
-// Calls visit(local row, entry) for every entry, in order within a row. Each thread takes a range of rows.
-template <class Visit>
-void for_each_entry(const Entries& entries, const Partition& partition, int threads, Visit visit) {
-    const GlobalIndex origin = partition.first(), rows = partition.count();
+GlobalIndex count_of(const Entries& entries) {
+    GlobalIndex count = 0;
+    for (const EntryChunk& chunk : entries.chunks) count += std::ssize(chunk.entries());
+    return count;
+}
+
+// Equal runs of this rank's rows, each with about as many entries as the threads' caches hold.
+class Slabs {
+public:
+    Slabs(const Partition& partition, GlobalIndex entries, int threads)
+        : origin_(partition.first()), rows_(partition.count()) {
+        constexpr GlobalIndex entries_per_thread = 1 << 18, most_slabs = 1024;
+        const GlobalIndex wanted =
+            std::clamp<GlobalIndex>(entries / entries_per_thread / threads, 1, most_slabs);
+        shift_ = std::bit_width(static_cast<std::uint64_t>(rows_ / wanted));
+    }
+
+    int count() const { return of(origin_ + rows_) + 1; }
+    int of(GlobalIndex row) const { return static_cast<int>((row - origin_) >> shift_); }
+    Index first(int slab) const { return static_cast<Index>(std::min(GlobalIndex{slab} << shift_, rows_)); }
+
+private:
+    GlobalIndex origin_, rows_;
+    int shift_;
+};
+
+// True if filling slab after slab would read each entry many times.
+bool is_scattered(const Entries& entries, const Slabs& slabs) {
+    GlobalIndex reads = 0;
+    for (const EntryChunk& chunk : entries.chunks)
+        reads += std::ssize(chunk.entries()) * (slabs.of(chunk.last_row()) - slabs.of(chunk.first_row()) + 1);
+    return reads > 4 * count_of(entries);
+}
+
+// Moves the entries into chunks of one slab each, keeping their order within a row.
+Entries group_by_slab(Entries entries, const Slabs& slabs, int threads) {
+    const auto chunks_of = [&](int thread) {
+        const auto begin = entries.chunks.begin(), end = entries.chunks.end();
+        return std::span(begin + (end - begin) * thread / threads,
+                         begin + (end - begin) * (thread + 1) / threads);
+    };
+    std::vector<std::vector<std::size_t>> counts(threads, std::vector<std::size_t>(slabs.count()));
+#pragma omp parallel for num_threads(threads)
+    for (int thread = 0; thread < threads; ++thread)
+        for (const EntryChunk& chunk : chunks_of(thread))
+            for (const Entry& entry : chunk.entries()) ++counts[thread][slabs.of(entry.row)];
+
+    Entries grouped;
+    for (const auto& counts_of_thread : counts)
+        for (const std::size_t count : counts_of_thread) grouped.chunks.emplace_back(count);
 #pragma omp parallel for num_threads(threads)
     for (int thread = 0; thread < threads; ++thread) {
-        const GlobalIndex first = origin + rows * thread / threads,
-                          end = origin + rows * (thread + 1) / threads;
+        const auto mine = grouped.chunks.begin() + std::ptrdiff_t{thread} * slabs.count();
+        for (EntryChunk& chunk : chunks_of(thread)) {
+            const EntryChunk consumed = std::move(chunk);
+            for (const Entry& entry : consumed.entries()) mine[slabs.of(entry.row)].add(entry);
+        }
+    }
+    return grouped;
+}
+
+// Calls visit(local row, entry) for the entries of the local rows [first, end), in order within a row.
+template <class Visit>
+void for_each_entry(const Entries& entries, GlobalIndex origin, Index first, Index end, int threads,
+                    Visit visit) {
+#pragma omp parallel for num_threads(threads) firstprivate(visit)
+    for (int thread = 0; thread < threads; ++thread) {
+        const GlobalIndex low = origin + first + GlobalIndex{end - first} * thread / threads;
+        const GlobalIndex high = origin + first + GlobalIndex{end - first} * (thread + 1) / threads;
         for (const EntryChunk& chunk : entries.chunks) {
-            if (chunk.last_row() < first || chunk.first_row() >= end) continue;
+            if (chunk.last_row() < low || chunk.first_row() >= high) continue;
             for (const Entry& entry : chunk.entries())
-                if (first <= entry.row && entry.row < end) visit(entry.row - origin, entry);
+                if (low <= entry.row && entry.row < high) visit(entry.row - origin, entry);
         }
     }
 }
 
-// A counting sort by row.
-void fill_rows(const Communicator& comm, RowBlock& A, const Entries& entries, int threads) {
-    GlobalIndex count = 0;
-    for (const EntryChunk& chunk : entries.chunks) count += std::ssize(chunk.entries());
-    require_fits_one_rank(count, comm.sum(count), "entries");
-
-    A.row_start.assign(A.rows() + 1, 0);
+// Appends the rows [first, end) to A, by a counting sort.
+void append_rows(RowBlock& A, const Entries& entries, Index first, Index end, int threads) {
     Index* const next = A.row_start.data() + 1;
-    for_each_entry(entries, A.partition, threads, [=](GlobalIndex i, const Entry&) { ++next[i]; });
-    std::exclusive_scan(next, next + A.rows(), next, 0);
-
-    A.column.reserve(count);
-    A.value.reserve(count);
-    prefer_huge_pages(A.column.data(), count * sizeof(GlobalIndex));
-    prefer_huge_pages(A.value.data(), count * sizeof(double));
+    for_each_entry(entries, A.partition.first(), first, end, threads,
+                   [=](GlobalIndex i, const Entry&) { ++next[i]; });
+    Index count = A.row_start[first];
+    for (Index i = first; i < end; ++i) next[i] = std::exchange(count, count + next[i]);
 #pragma omp parallel sections num_threads(threads)
     {
         A.column.resize(count);
 #pragma omp section
         A.value.resize(count);
     }
-    for_each_entry(entries, A.partition, threads,
+    for_each_entry(entries, A.partition.first(), first, end, threads,
                    [=, column = A.column.data(), value = A.value.data()](GlobalIndex i, const Entry& entry) {
                        const Index p = next[i]++;
                        column[p] = entry.column;
@@ -127,11 +181,11 @@ void fill_rows(const Communicator& comm, RowBlock& A, const Entries& entries, in
 
 // Sorts short rows in place, by insertion, which keeps repeats in order. True if no work is left: every
 // row ascends strictly and every value is finite.
-bool sort_short_rows(RowBlock& A, int threads) {
+bool sort_short_rows(RowBlock& A, Index first, Index last, int threads) {
     constexpr Index short_row = 64;
     bool done = true;
 #pragma omp parallel for num_threads(threads) reduction(&& : done)
-    for (Index i = 0; i < A.rows(); ++i) {
+    for (Index i = first; i < last; ++i) {
         const Index begin = A.row_start[i], end = A.row_start[i + 1];
         for (Index p = begin; p < end; ++p) {
             if (!std::isfinite(A.value[p])) done = false;
@@ -144,6 +198,29 @@ bool sort_short_rows(RowBlock& A, int threads) {
                 std::swap(A.value[q - 1], A.value[q]);
             }
         }
+    }
+    return done;
+}
+
+// Works slab by slab, in cache, and A grows into the pages that spent chunks give back.
+// Returns what sort_short_rows does.
+bool fill_rows(RowBlock& A, Entries entries, int threads) {
+    const GlobalIndex count = count_of(entries);
+    const Slabs slabs(A.partition, count, threads);
+    if (is_scattered(entries, slabs)) entries = group_by_slab(std::move(entries), slabs, threads);
+
+    A.row_start.assign(A.rows() + 1, 0);
+    A.column.reserve(count);
+    A.value.reserve(count);
+    prefer_huge_pages(A.column.data(), count * sizeof(GlobalIndex));
+    prefer_huge_pages(A.value.data(), count * sizeof(double));
+    bool done = true;
+    for (int slab = 0; slab < slabs.count(); ++slab) {
+        const Index first = slabs.first(slab), end = slabs.first(slab + 1);
+        append_rows(A, entries, first, end, threads);
+        if (!sort_short_rows(A, first, end, threads)) done = false;
+        std::erase_if(entries.chunks,
+                      [&](const EntryChunk& chunk) { return chunk.last_row() < A.partition.first() + end; });
     }
     return done;
 }
@@ -180,6 +257,7 @@ void require_plausible_shape(const std::string& place, GlobalIndex rows, GlobalI
 }
 
 EntryChunk::EntryChunk(std::size_t capacity) : entries_(nullptr, Unmap{capacity}) {
+    if (capacity == 0) return;
     const std::size_t bytes = capacity * sizeof(Entry);
     void* pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (pages == MAP_FAILED) throw std::bad_alloc();
@@ -207,9 +285,8 @@ RowBlock assemble(const Communicator& comm, Entries entries, GlobalIndex rows, G
         RowBlock A{comm.size() > 1 ? balanced_partition(comm, entries, rows) : Partition::even(comm, rows),
                    columns};
         if (comm.size() > 1) entries = collect_own(comm, std::move(entries), A.partition);
-        fill_rows(comm, A, entries, threads);
-        entries.chunks.clear();
-        if (!sort_short_rows(A, threads)) {
+        require_fits_one_rank(count_of(entries), comm.sum(count_of(entries)), "entries");
+        if (!fill_rows(A, std::move(entries), threads)) {
             sort_and_sum(A);
             require_finite(A, name);
         }

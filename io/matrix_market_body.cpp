@@ -1,5 +1,6 @@
 #include "io/matrix_market_body.hpp"
 
+#include <bit>
 #include <charconv>
 #include <cmath>
 #include <cstring>
@@ -47,8 +48,26 @@ struct Appendix {
 };
 
 const char* skip_blanks(const char* p) {
-    while (is_blank(*p)) ++p;
+    while (*p <= ' ' && is_blank(*p)) ++p;
     return p;
+}
+
+// Converts the first eight digits at once, as the bytes of one word.
+std::uint64_t take_digits(const char*& p) {
+    static_assert(std::endian::native == std::endian::little);
+    constexpr std::uint64_t each_byte = 0x0101010101010101;
+    std::uint64_t value = 0;
+    std::memcpy(&value, p, sizeof value);
+    value ^= each_byte * '0';
+    const std::uint64_t over_nine = (value | (value + each_byte * (0x80 - 10))) & each_byte * 0x80;
+    const int digits = std::countr_zero(over_nine) / 8;
+    if (digits == 0) return 0;
+    value <<= 64 - 8 * digits;
+    value = (value * 10 + (value >> 8)) & 0x00FF00FF00FF00FF;
+    value = (value * 100 + (value >> 16)) & 0x0000FFFF0000FFFF;
+    value = (value * 10000 + (value >> 32)) & 0xFFFFFFFF;
+    for (p += digits; *p >= '0' && *p <= '9'; ++p) value = value * 10 + (*p - '0');
+    return value;
 }
 
 class Parser {
@@ -108,8 +127,7 @@ private:
 
     bool read_usual_index(const char*& p, GlobalIndex size, GlobalIndex& index) const {
         const char* const first = p;
-        std::uint64_t value = 0;
-        for (unsigned digit = 0; (digit = *p - '0') < 10; ++p) value = value * 10 + digit;
+        std::uint64_t value = take_digits(p);
         const char* const past = p;
         p = skip_blanks(p);
         value -= header_.first_index;
