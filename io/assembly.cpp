@@ -112,7 +112,7 @@ bool is_scattered(const Entries& entries, const Slabs& slabs) {
     GlobalIndex reads = 0;
     for (const EntryChunk& chunk : entries.chunks)
         reads += std::ssize(chunk.entries()) * (slabs.of(chunk.last_row()) - slabs.of(chunk.first_row()) + 1);
-    return reads > 4 * count_of(entries);
+    return reads > 3 * count_of(entries);
 }
 
 // Moves the entries into chunks of one slab each, keeping their order within a row.
@@ -289,6 +289,8 @@ RowBlock assemble(const Communicator& comm, Entries entries, GlobalIndex rows, G
         if (!fill_rows(A, std::move(entries), threads)) {
             sort_and_sum(A);
             require_finite(A, name);
+            A.column.shrink_to_fit();
+            A.value.shrink_to_fit();
         }
         // Differs only if summing repeats has upset the balance.
         const Partition balanced = Partition::by_entries<Index>(comm, A.partition, A.row_start);

@@ -1,6 +1,5 @@
 #include "io/matrix_market_body.hpp"
 
-#include <bit>
 #include <charconv>
 #include <cmath>
 #include <cstring>
@@ -52,24 +51,6 @@ const char* skip_blanks(const char* p) {
     return p;
 }
 
-// Converts the first eight digits at once, as the bytes of one word.
-std::uint64_t take_digits(const char*& p) {
-    static_assert(std::endian::native == std::endian::little);
-    constexpr std::uint64_t each_byte = 0x0101010101010101;
-    std::uint64_t value = 0;
-    std::memcpy(&value, p, sizeof value);
-    value ^= each_byte * '0';
-    const std::uint64_t over_nine = (value | (value + each_byte * (0x80 - 10))) & each_byte * 0x80;
-    const int digits = std::countr_zero(over_nine) / 8;
-    if (digits == 0) return 0;
-    value <<= 64 - 8 * digits;
-    value = (value * 10 + (value >> 8)) & 0x00FF00FF00FF00FF;
-    value = (value * 100 + (value >> 16)) & 0x0000FFFF0000FFFF;
-    value = (value * 10000 + (value >> 32)) & 0xFFFFFFFF;
-    for (p += digits; *p >= '0' && *p <= '9'; ++p) value = value * 10 + (*p - '0');
-    return value;
-}
-
 class Parser {
 public:
     Parser(const Header& header, const Appendix& appendix, const Part& part)
@@ -111,8 +92,11 @@ private:
             return nullptr;
         double value = 1;
         if (!header_.is_pattern) {
-            const auto [past, failure] = std::from_chars(p, end, value);
-            if (failure != std::errc() || !std::isfinite(value)) return nullptr;
+            // Signs are often random, so a branch on them would often be mispredicted.
+            const int negative = *p == '-' ? 1 : 0;
+            const auto [past, failure] = std::from_chars(p + negative, end, value);
+            if (failure != std::errc() || !std::isfinite(value) || std::signbit(value)) return nullptr;
+            value = std::copysign(value, -negative);
             p = skip_blanks(past);
         }
         if (*p != '\n') return nullptr;
@@ -127,9 +111,10 @@ private:
 
     bool read_usual_index(const char*& p, GlobalIndex size, GlobalIndex& index) const {
         const char* const first = p;
-        std::uint64_t value = take_digits(p);
+        std::uint64_t value = 0;
+        for (; *p >= '0' && *p <= '9'; ++p) value = value * 10 + (*p - '0');
         const char* const past = p;
-        p = skip_blanks(p);
+        p = *p == ' ' && p[1] > ' ' ? p + 1 : skip_blanks(p);
         value -= header_.first_index;
         index = static_cast<GlobalIndex>(value);
         return past != first && past - first < 19 && (p != past || *p == '\n') &&

@@ -30,7 +30,7 @@ Error cannot_unpack(const std::string& path, archive* source) {
 TextFile::TextFile(std::string path, std::int64_t begin, std::int64_t end)
     : path_(std::move(path)),
       archive_(archive_read_new(), archive_read_free),
-      buffer_(block_bytes + cut_ending.size() + sizeof(std::uint64_t)),
+      buffer_(block_bytes + cut_ending.size()),
       begin_(begin),
       end_(end),
       inside_line_(begin > 0) {

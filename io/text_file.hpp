@@ -24,7 +24,7 @@ public:
     explicit TextFile(std::string path, std::int64_t begin = 0, std::int64_t end = no_end);
 
     bool is_compressed() const { return archive_ != nullptr; }
-    // Each line ends in '\n'. Empty at the end. Valid until the next call. Eight more bytes may be read.
+    // Each line ends in '\n'. Empty at the end. Valid until the next call.
     std::string_view next_lines();
     // Where a character of the current lines is in the text.
     std::int64_t offset_of(const char* character) const { return offset_ + (character - buffer_.data()); }

@@ -7,6 +7,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include "io/assembly.hpp"
 #include "io/output_file.hpp"
 #include "solver/errors.hpp"
 #include "tests/support/support.hpp"
@@ -149,6 +150,32 @@ TEST_F(Files, AnOpenDescriptorKeepsWhatWasWrittenToIt) {
     io::write_text(world(), "/dev/fd/" + std::to_string(log.number()), "b");
     on_root([&] { EXPECT_EQ(write(log.number(), "c", 1), 1); });
     EXPECT_EQ(folder.read("log"), "abc");
+}
+
+// Enough entries on each rank for several slabs and rounds of exchange.
+TEST(Assembly, LargeInputsGiveTheSameRowsInAnyOrder) {
+    const GlobalIndex rows = GlobalIndex{900'000} * world().size(), far = io::largest_dimension - 1;
+    for (const GlobalIndex stride : {1, 104'729}) {
+        // Each row gets 1e17, -1e17 and its own number in one place, which sum to that only in this order.
+        const Partition mine = Partition::even(world(), 4 * rows);
+        io::Entries entries;
+        for (GlobalIndex k = mine.first(); k < mine.end(); ++k) {
+            const GlobalIndex row = (stride == 1 ? k / 4 : k * stride) % rows,
+                              turn = stride == 1 ? k % 4 : k / rows;
+            const double values[] = {5, 1e17, -1e17, static_cast<double>(row)};
+            entries.add(row, turn == 0 ? far : row, values[turn]);
+        }
+        const RowBlock A = io::assemble(world(), std::move(entries), rows, far + 1, "", stride == 1 ? 1 : 2);
+        EXPECT_EQ(A.rows(), 900'000);
+        ASSERT_EQ(world().sum<GlobalIndex>(A.entries()), 2 * rows);
+        GlobalIndex wrong = 0;
+        for (GlobalIndex i = 0, row = A.partition.first(); i < A.rows(); ++i, ++row)
+            if (A.row_start[i] != 2 * i || A.column[2 * i] != row ||
+                A.value[2 * i] != static_cast<double>(row) || A.column[2 * i + 1] != far ||
+                A.value[2 * i + 1] != 5)
+                ++wrong;
+        EXPECT_EQ(wrong, 0);
+    }
 }
 
 }  // namespace

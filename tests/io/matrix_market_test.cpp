@@ -265,6 +265,7 @@ TEST_F(MatrixMarket, BadFilesGiveLineAndCause) {
         {two + "1,1,1\n",
          ":4: expected row, column and value, but found \"1,1,1\"; separate numbers with spaces"},
         {two + "1 1 1x\n", ":4: \"1x\" is not a number"},
+        {two + "1 1 --1\n", ":4: \"--1\" is not a number"},
         {two + "1 1 1-2\n", ":4: \"1-2\" is not a number"},
         {two + "1 1 NaN\n", ":4: \"NaN\" is not finite"},
         {two + "1 1 -inf\n", ":4: \"-inf\" is not finite"},
