@@ -90,6 +90,9 @@ void read_comment(Header& header, std::string_view text) {
     if (keyword == "matrixmarket" && !header.has_banner &&
         (exact || header.lines == 1 || !is_blank(lower[0])))
         read_banner(header, line, words);
+    if (header.lines == 1 && exact && !keyword.empty() && !header.has_banner)
+        throw line.error("the banner must start with %%MatrixMarket and a plain space, but is {}",
+                         quoted_word(text));
     if ((keyword == "amgx" || keyword == "nvamg") && exact && header.has_banner)
         read_amgx_banner(header, line, words);
     if (keyword == "krylith_format" && line.whole_number(0, "format version") > matrix_market_version)
