@@ -57,11 +57,12 @@ void add_matrix_source(CLI::App& command, MatrixSource& source) {
     add_name(command, "MATRIX", source.file, "Matrix Market or HDF5; FILE:/path names one HDF5 object");
     add_name(command, "--problem", source.problem, "A generated system in place of MATRIX", "NAME:N");
     add_layout(command, source.layout);
-    command.parse_complete_callback([&] {
-        if (source.file.empty() == source.problem.empty())
-            throw input_error("{} takes either a matrix file or --problem NAME:N; see 'krylith {} --help'",
-                              command.get_name(), command.get_name());
-    });
+}
+
+void require_one_source(const CLI::App& command, const MatrixSource& source) {
+    if (command.parsed() && source.file.empty() == source.problem.empty())
+        throw input_error("{0} takes either a matrix file or --problem NAME:N; see 'krylith {0} --help'",
+                          command.get_name());
 }
 
 // Reads `text` as the table's option does, and blames `flag` for a bad value.
@@ -117,7 +118,7 @@ void describe_solve(CLI::App& command, SolveRequest& solve) {
 
 // CLI11 would say only that a subcommand is required.
 void require_command(const CLI::App& app, std::span<const std::string> args) {
-    if (!args.empty() && args[0].starts_with('-')) return;
+    if (!args.empty() && (args[0] == "--help" || args[0] == "-h" || args[0] == "--version")) return;
     std::string known;
     for (const CLI::App* command : app.get_subcommands({})) {
         if (!args.empty() && command->get_name() == args[0]) return;
@@ -126,6 +127,25 @@ void require_command(const CLI::App& app, std::span<const std::string> args) {
     throw input_error("{}; the commands are {}; see 'krylith --help'",
                       args.empty() ? "no command was given" : fmt::format("'{}' is not a command", args[0]),
                       known);
+}
+
+// In reverse, as CLI11 wants them. A switch is a flag to it, lest it swallow the matrix's name, so a
+// value that follows one is joined to it.
+std::vector<std::string> words_for_parser(std::span<const std::string> args) {
+    std::vector<std::string> words;
+    for (const std::string& word : args) {
+        const auto takes_word = [&](const OptionSpec& spec) {
+            const std::vector<std::string> choices = CLI::detail::split(spec.type, '|');
+            return spec.is_switch && words.back() == "--" + spec.name &&
+                   std::ranges::count(choices, CLI::detail::to_lower(word)) > 0;
+        };
+        if (!words.empty() && std::ranges::any_of(option_table(), takes_word))
+            words.back() += "=" + word;
+        else
+            words.push_back(word);
+    }
+    std::ranges::reverse(words);
+    return words;
 }
 
 }  // namespace
@@ -140,8 +160,9 @@ Request parse_command_line(std::span<const std::string> args) {
     Request chosen;
 
     SolveRequest solve;
-    describe_solve(
-        add_command(app, "solve", "Solve one system", problem_list() + solve_examples, solve, chosen), solve);
+    CLI::App& solving =
+        add_command(app, "solve", "Solve one system", problem_list() + solve_examples, solve, chosen);
+    describe_solve(solving, solve);
 
     ConvertRequest convert;
     CLI::App& converting = add_command(app, "convert", "Rewrite a matrix, vector or system in another format",
@@ -171,7 +192,7 @@ Request parse_command_line(std::span<const std::string> args) {
 
     require_command(app, args);
     try {
-        app.parse(std::vector<std::string>(args.rbegin(), args.rend()));
+        app.parse(words_for_parser(args));
     } catch (const CLI::CallForVersion&) {
         return TextRequest{app.version() + "\n"};
     } catch (const CLI::CallForHelp&) {
@@ -180,6 +201,8 @@ Request parse_command_line(std::span<const std::string> args) {
         const std::string command = args[0].starts_with('-') ? "" : args[0] + " ";
         throw input_error("{}; see 'krylith {}--help'", error.what(), command);
     }
+    require_one_source(solving, solve.matrix);
+    require_one_source(inspecting, inspect.matrix);
     return chosen;
 }
 

@@ -18,7 +18,7 @@ SignalTrap::SignalTrap() {
     signalled = false;
     struct sigaction note {};
     note.sa_handler = [](int) { signalled = true; };
-    note.sa_flags = SA_RESETHAND | SA_RESTART;
+    note.sa_flags = SA_RESTART;
     sigaction(SIGINT, &note, &on_interrupt_);
     sigaction(SIGTERM, &note, &on_terminate_);
 }

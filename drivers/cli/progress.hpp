@@ -8,7 +8,7 @@
 
 namespace krylith::cli {
 
-// While one lives, the first SIGINT or SIGTERM is only noted; a second of the same ends the process.
+// While one lives, SIGINT and SIGTERM are only noted. A second one must not kill: `timeout` sends two.
 class SignalTrap {
 public:
     SignalTrap();

@@ -119,6 +119,15 @@ void describe_placement(const Communicator& comm, const Device& device, SolveRep
     report.gpu = survey_gpus().gpus.at(places[comm.rank()].gpu).name;
 }
 
+Result untried(const Result& previous) {
+    return {.status = Status::interrupted,
+            .explanation = "the run was stopped before every right-hand side had been tried",
+            .relative_residual = NAN,
+            .backward_error = NAN,
+            .preconditioner = previous.preconditioner,
+            .fill = previous.fill};
+}
+
 void solve_each(const Context& context, const SolveRequest& request, const Device& device, Inputs& inputs,
                 SolveReport& report) {
     const Stopwatch setup;
@@ -131,6 +140,10 @@ void solve_each(const Context& context, const SolveRequest& request, const Devic
     const SignalTrap trap;
     ProgressLine line(context.err, request.progress);
     for (int k = 0; k < inputs.b.count; ++k) {
+        if (k > 0 && context.comm.any(trap.sprung())) {
+            report.columns.resize(inputs.b.count, {untried(report.columns.back().result)});
+            break;
+        }
         const auto monitor = [&](const Progress& progress) {
             line.show(k, inputs.b.count, progress);
             return !trap.sprung();

@@ -36,6 +36,8 @@ std::string status_text(const Result& result) {
     return fmt::format("{} after {}", name_of(result.status), counted(result.iterations, "iteration"));
 }
 
+std::string figure_text(double value) { return std::isnan(value) ? "unknown" : fmt::format("{:.2e}", value); }
+
 void print_checks(std::ostream& out, const SolveRequest& request, const SolveReport& report,
                   const Outcome& worst) {
     if (worst.error) print_row(out, "error", fmt::format("{:.2e} against x_true", *worst.error));
@@ -94,8 +96,8 @@ void print_summary(const Context& context, const SolveRequest& request, const So
     }
     print_row(out, "status", (result.converged() ? "" : "NOT SOLVED: ") + status_text(result));
     if (!result.explanation.empty()) print_row(out, "", result.explanation);
-    print_row(out, "relative residual", fmt::format("{:.2e}", result.relative_residual));
-    print_row(out, "backward error", fmt::format("{:.2e}", result.backward_error));
+    print_row(out, "relative residual", figure_text(result.relative_residual));
+    print_row(out, "backward error", figure_text(result.backward_error));
     print_checks(out, request, report, worst);
     const SolveReport::Seconds& seconds = report.seconds;
     print_row(out, "seconds",

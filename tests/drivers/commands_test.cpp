@@ -39,7 +39,8 @@ TEST(Usage, MistakesAreNamed) {
     expect_refused({"solve"}, 2, "a matrix file or --problem");
     expect_refused({"inspect", "A.mtx", "--problem", "bratu:2"}, 2, "a matrix file or --problem");
     expect_refused({"solve", "A.mtx", "B.mtx"}, 2, "B.mtx");
-    expect_refused({"solve", "A.mtx", "--tolerance", "1"}, 2, "--tolerance");
+    expect_refused({"solve", "--problem", "bratu:2", "--tolerance", "1"}, 2, "--tolerance");
+    expect_refused({"--verbose"}, 2, "'--verbose' is not a command");
     expect_refused({"solve", "A.mtx", "--rhs"}, 2, "--rhs");
     expect_refused({"solve", "A.mtx", "--rhs", ""}, 2, "--rhs: the name is empty");
     expect_refused({"solve", "A.mtx", "--rtol", "-1"}, 2, "--rtol takes a number");

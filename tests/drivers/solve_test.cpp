@@ -80,6 +80,7 @@ TEST_P(Solve, WritesTheSolutionAndAFullReport) {
     EXPECT_EQ(report.at("options").at("backward_tol"), 1e-10 / 100);
     EXPECT_EQ(report.at("options").at("flexible"), "on");
     EXPECT_FALSE(report.contains("relative_error"));
+    EXPECT_EQ(solve({"--flexible", "Off", matrix(small)}).at("options").at("flexible"), "off");
 }
 
 TEST_P(Solve, MakesUpARightHandSideAndSaysSo) {
@@ -190,6 +191,18 @@ TEST_P(Solve, StopsOnInterruptWithTheBestIterate) {
     EXPECT_LT(report.at("relative_residual"), 1);
     EXPECT_GT(solution(3721).at(3721 / 2), 0);
     EXPECT_EQ(user.str().starts_with("\riteration"), world().is_root());
+}
+
+TEST_P(Solve, TriesNoFurtherRightHandSideAfterAnInterrupt) {
+    Impatient user;
+    std::ostringstream out;
+    std::ostream err(&user);
+    const Args args = command({matrix(small), "--rhs", vectors("b", {small_b, small_b}), "--progress"});
+    EXPECT_EQ(cli::run(world(), args, out, err), 1);
+    const Json report = Json::parse(folder.read("report.json"));
+    EXPECT_EQ(report.at("status"), "interrupted");
+    EXPECT_TRUE(report.at("columns").at(1).at("relative_residual").is_null());
+    EXPECT_THAT(solution(3, 1), is_near({0, 0, 0}));
 }
 
 // |b - A x| / |b| for b = A x_true, by plain loops.
