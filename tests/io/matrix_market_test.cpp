@@ -154,7 +154,7 @@ TEST_F(MatrixMarket, LayoutOfTheTextDoesNotMatter) {
              general + "2 2 2\n1 2 3\n2 1 4",
              "\xEF\xBB\xBF" + general + "2 2 2\r\n1 2 3\r\n\r\n2 1 4\r\n",
              "\n% made by hand\n" + general + "% MatrixMarket file\n% AMGX rhs\n2 2 2\n1 2 3\n2 1 4\n",
-             general + long_comment + "2 2 2\n1 2 3\n" + long_comment + "2 1 4\n" + long_comment,
+             fmt::format("{0}{1}2 2 2\n1 2 3\n{1}2 1 4\n{1}", general, long_comment),
              general + "2.0 2.0 2e0\n1.0e+00 2.000 3\n+2 01 4\n",
              general + "%%AMGX 1 base0\n2 2 2\n0 1 3\n1 0 4\n",
              std::string(" %matrixmarket\tMATRIX Coordinate REAL General \n\t2  2 2 % size\n 1\t2 3 # "
