@@ -5,7 +5,7 @@
 namespace krylith {
 
 struct IlutSettings {
-    double drop_tolerance = 1e-5;         // raised for as long as the budget is short
+    double drop_tolerance = 1e-4;         // raised for as long as the budget is short
     double most_entries = most_per_rank;  // in L and U together; the diagonal is stored even beyond it
 };
 

@@ -42,10 +42,12 @@ const char* verb_ending(std::span<const Index> subject) { return subject.size() 
 
 }  // namespace
 
-Deficiency find_deficiency(const HostMatrix& A, std::span<const Index> column_of_row,
-                           std::span<const Index> row_of_column) {
+Deficiency find_deficiency(const HostMatrix& A, std::span<const Index> column_of_row) {
     Deficiency found{.missing = static_cast<Index>(std::ranges::count(column_of_row, unmatched))};
     if (found.missing == 0) return found;
+    std::vector<Index> row_of_column(A.rows(), unmatched);
+    for (Index i = 0; i < A.rows(); ++i)
+        if (column_of_row[i] != unmatched) row_of_column[column_of_row[i]] = i;
     reach(A, column_of_row, row_of_column, found.overdetermined_rows, found.overdetermined_columns);
     reach(transposed(A), row_of_column, column_of_row, found.underdetermined_columns,
           found.underdetermined_rows);

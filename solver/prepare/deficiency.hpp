@@ -20,9 +20,8 @@ struct Deficiency {
     std::vector<Index> underdetermined_rows, underdetermined_columns;
 };
 
-// From a maximum matching of A's nonzero entries, in both directions.
-Deficiency find_deficiency(const HostMatrix& A, std::span<const Index> column_of_row,
-                           std::span<const Index> row_of_column);
+// From a maximum matching of A's nonzero entries.
+Deficiency find_deficiency(const HostMatrix& A, std::span<const Index> column_of_row);
 
 // In a modeller's terms, counting from 1. For `missing` > 0.
 std::string describe(const Deficiency& deficiency);

@@ -5,14 +5,17 @@
 #include <functional>
 #include <limits>
 #include <numbers>
+#include <numeric>
+#include <span>
 
 namespace krylith {
 namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
-constexpr int geometric_sweeps = 3;
+constexpr int geometric_sweeps = 2;
 // The rest are logarithms.
 constexpr double diagonal_bonus = 1e-10;                  // settles ties, and is well above rounding
+constexpr double worthwhile_gain = 0.5;                   // per row, from equilibrating the means
 constexpr double widest_drift = 40 * std::numbers::ln10;  // of a row's scale from its equilibration
 constexpr double widest_scale = 280 * std::numbers::ln10;
 
@@ -20,34 +23,52 @@ constexpr double widest_scale = 280 * std::numbers::ln10;
 // c_ij - u_i - v_j at or above zero, are the logarithms of the row and column scales.
 class Assignment {
 public:
+    // Numbers the columns by first appearance, so that shuffled ones do not defeat the cache.
     explicit Assignment(const HostMatrix& A)
-        : A_(A), n_(A.rows()), u_(n_), v_(n_), column_of_row_(n_, unmatched), row_of_column_(n_, unmatched) {
+        : n_(A.rows()),
+          row_start_(A.row_start),
+          own_number_(n_, unmatched),
+          u_(n_),
+          v_(n_),
+          column_of_row_(n_, unmatched),
+          row_of_column_(n_, unmatched),
+          labels_(n_) {
+        Index numbered = 0;
+        column_.reserve(A.entries());
+        for (const Index j : A.column) {
+            if (own_number_[j] == unmatched) own_number_[j] = numbered++;
+            column_.push_back(own_number_[j]);
+        }
+        for (Index& number : own_number_)
+            if (number == unmatched) number = numbered++;
         cost_.reserve(A.entries());
         for (Index i = 0; i < n_; ++i)
             for (Index k = A.row_start[i]; k < A.row_start[i + 1]; ++k)
                 cost_.push_back(-std::log(std::abs(A.value[k])) - (A.column[k] == i ? diagonal_bonus : 0));
     }
 
-    // Augmenting moves the duals no further than it must, so the scales stay near the equilibration.
-    Matching solve() && {
-        equilibrate_means();
-        equilibrate_maxima();
+    // The matching is a largest one, and may leave rows unmatched. Augmenting moves the duals no further
+    // than it must, so the scales stay near the equilibration.
+    Matching solve() {
+        equilibrate();
         const std::vector<double> equilibrated = u_;
         match_greedily();
-        labels_.resize(n_);
+        bool complete = true;
         for (Index i = 0; i < n_; ++i)
-            if (column_of_row_[i] == unmatched) augment(i);
-
-        Matching result{.deficiency = find_deficiency(A_, column_of_row_, row_of_column_)};
+            if (column_of_row_[i] == unmatched && !augment(i)) complete = false;
         limit_drift(equilibrated);
-        if (result.deficiency.missing > 0) {
-            equilibrate_maxima();
-            pair_the_rest();
-        }
+        if (!complete) equilibrate_maxima();
         centre_duals();
-        result.column_of_row = std::move(column_of_row_);
-        result.row_scale = scales(std::move(u_));
-        result.column_scale = scales(std::move(v_));
+
+        const auto scale = [](double dual) {
+            return std::exp(std::clamp(dual, -widest_scale, widest_scale));
+        };
+        Matching result{std::vector(n_, unmatched), std::vector<double>(n_), std::vector<double>(n_)};
+        std::ranges::transform(u_, result.row_scale.begin(), scale);
+        for (Index j = 0; j < n_; ++j) {
+            result.column_scale[j] = scale(v_[own_number_[j]]);
+            if (const Index i = row_of_column_[own_number_[j]]; i != unmatched) result.column_of_row[i] = j;
+        }
         return result;
     }
 
@@ -69,8 +90,8 @@ private:
     // Calls visit(column, cost) for the nonzero entries of a row.
     template <class Visit>
     void for_row(Index i, Visit visit) const {
-        for (Index k = A_.row_start[i]; k < A_.row_start[i + 1]; ++k)
-            if (cost_[k] < infinity) visit(A_.column[k], cost_[k]);
+        for (Index k = row_start_[i]; k < row_start_[i + 1]; ++k)
+            if (cost_[k] < infinity) visit(column_[k], cost_[k]);
     }
 
     void pair(Index i, Index j) {
@@ -78,8 +99,23 @@ private:
         row_of_column_[j] = i;
     }
 
-    // Brings the geometric means of rows and columns towards 1. Unlike scaling by maxima, this undoes
-    // arbitrary units, after which most rows prefer the column that they will end up with.
+    // Maxima alone keep the user's units, but cannot undo wild ones. Geometric means can, but a few tiny
+    // entries throw them off. The higher sum of duals is the nearer to the optimum.
+    void equilibrate() {
+        const auto sum = [&] {
+            return std::reduce(u_.begin(), u_.end()) + std::reduce(v_.begin(), v_.end());
+        };
+        equilibrate_maxima();
+        const double plain_sum = sum();
+        std::vector<double> plain_u = u_, plain_v = v_;
+        equilibrate_means();
+        equilibrate_maxima();
+        if (sum() > plain_sum + worthwhile_gain * n_) return;
+        u_ = std::move(plain_u);
+        v_ = std::move(plain_v);
+    }
+
+    // Moves v towards geometric means of 1 in every row and column.
     void equilibrate_means() {
         struct Mean {
             double sum = 0, count = 0;
@@ -153,12 +189,12 @@ private:
         return nearest;
     }
 
-    void augment(Index root) {
+    bool augment(Index root) {
         const Index end = search(root);
         if (end == unmatched) {
             // These columns lead only to each other, so all failed searches together take linear time.
             for (const Index j : reached_) labels_[j].distance = -infinity;
-            return;
+            return false;
         }
         const double length = labels_[end].distance;
         u_[root] += length;
@@ -174,6 +210,7 @@ private:
             pair(i, j);
             j = freed;
         }
+        return true;
     }
 
     // Along a chain of rows the exact scales can grow exponentially. Matched entries stay at 1.
@@ -182,16 +219,6 @@ private:
             if (column_of_row_[i] == unmatched || u_[i] <= equilibrated[i] + widest_drift) continue;
             v_[column_of_row_[i]] += u_[i] - (equilibrated[i] + widest_drift);
             u_[i] = equilibrated[i] + widest_drift;
-        }
-    }
-
-    void pair_the_rest() {
-        for (Index i = 0; i < n_; ++i)
-            if (column_of_row_[i] == unmatched && row_of_column_[i] == unmatched) pair(i, i);
-        for (Index i = 0, j = 0; i < n_; ++i) {
-            if (column_of_row_[i] != unmatched) continue;
-            while (row_of_column_[j] != unmatched) ++j;
-            pair(i, j);
         }
     }
 
@@ -204,13 +231,9 @@ private:
         for (double& v : v_) v += shift;
     }
 
-    static std::vector<double> scales(std::vector<double> duals) {
-        for (double& dual : duals) dual = std::exp(std::clamp(dual, -widest_scale, widest_scale));
-        return duals;
-    }
-
-    const HostMatrix& A_;
     Index n_;
+    std::span<const Index> row_start_;
+    std::vector<Index> own_number_, column_;
     std::vector<double> cost_, u_, v_;
     std::vector<Index> column_of_row_, row_of_column_;
     std::vector<Label> labels_;
@@ -218,8 +241,32 @@ private:
     std::vector<Queued> queue_;
 };
 
+// Gives each unmatched row its own column if that is free, and otherwise the first that is.
+void pair_the_rest(std::span<Index> column_of_row) {
+    const auto n = static_cast<Index>(column_of_row.size());
+    std::vector<bool> taken(n);
+    for (const Index j : column_of_row)
+        if (j != unmatched) taken[j] = true;
+    const auto take = [&](Index i, Index j) {
+        column_of_row[i] = j;
+        taken[j] = true;
+    };
+    for (Index i = 0; i < n; ++i)
+        if (column_of_row[i] == unmatched && !taken[i]) take(i, i);
+    for (Index i = 0, j = 0; i < n; ++i) {
+        if (column_of_row[i] != unmatched) continue;
+        while (taken[j]) ++j;
+        take(i, j);
+    }
+}
+
 }  // namespace
 
-Matching match(const HostMatrix& A) { return Assignment(A).solve(); }
+Matching match(const HostMatrix& A) {
+    Matching matching = Assignment(A).solve();
+    matching.deficiency = find_deficiency(A, matching.column_of_row);
+    pair_the_rest(matching.column_of_row);
+    return matching;
+}
 
 }  // namespace krylith
