@@ -1,6 +1,7 @@
 #include "solver/prepare/matching.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <functional>
 #include <limits>
@@ -13,7 +14,11 @@ namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 constexpr int geometric_sweeps = 2;
+// Entries that the searches may scan for the exact optimum. Most matrices need a few per entry.
+constexpr double least_effort = 1e7, effort_per_entry = 20;
 // The rest are logarithms.
+constexpr double rounding = 1e-12;
+constexpr std::array forgiven_slack{std::numbers::ln10, 3 * std::numbers::ln10, 1e4};  // the last is all
 constexpr double diagonal_bonus = 1e-10;                  // settles ties, and is well above rounding
 constexpr double worthwhile_gain = 0.5;                   // per row, from equilibrating the means
 constexpr double widest_drift = 40 * std::numbers::ln10;  // of a row's scale from its equilibration
@@ -25,14 +30,7 @@ class Assignment {
 public:
     // Numbers the columns by first appearance, so that shuffled ones do not defeat the cache.
     explicit Assignment(const HostMatrix& A)
-        : n_(A.rows()),
-          row_start_(A.row_start),
-          own_number_(n_, unmatched),
-          u_(n_),
-          v_(n_),
-          column_of_row_(n_, unmatched),
-          row_of_column_(n_, unmatched),
-          labels_(n_) {
+        : n_(A.rows()), row_start_(A.row_start), own_number_(n_, unmatched), u_(n_), v_(n_) {
         Index numbered = 0;
         column_.reserve(A.entries());
         for (const Index j : A.column) {
@@ -52,12 +50,15 @@ public:
     Matching solve() {
         equilibrate();
         const std::vector<double> equilibrated = u_;
-        match_greedily();
-        bool complete = true;
-        for (Index i = 0; i < n_; ++i)
-            if (column_of_row_[i] == unmatched && !augment(i)) complete = false;
+        const std::vector<double> equilibrated_columns = v_;
+        const double effort = least_effort + effort_per_entry * static_cast<double>(cost_.size());
+        for (std::size_t tried = 0; !assign(tried < forgiven_slack.size() ? effort : infinity); ++tried) {
+            u_ = equilibrated;
+            v_ = equilibrated_columns;
+            forgive(forgiven_slack[tried]);
+        }
         limit_drift(equilibrated);
-        if (!complete) equilibrate_maxima();
+        if (std::ranges::count(column_of_row_, unmatched) > 0) equilibrate_maxima();
         centre_duals();
 
         const auto scale = [](double dual) {
@@ -149,12 +150,39 @@ private:
         for (Index j = 0; j < n_; ++j) v_[j] = least_of_column[j] < infinity ? least_of_column[j] : 0;
     }
 
-    void match_greedily() {
+    // Where the best matching takes many long paths, as for central differences of a fast flow, finding
+    // it takes far more than linear time. Turns entries that are nearly the largest into ties.
+    void forgive(double small_slack) {
+        for (Index i = 0; i < n_; ++i)
+            for (Index k = row_start_[i]; k < row_start_[i + 1]; ++k)
+                cost_[k] = std::max(cost_[k] - small_slack, u_[i] + v_[column_[k]]) +
+                           (column_[k] == own_number_[i] ? 0 : diagonal_bonus);
+        equilibrate_maxima();
+    }
+
+    double slack(Index i, Index j, double cost) const {
+        const double excess = cost - u_[i] - v_[j];
+        return excess > rounding ? excess : 0;
+    }
+
+    // Matches greedily, and then by augmenting paths. Gives up once these have scanned too many entries.
+    bool assign(double most_scanned) {
+        column_of_row_.assign(n_, unmatched);
+        row_of_column_.assign(n_, unmatched);
+        labels_.assign(n_, {});
+        scanned_ = 0;
         for (Index i = 0; i < n_; ++i)
             for_row(i, [&](Index j, double cost) {
-                if (column_of_row_[i] == unmatched && cost - u_[i] <= v_[j] && row_of_column_[j] == unmatched)
+                if (column_of_row_[i] == unmatched && slack(i, j, cost) == 0 &&
+                    row_of_column_[j] == unmatched)
                     pair(i, j);
             });
+        for (Index i = 0; i < n_; ++i) {
+            if (column_of_row_[i] != unmatched) continue;
+            if (scanned_ > most_scanned) return false;
+            augment(i);
+        }
+        return true;
     }
 
     // Dijkstra's search by slack, along alternating paths, for the nearest unmatched column.
@@ -162,8 +190,9 @@ private:
         Index nearest = unmatched, arrivals = 0;
         double shortest = infinity;
         const auto scan = [&](Index i, double so_far) {
+            scanned_ += row_start_[i + 1] - row_start_[i];
             for_row(i, [&](Index j, double cost) {
-                const double distance = so_far + std::max(cost - u_[i] - v_[j], 0.0);
+                const double distance = so_far + slack(i, j, cost);
                 if (distance >= shortest || distance >= labels_[j].distance) return;
                 if (labels_[j].distance == infinity) reached_.push_back(j);
                 labels_[j] = {distance, i};
@@ -189,12 +218,12 @@ private:
         return nearest;
     }
 
-    bool augment(Index root) {
+    void augment(Index root) {
         const Index end = search(root);
         if (end == unmatched) {
             // These columns lead only to each other, so all failed searches together take linear time.
             for (const Index j : reached_) labels_[j].distance = -infinity;
-            return false;
+            return;
         }
         const double length = labels_[end].distance;
         u_[root] += length;
@@ -210,7 +239,6 @@ private:
             pair(i, j);
             j = freed;
         }
-        return true;
     }
 
     // Along a chain of rows the exact scales can grow exponentially. Matched entries stay at 1.
@@ -239,6 +267,7 @@ private:
     std::vector<Label> labels_;
     std::vector<Index> reached_;
     std::vector<Queued> queue_;
+    double scanned_ = 0;
 };
 
 // Gives each unmatched row its own column if that is free, and otherwise the first that is.

@@ -17,6 +17,8 @@ struct Matching {
 
 // The permutation with the largest product of |a_ij|, and its scalings (Duff and Koster, 2001).
 // Zero entries count as absent, and ties go to the diagonal. The values must be finite.
+// If the search proves long, as it can for a large matrix, it settles for matched entries that scale to
+// at least 0.1, then 1e-4, and at last for any.
 Matching match(const HostMatrix& A);
 
 }  // namespace krylith
