@@ -162,12 +162,7 @@ void write_hdf5(const Communicator& comm, const std::string& path, const Content
         } else {
             for (int turn = 0; turn < comm.size(); ++turn) {
                 comm.agree();
-                if (turn != comm.rank()) continue;
-                try {
-                    write_share(Communicator());
-                } catch (const Error& error) {
-                    throw Error(error);  // Agreed among one rank only: the others have yet to hear of it.
-                }
+                if (turn == comm.rank()) write_share(Communicator());
             }
         }
         output.commit();

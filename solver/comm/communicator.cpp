@@ -13,10 +13,12 @@ namespace {
 // MPI counts are ints, so longer messages go in pieces.
 constexpr std::size_t piece_bytes = std::size_t{1} << 30;
 
-// An error that every rank is already throwing.
+// An error that every rank of one communicator is already throwing. To a wider one it is news.
 class AgreedError : public Error {
 public:
-    using Error::Error;
+    AgreedError(ErrorKind kind, const char* message, MPI_Comm comm) : Error(kind, message), among(comm) {}
+
+    MPI_Comm among;
 };
 
 // Of fixed size, so that telling the others needs no memory.
@@ -30,11 +32,13 @@ struct Failure {
     }
 };
 
-Failure describe(const std::exception_ptr& failure) {
+// Throws it on if all of `comm` have it already.
+Failure describe(const Communicator& comm, const std::exception_ptr& failure) {
     try {
         std::rethrow_exception(failure);
-    } catch (const AgreedError&) {
-        throw;
+    } catch (const AgreedError& error) {
+        if (error.among == comm.handle()) throw;
+        return {error.kind(), error.what()};
     } catch (const Error& error) {
         return {error.kind(), error.what()};
     } catch (const std::bad_alloc&) {
@@ -55,7 +59,7 @@ int first_to_fail(const Communicator& comm, bool failed) {
 
 [[noreturn]] void throw_from(const Communicator& comm, int rank, Failure failure) {
     if (comm.size() > 1) MPI_Bcast(&failure, sizeof failure, MPI_BYTE, rank, comm.handle());
-    throw AgreedError(failure.kind, failure.message.data());
+    throw AgreedError(failure.kind, failure.message.data(), comm.handle());
 }
 
 void free_communicator(MPI_Comm* comm) {
@@ -87,7 +91,7 @@ void Communicator::agree() const {
 }
 
 void Communicator::fail_together(const std::exception_ptr& failure) const {
-    const Failure mine = describe(failure);
+    const Failure mine = describe(*this, failure);
     throw_from(*this, first_to_fail(*this, true), mine);
 }
 

@@ -57,6 +57,13 @@ TEST(Communicator, AFailedAllocationInNestedWorkIsReportedOnce) {
     EXPECT_EQ(error.kind(), ErrorKind::machine);
 }
 
+TEST(Communicator, AFailureInSerialWorkOnOneRankReachesAll) {
+    const auto fail_alone = [] {
+        if (is_last()) Communicator().collectively([] { throw input_error("alone"); });
+    };
+    EXPECT_STREQ(error_of([&] { world().collectively(fail_alone); }).what(), "alone");
+}
+
 TEST(Communicator, TheLowestRanksFailureWins) {
     const auto fail = [] { throw input_error("rank {}", world().rank()); };
     EXPECT_STREQ(error_of([&] { world().collectively(fail); }).what(), "rank 0");
