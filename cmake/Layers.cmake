@@ -4,7 +4,7 @@ add_library(krylith_flags INTERFACE)
 target_compile_options(krylith_flags INTERFACE
     # GCC 12 raises -Wrestrict falsely inside std::string.
     "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow;-Wno-missing-field-initializers;-Wno-restrict>"
-    "$<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda;--expt-relaxed-constexpr;-Xcompiler=-Wall,-Wextra>")
+    "$<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda;--expt-relaxed-constexpr;-Xcompiler=-Wall,-Wextra,-Wno-missing-field-initializers>")
 if(KRYLITH_WERROR)
     target_compile_options(krylith_flags INTERFACE
         "$<$<COMPILE_LANGUAGE:CXX>:-Werror>"

@@ -1,11 +1,16 @@
 set(portable
+    portable/auction.cpp
     portable/block_diagonal.cpp
     portable/columns.cpp
+    portable/dominance.cpp
+    portable/ilu0.cpp
     portable/least_squares.cpp
     portable/residual.cpp
+    portable/rows.cpp
     portable/scan.cpp
     portable/sparse_product.cpp
     portable/survey.cpp
+    portable/triangular.cpp
     portable/vectors.cpp)
 krylith_add_layer(krylith_kernels
     ${portable}
@@ -14,7 +19,8 @@ krylith_add_layer(krylith_kernels
     cpu/basis.cpp
     cpu/dense_product.cpp
     cpu/hardware.cpp
-    cpu/sparse_product.cpp)
+    cpu/sparse_product.cpp
+    cpu/triangular.cpp)
 target_link_libraries(krylith_kernels PUBLIC OpenMP::OpenMP_CXX)
 # Calls into cuda/ drop out of a build without CUDA only if dead branches are removed.
 target_compile_options(krylith_kernels PRIVATE "$<$<NOT:$<CONFIG:Release,RelWithDebInfo,MinSizeRel>>:-O1>")
@@ -32,7 +38,9 @@ if(KRYLITH_HAS_CUDA)
         cuda/dense_product.cu
         cuda/hardware.cu
         cuda/scan.cu
-        cuda/sparse_product.cu)
+        cuda/sort.cu
+        cuda/sparse_product.cu
+        cuda/triangular.cu)
     target_compile_options(krylith_kernels PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=${OpenMP_CXX_FLAGS}>")
     target_compile_definitions(krylith_kernels PUBLIC KRYLITH_HAS_CUDA)
     target_link_libraries(krylith_kernels PRIVATE CUDA::cusparse)

@@ -16,7 +16,9 @@ struct ProductTerms {
     T scale = 1;
     const T* add = nullptr;
 
-    KRYLITH_PORTABLE void store(Index row, T sum) const { y[row] = add ? scale * sum + add[row] : scale * sum; }
+    KRYLITH_PORTABLE void store(Index row, T sum) const {
+        y[row] = add ? scale * sum + add[row] : scale * sum;
+    }
 };
 
 enum class ProductKernel { fastest, own, cusparse };
@@ -63,7 +65,8 @@ private:
 // The rows that `skip`, which may be null, does not mark.
 namespace cpu {
 template <class T>
-void multiply_rows(const Device& device, CsrView<T> A, const std::uint8_t* skip, const ProductTerms<T>& terms);
+void multiply_rows(const Device& device, CsrView<T> A, const std::uint8_t* skip,
+                   const ProductTerms<T>& terms);
 }
 namespace cuda {
 template <class T>

@@ -61,7 +61,8 @@ struct Norm {
         largest.merge(other.largest);
     }
     double value() const {
-        return std::hypot(std::hypot(std::sqrt(tiny) * 0x1p-600, std::sqrt(ordinary)), std::sqrt(huge) * 0x1p560);
+        return std::hypot(std::hypot(std::sqrt(tiny) * 0x1p-600, std::sqrt(ordinary)),
+                          std::sqrt(huge) * 0x1p560);
     }
 };
 

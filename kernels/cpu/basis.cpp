@@ -39,7 +39,8 @@ KRYLITH_VECTORISED void add_tile_dots(BasisView<T> V, int j, Index begin, Index 
 }
 
 template <class T>
-KRYLITH_VECTORISED void update_tile(BasisView<T> V, int j, Index begin, Index rows, const double* coefficients) {
+KRYLITH_VECTORISED void update_tile(BasisView<T> V, int j, Index begin, Index rows,
+                                    const double* coefficients) {
     T *w = V[j] + begin, *u = V[j + 1] + begin;
     for (int i = 0; i < j; i += group) {
         const T *a = V[i] + begin, *b = tile_of(V, i + 1, j, begin);
@@ -62,8 +63,8 @@ KRYLITH_VECTORISED void update_tile(BasisView<T> V, int j, Index begin, Index ro
 }
 
 template <class T>
-KRYLITH_VECTORISED void combine_tile(BasisView<T> V, int count, Index begin, Index rows, const double* weights,
-                                     T* result) {
+KRYLITH_VECTORISED void combine_tile(BasisView<T> V, int count, Index begin, Index rows,
+                                     const double* weights, T* result) {
     std::fill_n(result, rows, 0);
     for (int i = 0; i < count; ++i) {
         const T weight = weights[i], *v = V[i] + begin;
@@ -76,7 +77,8 @@ KRYLITH_VECTORISED void combine_tile(BasisView<T> V, int count, Index begin, Ind
 template <class Work>
 void in_tiles(const Device& device, Index rows, const Work& work) {
     in_parts(device, rows, [&](int part, Index begin, Index end) {
-        for (Index tile = begin; tile < end; tile += tile_rows) work(part, tile, std::min(tile_rows, end - tile));
+        for (Index tile = begin; tile < end; tile += tile_rows)
+            work(part, tile, std::min(tile_rows, end - tile));
     });
 }
 
@@ -103,13 +105,15 @@ void dots(const Device& device, BasisView<T> V, int j, double* partial_sums, dou
 template <class T>
 void update(const Device& device, BasisView<T> V, int j, const double* coefficients, const int* stop) {
     if (*stop != 0) return;
-    in_tiles(device, V.rows, [&](int, Index begin, Index rows) { update_tile(V, j, begin, rows, coefficients); });
+    in_tiles(device, V.rows,
+             [&](int, Index begin, Index rows) { update_tile(V, j, begin, rows, coefficients); });
 }
 
 template <class T>
 void combine(const Device& device, BasisView<T> V, int count, const double* weights, T* result) {
-    in_tiles(device, V.rows,
-             [&](int, Index begin, Index rows) { combine_tile(V, count, begin, rows, weights, result + begin); });
+    in_tiles(device, V.rows, [&](int, Index begin, Index rows) {
+        combine_tile(V, count, begin, rows, weights, result + begin);
+    });
 }
 
 template void dots(const Device&, BasisView<float>, int, double*, double*);

@@ -42,7 +42,8 @@ void cpu::dense_product(const Device& device, int order, const double* A, const 
 #pragma omp parallel for num_threads(device.threads())
     for (std::size_t first = 0; first < n; first += patch_columns) {
         std::vector<double> strip(n * patch_columns);
-        for (std::size_t k = 0; k < n; ++k) std::copy_n(B + k * n + first, patch_columns, &strip[k * patch_columns]);
+        for (std::size_t k = 0; k < n; ++k)
+            std::copy_n(B + k * n + first, patch_columns, &strip[k * patch_columns]);
         multiply_strip(n, A, strip.data(), C + first);
     }
 }

@@ -5,12 +5,14 @@
 namespace krylith::cpu {
 
 template <class T>
-void multiply_rows(const Device& device, CsrView<T> A, const std::uint8_t* skip, const ProductTerms<T>& terms) {
+void multiply_rows(const Device& device, CsrView<T> A, const std::uint8_t* skip,
+                   const ProductTerms<T>& terms) {
     in_parts(device, A.rows, [A, skip, terms](int, Index begin, Index end) {
         for (Index i = begin; i < end; ++i) {
             if (skip != nullptr && skip[i] != 0) continue;
             T sum = 0;
-            for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p) sum += A.value[p] * terms.x[A.column[p]];
+            for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p)
+                sum += A.value[p] * terms.x[A.column[p]];
             terms.store(i, sum);
         }
     });

@@ -30,7 +30,8 @@ std::shared_ptr<cusparseDnVecDescr> describe_vector(Index size, T* values) {
 }  // namespace
 
 template <class T>
-CusparseProduct<T>::CusparseProduct(const Device& device, CsrView<T> A, Index owned_columns, Index halo_columns)
+CusparseProduct<T>::CusparseProduct(const Device& device, CsrView<T> A, Index owned_columns,
+                                    Index halo_columns)
     : device_(device), rows_(A.rows), owned_columns_(owned_columns), halo_columns_(halo_columns) {
     const Index columns = owned_columns + halo_columns;
     if (halo_columns > 0) joined_ = Array<T>(device, columns);
@@ -45,8 +46,8 @@ CusparseProduct<T>::CusparseProduct(const Device& device, CsrView<T> A, Index ow
     const auto y = describe_vector(A.rows, const_cast<T*>(A.value));
     const T one = 1;
     std::size_t bytes = 0;
-    check(cusparseSpMV_bufferSize(device.context().cusparse(), as_stored, &one, matrix, x.get(), &one, y.get(),
-                                  data_type<T>, repeatable, &bytes));
+    check(cusparseSpMV_bufferSize(device.context().cusparse(), as_stored, &one, matrix, x.get(), &one,
+                                  y.get(), data_type<T>, repeatable, &bytes));
     workspace_ = Array<char>(device, bytes);
     x_ = x;
     y_ = y;
@@ -59,13 +60,14 @@ void CusparseProduct<T>::multiply(const ProductTerms<T>& terms, const T* halo) {
         device_.copy(joined_.data() + owned_columns_, halo, halo_columns_ * sizeof(T));
     }
     if (terms.add != nullptr && terms.add != terms.y) device_.copy(terms.y, terms.add, rows_ * sizeof(T));
-    const auto x = static_cast<cusparseDnVecDescr_t>(x_.get()), y = static_cast<cusparseDnVecDescr_t>(y_.get());
+    const auto x = static_cast<cusparseDnVecDescr_t>(x_.get()),
+               y = static_cast<cusparseDnVecDescr_t>(y_.get());
     check(cusparseDnVecSetValues(x, halo_columns_ > 0 ? joined_.data() : const_cast<T*>(terms.x)));
     check(cusparseDnVecSetValues(y, terms.y));
     const T keep_y = terms.add != nullptr ? 1 : 0;
     check(cusparseSpMV(device_.context().cusparse(), as_stored, &terms.scale,
-                       static_cast<cusparseSpMatDescr_t>(matrix_.get()), x, &keep_y, y, data_type<T>, repeatable,
-                       workspace_.data()));
+                       static_cast<cusparseSpMatDescr_t>(matrix_.get()), x, &keep_y, y, data_type<T>,
+                       repeatable, workspace_.data()));
 }
 
 template class CusparseProduct<float>;

@@ -15,7 +15,9 @@ const char* architecture_of(int major, int minor) {
     return major >= 10 && major <= 12 ? "Blackwell" : "unknown";
 }
 
-int cores_per_multiprocessor(int major, int minor) { return major == 7 || (major == 8 && minor == 0) ? 64 : 128; }
+int cores_per_multiprocessor(int major, int minor) {
+    return major == 7 || (major == 8 && minor == 0) ? 64 : 128;
+}
 
 int attribute(cudaDeviceAttr which, int ordinal) {
     int value = 0;
@@ -68,7 +70,8 @@ GpuSurvey survey_gpus() {
     const cudaError_t status = cudaGetDeviceCount(&count);
     cudaGetLastError();
     cudaDriverGetVersion(&driver);
-    if (status != cudaSuccess) survey.why_none = driver == 0 ? "no NVIDIA driver is loaded" : cudaGetErrorString(status);
+    if (status != cudaSuccess)
+        survey.why_none = driver == 0 ? "no NVIDIA driver is loaded" : cudaGetErrorString(status);
     for (int ordinal = 0; status == cudaSuccess && ordinal < count; ++ordinal)
         survey.gpus.push_back(describe_gpu(ordinal));
     return survey;
@@ -78,7 +81,7 @@ std::vector<KernelOccupancy> kernel_occupancy(int gpu_ordinal) {
     cuda::Context gpu(gpu_ordinal);
     const int thread_limit = attribute(cudaDevAttrMaxThreadsPerMultiProcessor, gpu_ordinal);
     std::vector<KernelOccupancy> rows;
-    for (const auto& kernels : {cuda::product_kernels(), cuda::basis_kernels()})
+    for (const auto& kernels : {cuda::product_kernels(), cuda::basis_kernels(), cuda::triangular_kernels()})
         for (const auto& [name, function] : kernels) {
             cudaFuncAttributes kernel{};
             cuda::check(cudaFuncGetAttributes(&kernel, function), "load a kernel");

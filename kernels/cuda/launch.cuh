@@ -28,7 +28,9 @@ void launch(Context& gpu, dim3 blocks, void (*kernel)(Parameters...), const Argu
     check(cudaGetLastError(), "launch a kernel");
 }
 
-__device__ inline Index thread_number() { return static_cast<Index>(blockIdx.x * block_threads + threadIdx.x); }
+__device__ inline Index thread_number() {
+    return static_cast<Index>(blockIdx.x * block_threads + threadIdx.x);
+}
 __device__ inline int lane_number() { return static_cast<int>(threadIdx.x % warp_threads); }
 __device__ inline int warp_number() { return static_cast<int>(threadIdx.x / warp_threads); }
 

@@ -17,7 +17,8 @@ __global__ void __launch_bounds__(block_threads)
     __shared__ T block_terms[block_warps][chunk_entries];
     T* term = block_terms[warp_number()];
     const Index row = thread_number();
-    const Index begin = __ldg(A.row_start + min(row, A.rows)), end = __ldg(A.row_start + min(row + 1, A.rows));
+    const Index begin = __ldg(A.row_start + min(row, A.rows)),
+                end = __ldg(A.row_start + min(row + 1, A.rows));
     const Index warp_end = __shfl_sync(whole_warp, end, warp_threads - 1);
 
     T sum = 0;
@@ -50,7 +51,8 @@ void multiply_rows(const Device& device, CsrView<T> A, Index owned_columns, cons
     launch(device.context(), blocks_for(A.rows), multiply_kernel<T>, A, owned_columns, skip, terms);
 }
 
-template void multiply_rows(const Device&, CsrView<float>, Index, const std::uint8_t*, const ProductTerms<float>&);
+template void multiply_rows(const Device&, CsrView<float>, Index, const std::uint8_t*,
+                            const ProductTerms<float>&);
 template void multiply_rows(const Device&, CsrView<double>, Index, const std::uint8_t*,
                             const ProductTerms<double>&);
 

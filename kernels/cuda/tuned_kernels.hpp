@@ -11,5 +11,6 @@ struct TunedKernel {
 };
 std::vector<TunedKernel> product_kernels();
 std::vector<TunedKernel> basis_kernels();
+std::vector<TunedKernel> triangular_kernels();
 
 }  // namespace krylith::cuda

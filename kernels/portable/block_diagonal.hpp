@@ -16,14 +16,17 @@ struct BlockRows {
 
     KRYLITH_PORTABLE Index count() const { return rows == 0 ? 0 : divide_up(rows + offset, size); }
     KRYLITH_PORTABLE Index begin(Index block) const { return block == 0 ? 0 : block * size - offset; }
-    KRYLITH_PORTABLE Index end(Index block) const { return begin(block + 1) < rows ? begin(block + 1) : rows; }
+    KRYLITH_PORTABLE Index end(Index block) const {
+        return begin(block + 1) < rows ? begin(block + 1) : rows;
+    }
 };
 
 // Fills `inverse`, of rows * size values: entry c of row i is at c * rows + i, so that neighbouring
 // threads read neighbouring values. A singular block gets the inverse of its diagonal, with 1 for a
 // zero; those blocks are returned, by the global number of their first row.
 template <class T>
-Occurrences invert_diagonal_blocks(const Device& device, CsrView<double> A, BlockRows blocks, std::span<T> inverse);
+Occurrences invert_diagonal_blocks(const Device& device, CsrView<double> A, BlockRows blocks,
+                                   std::span<T> inverse);
 
 template <class T>
 void multiply_blocks(const Device& device, BlockRows blocks, std::span<const T> inverse, std::span<const T> x,

@@ -39,7 +39,8 @@ void number_locally(const Device& device, std::span<const Column> global, Global
     for_each(device, static_cast<Index>(global.size()), [=] KRYLITH_PORTABLE(Index p) {
         const GlobalIndex column = from[p];
         const bool owned = column >= first && column < end;
-        to[p] = static_cast<Index>(owned ? column - first : end - first + first_not_below(outside, 0, halo_size, column));
+        to[p] = static_cast<Index>(owned ? column - first
+                                         : end - first + first_not_below(outside, 0, halo_size, column));
     });
 }
 
@@ -52,7 +53,8 @@ Array<std::uint8_t> mark_used_columns(const Device& device, CsrView<double> A, I
     return marks;
 }
 
-template std::vector<GlobalIndex> halo_columns(const Device&, CsrView<double, Index>, GlobalIndex, GlobalIndex);
+template std::vector<GlobalIndex> halo_columns(const Device&, CsrView<double, Index>, GlobalIndex,
+                                               GlobalIndex);
 template std::vector<GlobalIndex> halo_columns(const Device&, CsrView<double, GlobalIndex>, GlobalIndex,
                                                GlobalIndex);
 template void number_locally(const Device&, std::span<const Index>, GlobalIndex, GlobalIndex,

@@ -9,9 +9,9 @@ namespace krylith {
 
 enum class CycleEnd : int {
     not_yet,
-    target_met,    // by the estimate
+    target_met,  // by the estimate
     out_of_steps,
-    exhausted,     // the newest direction adds nothing to the earlier ones
+    exhausted,  // the newest direction adds nothing to the earlier ones
     overflow,
 };
 
@@ -47,8 +47,8 @@ public:
 
     struct Arrays {
         double *dots, *coefficients;
-        double *hessenberg;  // upper triangle by columns, rotated as each column is finished
-        double *mix;         // the same shape: column j gives the w of step j in the finished basis
+        double* hessenberg;  // upper triangle by columns, rotated as each column is finished
+        double* mix;         // the same shape: column j gives the w of step j in the finished basis
         double *cosine, *sine, *rhs, *weights;
         double* next_scale;  // what the last update divided u by
         int* stop;

@@ -20,7 +20,8 @@ template <class Body>
 void for_each(const Device& device, Index count, const Body& body) {
 #ifdef __CUDACC__
     if (device.is_gpu())
-        return cuda::launch(device.context(), cuda::blocks_for(count), cuda::for_each_kernel<Body>, count, body);
+        return cuda::launch(device.context(), cuda::blocks_for(count), cuda::for_each_kernel<Body>, count,
+                            body);
 #endif
     cpu::in_parts(device, count, [&](int, Index begin, Index end) {
         for (Index i = begin; i < end; ++i) body(i);
@@ -42,7 +43,8 @@ Total reduce(const Device& device, Index count, const Body& body) {
     const int parts = cpu::parts_for(device, count);
     if (parts == 1) return total_of(0, count);
     std::array<Total, cpu::most_parts> totals;
-    cpu::in_parts(device, count, [&](int part, Index begin, Index end) { totals[part] = total_of(begin, end); });
+    cpu::in_parts(device, count,
+                  [&](int part, Index begin, Index end) { totals[part] = total_of(begin, end); });
     for (int part = 1; part < parts; ++part) totals[0].merge(totals[part]);
     return totals[0];
 }

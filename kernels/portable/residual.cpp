@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "kernels/portable/hash.hpp"
 #include "kernels/portable/parallel.hpp"
 
 namespace krylith {
@@ -38,6 +39,16 @@ ResidualSize measure_residual(const Device& device, CsrView<double> A, SplitVect
                               double x_largest, const double* b, double* r) {
     device.count_work(A.bytes() + 3.0 * sizeof(double) * A.rows, 2.0 * A.entries);
     return reduce<ResidualSize>(device, A.rows, MeasureRow{A, x, x_largest, b, r});
+}
+
+void add_rounding_noise(const Device& device, CsrView<double> A, SplitVector<double> x, const double* b,
+                        GlobalIndex first_row, double* r) {
+    for_each(device, A.rows, [=] KRYLITH_PORTABLE(Index i) {
+        double magnitude = std::abs(b[i]);
+        for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p)
+            magnitude += std::abs(A.value[p] * x[A.column[p]]);
+        r[i] += std::copysign(0x1p-52 * magnitude, random_number(0, first_row + i));
+    });
 }
 
 }  // namespace krylith

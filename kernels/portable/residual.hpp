@@ -19,7 +19,12 @@ struct ResidualSize {
 // Each row is measured by the larger of that and of the plain sum, which is what a user would compute.
 // The backward error is max |r_i| / (|A||x| + |b| + 1e-3 |A_i|_1 x_largest)_i; the last term keeps rows
 // whose solution vanishes from blocking it.
-ResidualSize measure_residual(const Device& device, CsrView<double> A, SplitVector<double> x, double x_largest,
-                              const double* b, double* r);
+ResidualSize measure_residual(const Device& device, CsrView<double> A, SplitVector<double> x,
+                              double x_largest, const double* b, double* r);
+
+// Adds to r what rounding A and b to double precision may have done to it, eps (|A||x| + |b|), with signs
+// drawn from the global row numbers.
+void add_rounding_noise(const Device& device, CsrView<double> A, SplitVector<double> x, const double* b,
+                        GlobalIndex first_row, double* r);
 
 }  // namespace krylith

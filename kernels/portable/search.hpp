@@ -17,4 +17,12 @@ KRYLITH_PORTABLE Index first_not_below(const T* sorted, Index begin, Index end, 
     return begin;
 }
 
+// The same, for a position that is probably near `begin`.
+template <class T>
+KRYLITH_PORTABLE Index skip_below(const T* sorted, Index begin, Index end, T wanted) {
+    for (int tries = 0; tries < 8; ++tries, ++begin)
+        if (begin == end || sorted[begin] >= wanted) return begin;
+    return first_not_below(sorted, begin, end, wanted);
+}
+
 }  // namespace krylith

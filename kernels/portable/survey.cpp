@@ -71,7 +71,7 @@ template MatrixSurvey survey_matrix(const Device&, CsrView<double, Index>, Globa
 template MatrixSurvey survey_matrix(const Device&, CsrView<double, GlobalIndex>, GlobalIndex, GlobalIndex);
 template void probe_blocks(const Device&, CsrView<double, Index>, GlobalIndex, std::span<const BlockProbe>,
                            std::span<BlockFinding>);
-template void probe_blocks(const Device&, CsrView<double, GlobalIndex>, GlobalIndex, std::span<const BlockProbe>,
-                           std::span<BlockFinding>);
+template void probe_blocks(const Device&, CsrView<double, GlobalIndex>, GlobalIndex,
+                           std::span<const BlockProbe>, std::span<BlockFinding>);
 
 }  // namespace krylith

@@ -51,7 +51,7 @@ struct Weigh {
 template <class T>
 struct Gather {
     const Index* position;
-    const T* x;
+    SplitVector<T> x;
     T* y;
     KRYLITH_PORTABLE void operator()(Index i) const { y[i] = x[position[i]]; }
 };
@@ -87,9 +87,21 @@ void weigh(const Device& device, std::span<const T> weight, std::span<const T> x
 }
 
 template <class T>
-void gather(const Device& device, std::span<const Index> position, std::span<const T> x, std::span<T> y) {
+void gather(const Device& device, std::span<const Index> position, SplitVector<T> x, std::span<T> y) {
     device.count_work(position.size() * (sizeof(Index) + 2.0 * sizeof(T)), 0);
-    for_each(device, length(position), Gather<T>{position.data(), x.data(), y.data()});
+    for_each(device, length(position), Gather<T>{position.data(), x, y.data()});
+}
+
+template <class T>
+void gather(const Device& device, std::span<const Index> position, std::span<const T> x, std::span<T> y) {
+    gather(device, position, SplitVector<T>{x.data(), nullptr, length(x)}, y);
+}
+
+Array<double> sequence(const Device& device, Index count, double first, double step) {
+    Array<double> values(device, count);
+    double* value = values.data();
+    for_each(device, count, [=] KRYLITH_PORTABLE(Index i) { value[i] = first + step * i; });
+    return values;
 }
 
 template <class T>
@@ -104,6 +116,8 @@ template void divide(const Device&, std::span<const double>, double, std::span<d
 template void add_scaled(const Device&, double, std::span<const double>, std::span<double>);
 template void weigh(const Device&, std::span<const double>, std::span<const double>, std::span<double>);
 template void gather(const Device&, std::span<const Index>, std::span<const double>, std::span<double>);
+template void gather(const Device&, std::span<const Index>, std::span<const Index>, std::span<Index>);
+template void gather(const Device&, std::span<const Index>, SplitVector<double>, std::span<double>);
 template void fill_random(const Device&, std::span<double>, GlobalIndex, std::uint64_t);
 
 }  // namespace krylith

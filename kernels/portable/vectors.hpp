@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "kernels/device.hpp"
+#include "kernels/csr.hpp"
 #include "kernels/totals.hpp"
 
 // Work on single vectors.
@@ -29,6 +29,11 @@ void weigh(const Device& device, std::span<const T> weight, std::span<const T> x
 // y[i] = x[position[i]]
 template <class T>
 void gather(const Device& device, std::span<const Index> position, std::span<const T> x, std::span<T> y);
+template <class T>
+void gather(const Device& device, std::span<const Index> position, SplitVector<T> x, std::span<T> y);
+
+// first, first + step, and so on.
+Array<double> sequence(const Device& device, Index count, double first, double step);
 
 // Values spread evenly over (-1, 1) that depend only on the seed and on first + i.
 template <class T>

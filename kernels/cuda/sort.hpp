@@ -1,0 +1,11 @@
+#pragma once
+
+#include "kernels/array.hpp"
+#include "kernels/types.hpp"
+
+namespace krylith::cuda {
+
+// Stable. The keys are not negative.
+void sort_by_key(const Device& device, Array<Index>& keys, Array<Index>& values);
+
+}  // namespace krylith::cuda

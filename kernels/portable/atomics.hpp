@@ -1,0 +1,30 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "kernels/types.hpp"
+
+// Integers only: their sums and maxima do not depend on the order of arrival.
+namespace krylith {
+
+KRYLITH_PORTABLE inline void atomic_add(std::int64_t& total, std::int64_t term) {
+#ifdef __CUDA_ARCH__
+    atomicAdd(reinterpret_cast<unsigned long long*>(&total), static_cast<unsigned long long>(term));
+#else
+    std::atomic_ref(total).fetch_add(term, std::memory_order_relaxed);
+#endif
+}
+
+KRYLITH_PORTABLE inline void atomic_max(std::int64_t& largest, std::int64_t candidate) {
+#ifdef __CUDA_ARCH__
+    atomicMax(reinterpret_cast<long long*>(&largest), static_cast<long long>(candidate));
+#else
+    const std::atomic_ref shared(largest);
+    std::int64_t seen = shared.load(std::memory_order_relaxed);
+    while (seen < candidate && !shared.compare_exchange_weak(seen, candidate, std::memory_order_relaxed)) {
+    }
+#endif
+}
+
+}  // namespace krylith

@@ -1,0 +1,35 @@
+#include "kernels/portable/dominance.hpp"
+
+#include "kernels/portable/parallel.hpp"
+
+namespace krylith {
+
+Dominance measure_dominance(const Device& device, CsrView<double> A, SplitVector<double> diagonal) {
+    return reduce<Dominance>(device, A.rows, [=] KRYLITH_PORTABLE(Index i, Dominance & dominance) {
+        const double own = std::abs(diagonal[i]), inverse = 1 / own;
+        Largest<double> both_squared;
+        for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p) {
+            const double size = std::abs(A.value[p]);
+            const double in_row = size * inverse, in_column = size / std::abs(diagonal[A.column[p]]);
+            dominance.by_rows.add(in_row);
+            dominance.by_columns.add(in_column);
+            both_squared.add(in_row * in_column);
+        }
+        dominance.by_both.add(std::sqrt(both_squared.value));
+        dominance.largest_diagonal.add(own);
+        dominance.largest_inverse_diagonal.add(inverse);
+    });
+}
+
+Array<double> inverse_powers(const Device& device, std::span<const double> x, double power) {
+    Array<double> result(device, x.size());
+    double* to = result.data();
+    const double* from = x.data();
+    for_each(device, static_cast<Index>(x.size()), [=] KRYLITH_PORTABLE(Index i) {
+        const double size = std::abs(from[i]);
+        to[i] = power == 0 ? 1 : 1 / (power == 1 ? size : std::sqrt(size));
+    });
+    return result;
+}
+
+}  // namespace krylith

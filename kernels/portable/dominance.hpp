@@ -1,0 +1,30 @@
+#pragma once
+
+#include <span>
+
+#include "kernels/csr.hpp"
+#include "kernels/totals.hpp"
+
+namespace krylith {
+
+// The largest |a_ij| once the diagonal has been scaled to 1, in each of three ways.
+struct Dominance {
+    Largest<double> by_rows, by_columns, by_both;
+    Largest<double> largest_diagonal, largest_inverse_diagonal;
+
+    KRYLITH_PORTABLE void merge(const Dominance& other) {
+        by_rows.merge(other.by_rows);
+        by_columns.merge(other.by_columns);
+        by_both.merge(other.by_both);
+        largest_diagonal.merge(other.largest_diagonal);
+        largest_inverse_diagonal.merge(other.largest_inverse_diagonal);
+    }
+};
+
+// The diagonal has no zeros, and comes with its halo.
+Dominance measure_dominance(const Device& device, CsrView<double> A, SplitVector<double> diagonal);
+
+// |x[i]| to the power of minus `power`, which is 0, 1/2 or 1.
+Array<double> inverse_powers(const Device& device, std::span<const double> x, double power);
+
+}  // namespace krylith

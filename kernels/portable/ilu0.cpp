@@ -1,0 +1,128 @@
+#include "kernels/portable/ilu0.hpp"
+
+#include <utility>
+
+#include "kernels/portable/parallel.hpp"
+#include "kernels/portable/pending.hpp"
+#include "kernels/portable/rows.hpp"
+#include "kernels/portable/search.hpp"
+#include "kernels/totals.hpp"
+#ifdef __CUDACC__
+#include "kernels/cuda/ordered.cuh"
+#endif
+
+namespace krylith {
+namespace {
+
+// Eliminates one row, as far as the rows above it have published their pivots.
+struct EliminateRow {
+    CsrView<double> A;
+    const Index* order;
+    double least_pivot;
+    double *value, *pivots;
+
+    struct State {
+        Index row, next, end;
+        double pivot, usual_size;
+    };
+
+    KRYLITH_PORTABLE State start(Index k) const {
+        const Index i = order[k];
+        State state{i, A.row_start[i], A.row_start[i + 1], 0, 0};
+        Largest<double> largest;
+        for (Index p = state.next; p < state.end; ++p) {
+            largest.add(std::abs(A.value[p]));
+            if (A.column[p] == i) state.pivot = A.value[p];
+        }
+        // Only a structurally singular matrix has no diagonal entry here.
+        state.usual_size = state.pivot != 0 ? std::abs(state.pivot) : largest.value > 0 ? largest.value : 1;
+        return state;
+    }
+
+    KRYLITH_PORTABLE bool advance(Index, State& state) const {
+        for (; state.next < state.end && A.column[state.next] < state.row; ++state.next) {
+            const Index above = A.column[state.next];
+            const double pivot = look_at(pivots + above);
+            if (is_pending(pivot)) return false;
+            order_memory();
+            const double factor = value[state.next] /= pivot;
+            const Index end = A.row_start[above + 1];
+            Index p = state.next + 1;
+            for (Index q = first_not_below(A.column, A.row_start[above], end, above + 1); q < end; ++q) {
+                const Index j = A.column[q];
+                p = skip_below(A.column, p, state.end, j);
+                if (j == state.row)
+                    state.pivot -= factor * value[q];
+                else if (p < state.end && A.column[p] == j)
+                    value[p] -= factor * value[q];
+            }
+        }
+        order_memory();
+        const bool collapsed = std::abs(state.pivot) < least_pivot * state.usual_size;
+        publish(pivots + state.row, collapsed ? std::copysign(state.usual_size, state.pivot) : state.pivot);
+        return true;
+    }
+};
+
+// The lowest block column from `from` on that rows [first, last) touch; A.rows if there is none.
+KRYLITH_PORTABLE Index next_block(CsrView<double> A, Index first, Index last, int size, Index from) {
+    Index lowest = A.rows;
+    for (Index i = first; i < last; ++i) {
+        const Index p = first_not_below(A.column, A.row_start[i], A.row_start[i + 1], from);
+        if (p < A.row_start[i + 1] && A.column[p] < lowest) lowest = A.column[p] / size * size;
+    }
+    return lowest;
+}
+
+// visit(j) for each column of row i once it is padded.
+template <class Visit>
+KRYLITH_PORTABLE void visit_padded(CsrView<double> A, Index i, int size, const Visit& visit) {
+    const Index first = i / size * size, last = first + size < A.rows ? first + size : A.rows;
+    for (Index block = next_block(A, first, last, size, 0); block < A.rows;
+         block = next_block(A, first, last, size, block + size))
+        for (Index j = block; j < block + size && j < A.rows; ++j) visit(j);
+}
+
+}  // namespace
+
+template <class T>
+TriangularFactors<T> factor_ilu0(const Device& device, CsrView<double> A, double least_pivot) {
+    Schedule lower = schedule(device, A, Side::lower);
+    Array<double> values = to_device(device, std::span(A.value, A.entries)), pivots(device, A.rows);
+    device.set_bytes(pivots.data(), 0xff, pivots.size() * sizeof(double));
+    const EliminateRow task{A, lower.rows.data(), least_pivot, values.data(), pivots.data()};
+#ifdef __CUDACC__
+    if (device.is_gpu()) cuda::run_ordered(device, A.rows, lower.at_once, task);
+#endif
+    for (Index k = 0; !device.is_gpu() && k < A.rows; ++k) {
+        EliminateRow::State state = task.start(k);
+        task.advance(k, state);
+    }
+    A.value = values.data();
+    return {device, A, pivots, std::move(lower)};
+}
+
+template TriangularFactors<double> factor_ilu0(const Device&, CsrView<double>, double);
+
+Csr<double> pad_to_blocks(const Device& device, CsrView<double> A, int block_size) {
+    Csr<double> padded{Array<Index>(device, A.rows + std::size_t{1})};
+    Index* start = padded.row_start.data();
+    for_each(device, A.rows, [=] KRYLITH_PORTABLE(Index i) {
+        Index count = 0;
+        visit_padded(A, i, block_size, [&](Index) { ++count; });
+        start[i] = count;
+    });
+    allocate_entries(device, padded);
+    Index* column = padded.column.data();
+    double* value = padded.value.data();
+    for_each(device, A.rows, [=] KRYLITH_PORTABLE(Index i) {
+        Index p = A.row_start[i], q = start[i];
+        visit_padded(A, i, block_size, [&](Index j) {
+            column[q] = j;
+            value[q++] = p < A.row_start[i + 1] && A.column[p] == j ? A.value[p++] : 0;
+        });
+    });
+    return padded;
+}
+
+}  // namespace krylith

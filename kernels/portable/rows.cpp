@@ -1,0 +1,141 @@
+#include "kernels/portable/rows.hpp"
+
+#include <utility>
+
+#include "kernels/portable/parallel.hpp"
+#include "kernels/totals.hpp"
+
+namespace krylith {
+namespace {
+
+// Shell's method: insertion for the usual short row, and still quick on a long one.
+template <class Column>
+KRYLITH_PORTABLE void sort_row(Column* column, double* value, Index count) {
+    Index gap = 1;
+    while (gap < count / 9) gap = 3 * gap + 1;
+    for (; gap > 0; gap /= 3)
+        for (Index p = gap; p < count; ++p) {
+            const Column moved_column = column[p];
+            const double moved_value = value[p];
+            Index q = p;
+            for (; q >= gap && column[q - gap] > moved_column; q -= gap) {
+                column[q] = column[q - gap];
+                value[q] = value[q - gap];
+            }
+            column[q] = moved_column;
+            value[q] = moved_value;
+        }
+}
+
+}  // namespace
+
+Array<Index> inverse_order(const Device& device, std::span<const Index> order) {
+    Array<Index> places(device, order.size());
+    Index* place = places.data();
+    const Index* item = order.data();
+    for_each(device, static_cast<Index>(order.size()), [=] KRYLITH_PORTABLE(Index k) { place[item[k]] = k; });
+    return places;
+}
+
+Csr<double> take_rows(const Device& device, CsrView<double> A, CsrView<double> B,
+                      std::span<const Index> rows) {
+    Csr<double> taken{Array<Index>(device, rows.size() + 1)};
+    Index* start = taken.row_start.data();
+    const Index* row = rows.data();
+    for_each(device, taken.rows(), [=] KRYLITH_PORTABLE(Index k) {
+        const Index* offsets = row[k] < A.rows ? A.row_start + row[k] : B.row_start + (row[k] - A.rows);
+        start[k] = offsets[1] - offsets[0];
+    });
+    allocate_entries(device, taken);
+    Index* column = taken.column.data();
+    double* value = taken.value.data();
+    for_each(device, taken.rows(), [=] KRYLITH_PORTABLE(Index k) {
+        const CsrView<double> from = row[k] < A.rows ? A : B;
+        Index p = from.row_start[row[k] < A.rows ? row[k] : row[k] - A.rows];
+        for (Index q = start[k]; q < start[k + 1]; ++q, ++p) {
+            column[q] = from.column[p];
+            value[q] = from.value[p];
+        }
+    });
+    return taken;
+}
+
+Csr<double> rename_columns(const Device& device, CsrView<double> A, std::span<const Index> new_column) {
+    Csr<double> renamed{Array<Index>(device, A.rows + std::size_t{1})};
+    Index* start = renamed.row_start.data();
+    const Index* name = new_column.data();
+    for_each(device, A.rows, [=] KRYLITH_PORTABLE(Index i) {
+        Index count = 0;
+        for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p) count += name[A.column[p]] >= 0 ? 1 : 0;
+        start[i] = count;
+    });
+    allocate_entries(device, renamed);
+    Index* column = renamed.column.data();
+    double* value = renamed.value.data();
+    for_each(device, A.rows, [=] KRYLITH_PORTABLE(Index i) {
+        Index q = start[i];
+        for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p) {
+            if (name[A.column[p]] < 0) continue;
+            column[q] = name[A.column[p]];
+            value[q++] = A.value[p];
+        }
+        sort_row(column + start[i], value + start[i], q - start[i]);
+    });
+    return renamed;
+}
+
+Csr<double, GlobalIndex> scale_and_rename(const Device& device, CsrView<double> A,
+                                          std::span<const double> row_scale,
+                                          std::span<const double> column_scale,
+                                          std::span<const double> new_column) {
+    Csr<double, GlobalIndex> result{to_device(device, std::span(A.row_start, A.rows + std::size_t{1})),
+                                    Array<GlobalIndex>(device, A.entries), Array<double>(device, A.entries)};
+    GlobalIndex* column = result.column.data();
+    double* value = result.value.data();
+    const double *left = row_scale.data(), *right = column_scale.data(), *name = new_column.data();
+    for_each(device, A.rows, [=] KRYLITH_PORTABLE(Index i) {
+        const Index begin = A.row_start[i], end = A.row_start[i + 1];
+        for (Index p = begin; p < end; ++p) {
+            column[p] = static_cast<GlobalIndex>(name[A.column[p]]);
+            value[p] = left[i] * A.value[p] * right[A.column[p]];
+        }
+        sort_row(column + begin, value + begin, end - begin);
+    });
+    return result;
+}
+
+Csr<double, GlobalIndex> one_entry_rows(const Device& device, std::span<const double> column,
+                                        Array<double> value) {
+    const auto rows = static_cast<Index>(column.size());
+    Csr<double, GlobalIndex> result{Array<Index>(device, column.size() + 1), Array<GlobalIndex>(device, rows),
+                                    std::move(value)};
+    Index* start = result.row_start.data();
+    GlobalIndex* to = result.column.data();
+    const double* from = column.data();
+    for_each(device, rows + 1, [=] KRYLITH_PORTABLE(Index i) {
+        start[i] = i;
+        if (i < rows) to[i] = static_cast<GlobalIndex>(from[i]);
+    });
+    return result;
+}
+
+Array<double> diagonal_of(const Device& device, CsrView<double> A) {
+    Array<double> entries(device, A.rows);
+    double* diagonal = entries.data();
+    for_each(device, A.rows, [=] KRYLITH_PORTABLE(Index i) {
+        double found = 0;
+        for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p)
+            if (A.column[p] == i) found = A.value[p];
+        diagonal[i] = found;
+    });
+    return entries;
+}
+
+double total_distance_from_diagonal(const Device& device, CsrView<double> A) {
+    const auto add_row = [=] KRYLITH_PORTABLE(Index i, Sum<double> & sum) {
+        for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p) sum.add(std::abs(A.column[p] - i));
+    };
+    return reduce<Sum<double>>(device, A.rows, add_row).value;
+}
+
+}  // namespace krylith
