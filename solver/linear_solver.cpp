@@ -6,40 +6,23 @@
 
 #include "kernels/portable/vectors.hpp"
 #include "solver/errors.hpp"
-#include "solver/krylov/restarts.hpp"
+#include "solver/krylov/error_estimate.hpp"
+#include "solver/ladder.hpp"
 #include "solver/matrix/intake.hpp"
 #include "solver/option_table.hpp"
-#include "solver/precond/block_jacobi.hpp"
 #include "solver/stopwatch.hpp"
 
 namespace krylith {
 namespace {
 
-// A longer cycle than the rows or the iteration limit would only hold memory.
-int restart_for(GlobalIndex rows, const Options& options) {
-    return static_cast<int>(std::clamp<GlobalIndex>(std::min<GlobalIndex>(rows, options.max_iters), 1, options.restart));
-}
-
-Precond choose_preconditioner(const CheckedMatrix& A) {
-    if (A.block_size > 1) return Precond::block_jacobi;
-    return 2 * A.survey.zero_diagonal.count > A.matrix.rows().total() ? Precond::none : Precond::jacobi;
-}
-
-std::unique_ptr<Preconditioner<double>> build(Precond kind, const CheckedMatrix& A) {
-    if (kind == Precond::none) return nullptr;
-    return std::make_unique<BlockJacobi<double>>(A.matrix, kind == Precond::jacobi ? 1 : A.block_size);
-}
-
-// The power of two that brings `size` near 1.
-double inverse_scale(double size) { return size > 0 ? std::ldexp(1, -std::max(std::ilogb(size), -1000)) : 1; }
-
 void require_memory(const Device& device, const RowBlock& A, const Options& options) {
     const double needed = bytes_for_solve(A.rows(), A.entries(), options);
     const auto available = static_cast<double>(device.bytes_available());
     if (needed > available)
-        throw machine_error("the solve needs {} of {} memory on one rank, but {} is free; use more {} or a smaller --restart",
-                            readable_bytes(needed), device.is_gpu() ? "GPU" : "host", readable_bytes(available),
-                            device.is_gpu() ? "GPUs" : "nodes");
+        throw machine_error(
+            "the solve needs {} of {} memory on one rank, but {} is free; use more {} or a smaller --restart",
+            readable_bytes(needed), device.is_gpu() ? "GPU" : "host", readable_bytes(available),
+            device.is_gpu() ? "GPUs" : "nodes");
 }
 
 }  // namespace
@@ -48,12 +31,49 @@ struct LinearSolver::State {
     State(const Communicator& comm, const Device& device, DeviceRows rows, const Options& chosen)
         : options(chosen),
           A(take_in(comm, device, std::move(rows), options.block_size)),
-          kind(options.precond == Precond::automatic ? choose_preconditioner(A) : options.precond),
-          M(build(kind, A)),
-          fill(M ? comm.sum(static_cast<double>(M->entries())) / std::max(1.0, 1.0 * A.matrix.total_entries()) : 0),
-          gmres(A.matrix, M.get(), restart_for(A.matrix.rows().total(), options), options.flexible.value_or(false),
-                M ? 1 : inverse_scale(A.survey.largest.value)),
-          spare(device, A.matrix.rows().count()) {}
+          ladder(A, options),
+          spare(device, A.matrix.rows().count()) {
+        ladder.current();
+    }
+
+    // Climbs the ladder until the system is solved or there is nothing stronger.
+    void iterate(std::span<const double> b, std::span<double> x, Stopping& stopping, Recorder& recorder) {
+        for (Attempt* attempt = ladder.current(); attempt != nullptr;) {
+            const int before = stopping.iterations();
+            stopping.begin_attempt(ladder.has_stronger());
+            run_cycles(A.matrix, b, x, spare, attempt->cycles(), stopping, recorder);
+            if (!stopping.needs_help() || !ladder.has_stronger()) return;
+            attempt = ladder.climb(stopping.iterations() - before);
+        }
+        if (stopping.iterations() > 0) return;
+        const Quality start = true_residual(A.matrix, b, x, spare);
+        stopping.observe(start);
+        stopping.give_up(Status::breakdown);
+        recorder.recomputed(0, start.residual);
+    }
+
+    // Unasked, only where it takes little time and the caller has not waived accuracy.
+    bool wants_error_estimate(const Attempt& attempt) const {
+        const bool small = factorises(attempt.kind()) && A.matrix.total_entries() <= 1'000'000;
+        return options.estimate_error.value_or(backward_tolerance(options) > 0 &&
+                                               (attempt.kind() == Precond::lu || small));
+    }
+
+    void add_error_estimate(std::span<const double> b, std::span<const double> x, Result& result) {
+        Attempt* attempt = ladder.built();
+        if (attempt == nullptr || !result.converged() || !wants_error_estimate(*attempt)) return;
+        const int max_iters = std::max(300, std::min(result.iterations, 100'000) * 2);
+        result.error_estimate = estimate_error(A.matrix, b, x, attempt->cycles(), max_iters);
+        if (!result.error_estimate)
+            result.warnings.emplace_back(
+                "the error could not be estimated; the matrix may be singular or nearly so");
+        else if (*result.error_estimate > 1e-4)
+            result.warnings.push_back(
+                fmt::format("few digits may be right: the relative error is estimated at {:.0e}; {}",
+                            *result.error_estimate,
+                            result.backward_error > 1e-14 ? "a smaller --rtol may help"
+                                                          : "the matrix is ill-conditioned"));
+    }
 
     void require_vector(const char* name, std::span<const double> vector) const {
         const Partition& rows = A.matrix.rows();
@@ -67,27 +87,28 @@ struct LinearSolver::State {
 
     Options options;
     CheckedMatrix A;
-    Precond kind;
-    std::unique_ptr<Preconditioner<double>> M;
-    double fill;
-    Gmres<double> gmres;
+    Ladder ladder;
     Array<double> spare;
     double unreported_setup_seconds = 0;
 };
 
-LinearSolver::LinearSolver(const Communicator& comm, const Device& device, const RowBlock& A, const Options& options)
+LinearSolver::LinearSolver(const Communicator& comm, const Device& device, const RowBlock& A,
+                           const Options& options)
     : LinearSolver(comm, device, comm.collectively([&] {
           check_options(options);
           require_memory(device, A, options);
           return upload(device, A);
-      }), options) {}
+      }),
+                   options) {}
 
-LinearSolver::LinearSolver(const Communicator& comm, const Device& device, DeviceRows A, const Options& options) {
+LinearSolver::LinearSolver(const Communicator& comm, const Device& device, DeviceRows A,
+                           const Options& options) {
     comm.collectively([&] {
         const Stopwatch setup;
         check_options(options);
         state_ = std::make_unique<State>(comm, device, std::move(A), options);
         device.wait();
+        state_->ladder.take_seconds();
         state_->unreported_setup_seconds = setup.seconds();
     });
 }
@@ -114,26 +135,47 @@ Result LinearSolver::solve_on_device(std::span<const double> b, std::span<double
         state.require_vector("the right-hand side", b);
         state.require_vector("the initial guess", x);
         const double b_norm = A.comm().merged(norm(A.device(), b)).value();
-        if (!std::isfinite(b_norm)) throw input_error("the norm of the right-hand side overflows; scale the system");
+        if (!std::isfinite(b_norm))
+            throw input_error("the norm of the right-hand side overflows; scale the system");
         if (b_norm == 0) set_zero(A.device(), x);
 
-        Result result{.warnings = state.A.warnings, .preconditioner = name_of(state.kind), .fill = state.fill};
-        if (state.M) result.warnings.insert(result.warnings.end(), state.M->warnings.begin(), state.M->warnings.end());
+        Result result{.warnings = state.A.warnings};
         Stopping stopping(state.options, b_norm);
         Recorder recorder(monitor, b_norm, result.history);
-        run_cycles(A, b, x, state.spare, state.gmres, stopping, recorder);
+        state.iterate(b, x, stopping, recorder);
         stopping.conclude(result);
+        state.ladder.describe(result);
+        state.add_error_estimate(b, x, result);
         A.device().wait();
-        result.setup_seconds = std::exchange(state.unreported_setup_seconds, 0);
-        result.solve_seconds = solve.seconds();
+        const double later_setup = state.ladder.take_seconds();
+        result.setup_seconds = std::exchange(state.unreported_setup_seconds, 0) + later_setup;
+        result.solve_seconds = solve.seconds() - later_setup;
         return result;
     });
 }
 
 int LinearSolver::block_size() const { return state_->A.block_size; }
 
+Forecast forecast(const Communicator& comm, const Device& device, const RowBlock& A, const Options& options) {
+    return comm.collectively([&] {
+        CheckedMatrix checked = take_in(comm, device, upload(device, A), options.block_size);
+        const Diagonal diagonal = assess_diagonal(checked);
+        Forecast found{.needs_matching = !diagonal.is_strong()};
+        if (checked.survey.zero_diagonal && is_gatherable(checked.matrix, options))
+            found.deficiency = explain_deficiency(checked.matrix);
+        for (const Choice& choice : choices_for(checked, diagonal, options)) {
+            if (choice.precond == Precond::lu && !Attempt(checked, diagonal, choice, options).flaw().empty())
+                continue;
+            found.preconditioner = name_of(choice.precond);
+            found.reason = choice.reason;
+            break;
+        }
+        return found;
+    });
+}
+
 double bytes_for_solve(GlobalIndex rows, GlobalIndex entries, const Options& options) {
-    const int restart = restart_for(rows, options);
+    const int restart = usable_restart(options.restart, rows, options.max_iters);
     // The basis, then b, x, the best iterate and a preconditioned vector.
     const int vectors = restart * (options.flexible.value_or(false) ? 2 : 1) + 1 + 4;
     return 12.0 * entries + (4 + 8.0 * vectors) * rows;

@@ -33,6 +33,14 @@ private:
     std::unique_ptr<State> state_;
 };
 
+// What a solve with these options would find and start with.
+struct Forecast {
+    std::string deficiency;  // why the matrix is structurally singular; empty if it is not
+    bool needs_matching = false;
+    std::string preconditioner, reason;
+};
+Forecast forecast(const Communicator& comm, const Device& device, const RowBlock& A, const Options& options);
+
 // The device memory that a solve needs, summed over ranks, with the preconditioner left out.
 double bytes_for_solve(GlobalIndex rows, GlobalIndex entries, const Options& options);
 

@@ -17,10 +17,11 @@ template <class T>
 using Choices = std::vector<std::pair<const char*, T>>;
 
 const Choices<Precond>& preconditioners() {
-    static const Choices<Precond> choices{{"auto", Precond::automatic},
-                                          {"none", Precond::none},
-                                          {"jacobi", Precond::jacobi},
-                                          {"block-jacobi", Precond::block_jacobi}};
+    static const Choices<Precond> choices{
+        {"auto", Precond::automatic}, {"none", Precond::none},
+        {"jacobi", Precond::jacobi},  {"block-jacobi", Precond::block_jacobi},
+        {"ilu0", Precond::ilu0},      {"ilut", Precond::ilut},
+        {"lu", Precond::lu}};
     return choices;
 }
 
@@ -115,6 +116,19 @@ std::span<const OptionSpec> option_table() {
         number<int>("restart", &Options::restart, 1, 10000, "Iterations in a GMRES cycle"),
         number<int>("block-size", &Options::block_size, 1, 128, "Unknowns per cell or node", "detected"),
         on_off("flexible", &Options::flexible, "Flexible GMRES, which keeps a second basis"),
+        choice(
+            "partition", &Options::partition,
+            {{"auto", Partitioning::automatic}, {"rows", Partitioning::rows}, {"graph", Partitioning::graph}},
+            "How rows are shared among ranks: as they come, or by the matrix's graph"),
+        number<int>("overlap", &Options::overlap, 0, 100,
+                    "Layers of other ranks' rows that ilu0 and ilut take in"),
+        number<double>("fill", &Options::fill, 1, any,
+                       "The most entries in ilut's factors, over the matrix's"),
+        number<int>("gather-limit", &Options::gather_limit, 0, 2e9,
+                    "The most entries that matching, graph partitioning or lu may bring onto one rank"),
+        number<double>("lu-memory", &Options::lu_memory, 0, any, "The most memory for lu's factors, in GB"),
+        on_off("estimate-error", &Options::estimate_error,
+               "Estimate the solution's error; auto does where it is cheap"),
     };
     return table;
 }

@@ -41,7 +41,9 @@ int threads_for_rank(const Communicator& comm) {
     return std::max(1, omp_get_num_procs() / std::max(1, sharers));
 }
 
-int gpu_for_rank(int rank_in_node, int visible_gpus) { return visible_gpus > 0 ? rank_in_node % visible_gpus : -1; }
+int gpu_for_rank(int rank_in_node, int visible_gpus) {
+    return visible_gpus > 0 ? rank_in_node % visible_gpus : -1;
+}
 
 std::vector<RankPlace> place_ranks(const Communicator& comm) {
     const std::vector<GpuInfo> gpus = survey_gpus().gpus;
@@ -60,15 +62,17 @@ std::vector<RankPlace> place_ranks(const Communicator& comm) {
     return places;
 }
 
+bool would_use_gpu(const Communicator& comm, GlobalIndex rows) {
+    return rows >= gpu_crossover_rows * comm.size() && !comm.any(survey_gpus().gpus.empty());
+}
+
 Device choose_device(const Communicator& comm, DeviceKind kind, GlobalIndex rows) {
     return comm.collectively([&] {
         const int threads = threads_for_rank(comm);
-        const bool automatic = kind == DeviceKind::automatic;
-        if (kind == DeviceKind::cpu || (automatic && rows < gpu_crossover_rows * comm.size()))
+        if (kind == DeviceKind::cpu || (kind == DeviceKind::automatic && !would_use_gpu(comm, rows)))
             return Device::cpu(threads);
         const GpuSurvey survey = survey_gpus();
         const int gpu = gpu_for_rank(comm.node().rank(), static_cast<int>(survey.gpus.size()));
-        if (automatic && comm.any(gpu < 0)) return Device::cpu(threads);
         if (gpu < 0)
             throw machine_error("a GPU was asked for, but rank {} has none: {}; use --device cpu or auto",
                                 comm.rank(), survey.why_none);

@@ -27,7 +27,9 @@ struct RankPlace {
 // For every rank, on every rank.
 std::vector<RankPlace> place_ranks(const Communicator& comm);
 
-// `automatic` takes the GPU if every rank has one and a system of `rows` gains by it.
+// The automatic choice: whether every rank has a GPU and a system of `rows` gains by it.
+bool would_use_gpu(const Communicator& comm, GlobalIndex rows);
+
 // Asking for a GPU where there is none is a machine error.
 Device choose_device(const Communicator& comm, DeviceKind kind, GlobalIndex rows);
 

@@ -27,7 +27,8 @@ Gmres<T>::Gmres(DistributedMatrix<T>& A, Preconditioner<T>* M, int restart, bool
       basis_(A.device(), A.rows().count(), restart + 1),
       least_squares_(A.device(), restart, std::numeric_limits<T>::epsilon()) {
     if (M != nullptr) directions_.emplace(A.device(), A.rows().count(), flexible ? restart : 1);
-    if (A.comm().size() > 1) shared_dots_ = Array<double>(A.device(), 2 * std::size_t(restart + 1), Memory::pinned);
+    if (A.comm().size() > 1)
+        shared_dots_ = Array<double>(A.device(), 2 * std::size_t(restart + 1), Memory::pinned);
 }
 
 template <class T>
@@ -42,7 +43,8 @@ StepReport Gmres<T>::iterate(CycleGoal goal, const std::function<void(double)>& 
 
 template <class T>
 void Gmres<T>::queue_step(int j, CycleGoal goal) {
-    A_.multiply(preconditioned(basis_[j], flexible_ ? j : 0), basis_[j + 1], scale_);  // matvec, halo overlapped
+    A_.multiply(preconditioned(basis_[j], flexible_ ? j : 0), basis_[j + 1],
+                scale_);  // matvec, halo overlapped
     if (shared_dots_.empty()) {
         basis_.dots(j, least_squares_.dots());
     } else {

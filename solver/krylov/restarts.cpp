@@ -6,7 +6,6 @@
 #include "kernels/portable/vectors.hpp"
 
 namespace krylith {
-namespace {
 
 Quality true_residual(DistributedMatrix<double>& A, std::span<const double> b, std::span<const double> x,
                       std::span<double> r) {
@@ -16,35 +15,42 @@ Quality true_residual(DistributedMatrix<double>& A, std::span<const double> b, s
     if (x_norm.value() == 0) {
         copy(device, b, r);
         const double b_norm = A.comm().merged(norm(device, b)).value();
-        return {b_norm, b_norm > 0 ? 1.0 : 0.0};
+        return {b_norm, b_norm > 0 ? 1.0 : 0.0, b_norm};
     }
     const ResidualSize size = A.comm().merged(
         measure_residual(device, A.local(), A.with_halo(x), x_norm.largest.value, b.data(), r.data()));
-    return {size.norm.value(), size.backward_error.value};
+    return {size.norm.value(), size.backward_error.value, size.norm.value()};
 }
 
-}  // namespace
-
 void run_cycles(DistributedMatrix<double>& A, std::span<const double> b, std::span<double> x,
-                std::span<double> spare, Gmres<double>& gmres, Stopping& stopping, Recorder& recorder) {
+                std::span<double> spare, const Cycles& cycles, Stopping& stopping, Recorder& recorder) {
     const Device& device = A.device();
-    const std::span<double> r = gmres.residual();
-    Quality now = true_residual(A, b, x, r);
+    Gmres<double>& gmres = cycles.gmres;
+    const auto verify = [&] {
+        Quality quality = true_residual(A, b, x, cycles.residual);
+        if (!cycles.system.is_as_given() && std::isfinite(quality.residual)) {
+            cycles.system.to_working(cycles.residual, gmres.residual());
+            quality.working_residual = A.comm().merged(norm<double>(device, gmres.residual())).value();
+        }
+        return quality;
+    };
+
+    Quality now = verify();
     bool x_is_best = true;
     stopping.observe(now);
-    recorder.recomputed(0, now.residual);
-
+    recorder.recomputed(stopping.iterations(), now.residual);
     while (stopping.go_on()) {
-        const double start = now.residual;
-        divide<double, double>(device, r, start, r);
+        if (now.working_residual > 0)
+            divide<double, double>(device, gmres.residual(), now.working_residual, gmres.residual());
         const StepReport cycle = gmres.iterate(stopping.next_goal(gmres.restart()), [&](double reduction) {
-            recorder.estimated(reduction * start);
+            recorder.estimated(reduction * now.residual);
         });
         if (x_is_best) copy(device, x, spare);
-        add_scaled(device, start * gmres.scale(), gmres.correction(cycle.columns), x);
-        if (recorder.asked_to_stop(A.comm())) stopping.interrupt();
+        cycles.system.add_correction(now.working_residual * gmres.scale(), gmres.correction(cycle.columns),
+                                     x);
+        if (recorder.asked_to_stop(A.comm())) stopping.give_up(Status::interrupted);
 
-        now = true_residual(A, b, x, r);
+        now = verify();
         x_is_best = stopping.observe(now, cycle);
         recorder.recomputed(stopping.iterations(), now.residual);
     }

@@ -12,6 +12,8 @@ namespace {
 
 constexpr double epsilon = std::numeric_limits<double>::epsilon();
 constexpr int most_stalled_cycles = 4;
+constexpr int rate_window = 90;  // iterations
+constexpr int patience = 4000;   // iterations
 
 }  // namespace
 
@@ -40,8 +42,28 @@ bool Stopping::satisfied(const Quality& quality) const {
 
 // Any steady gain counts while the residual is too large. After that, only a gain worth its time does.
 bool Stopping::is_progress(const Quality& now, int steps) const {
-    if (!residual_met(best_)) return now.residual < least_.residual * (1 - 1e-6 * steps);
-    return now.residual < 0.8 * least_.residual || now.backward_error < 0.8 * least_.backward_error;
+    const double gain = residual_met(best_) ? 0.8 : 1 - 1e-6 * steps;
+    return now.residual < gain * least_.residual || now.working_residual < gain * least_.working_residual ||
+           (residual_met(best_) && now.backward_error < gain * least_.backward_error);
+}
+
+// At the recent rate, the tolerance is further off than a stronger preconditioner would be worth.
+bool Stopping::is_too_slow() const {
+    const auto [then, residual_then] = older_mark_;
+    if (residual_met(best_) || iterations_ - then < rate_window) return false;
+    const double gain_per_iteration = std::log(residual_then / now_.working_residual) / (iterations_ - then);
+    const double needed = std::log(std::min(best_.residual / tolerance_, 1 / epsilon));
+    return !(gain_per_iteration * std::min(patience, max_iters_ - iterations_) >= needed);
+}
+
+void Stopping::begin_attempt(bool fallback) {
+    fallback_ = fallback;
+    obstacle_.reset();
+    least_ = {};
+}
+
+bool Stopping::needs_help() const {
+    return !residual_met(best_) && obstacle_ && obstacle_ != Status::interrupted && iterations_ < max_iters_;
 }
 
 bool Stopping::observe(const Quality& now, const StepReport& cycle) {
@@ -57,14 +79,20 @@ bool Stopping::observe(const Quality& now, const StepReport& cycle) {
     if (first || is_progress(now, cycle.columns)) {
         stalled_cycles_ = 0;
         least_ = {std::min(least_.residual, now.residual),
-                  std::min(least_.backward_error, now.backward_error)};
-    } else if (++stalled_cycles_ == most_stalled_cycles) {
+                  std::min(least_.backward_error, now.backward_error),
+                  std::min(least_.working_residual, now.working_residual)};
+    } else if (++stalled_cycles_ == most_stalled_cycles && !obstacle_) {
         obstacle_ = Status::stagnated;
     }
     const bool better = satisfied(now) ||
                         (residual_met(best_) ? residual_met(now) && now.backward_error < best_.backward_error
                                              : now.residual < best_.residual);
     if (better) best_ = now;
+
+    if (first) older_mark_ = newer_mark_ = {iterations_, now.working_residual};
+    if (iterations_ - newer_mark_.first >= rate_window)
+        older_mark_ = std::exchange(newer_mark_, {iterations_, now.working_residual});
+    if (fallback_ && go_on() && is_too_slow()) obstacle_ = Status::stagnated;
     return better;
 }
 
@@ -72,6 +100,8 @@ CycleGoal Stopping::next_goal(int restart) const {
     double reduction = residual_met(now_)
                            ? std::max(0.3 * backward_tol_ / now_.backward_error, atol_ / now_.residual)
                            : tolerance_ / now_.residual;
+    // A gain in another norm carries over only roughly.
+    if (now_.working_residual != now_.residual) reduction *= 0.1;
     // A cycle that met its goal without ending the solve aimed too low.
     if (last_end_ == CycleEnd::target_met) reduction = std::min(reduction, 0.3);
     if (stalled_cycles_ > 0) reduction = std::min(reduction, std::pow(1e-2, stalled_cycles_));

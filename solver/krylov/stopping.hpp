@@ -2,6 +2,7 @@
 
 #include <limits>
 #include <optional>
+#include <utility>
 
 #include <krylith/options.hpp>
 #include <krylith/result.hpp>
@@ -14,6 +15,8 @@ namespace krylith {
 struct Quality {
     double residual = std::numeric_limits<double>::infinity();
     double backward_error = std::numeric_limits<double>::infinity();
+    double working_residual =
+        std::numeric_limits<double>::infinity();  // in the norm that the cycles minimise
 };
 
 // Decides between cycles, from recomputed figures alone, whether to go on and what to aim for.
@@ -21,13 +24,18 @@ class Stopping {
 public:
     Stopping(const Options& options, double b_norm);
 
+    // Starts on another preconditioner. If there is a `fallback`, slow progress is not waited out.
+    void begin_attempt(bool fallback);
     // Takes the newest iterate's figures and the cycle that made it. True if it is the best so far.
     bool observe(const Quality& now, const StepReport& cycle = {});
-    void interrupt() { obstacle_ = Status::interrupted; }
+    void give_up(Status reason) { obstacle_ = reason; }
 
     bool go_on() const { return !satisfied(best_) && !obstacle_ && iterations_ < max_iters_; }
     CycleGoal next_goal(int restart) const;
     int iterations() const { return iterations_; }
+    const Quality& best() const { return best_; }
+    // Whether the cycles have failed in a way that a stronger preconditioner might mend.
+    bool needs_help() const;
 
     // Fills in the status, the figures and the words that go with them.
     void conclude(Result& result) const;
@@ -36,6 +44,7 @@ private:
     bool residual_met(const Quality& quality) const { return quality.residual <= tolerance_; }
     bool satisfied(const Quality& quality) const;
     bool is_progress(const Quality& now, int steps) const;
+    bool is_too_slow() const;
     bool at_rounding_level() const;
     const char* explanation(Status status) const;
 
@@ -43,6 +52,9 @@ private:
     int max_iters_;
     int iterations_ = 0;
     int stalled_cycles_ = 0;
+    bool fallback_ = false;
+    // The iteration and working residual at two earlier cycle ends, to tell the recent rate from.
+    std::pair<int, double> older_mark_, newer_mark_;
     Quality now_, best_;
     Quality least_;  // each figure's least so far
     CycleEnd last_end_ = CycleEnd::not_yet;

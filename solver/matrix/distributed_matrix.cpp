@@ -14,7 +14,8 @@ DistributedMatrix<T> DistributedMatrix<T>::from_global(const Communicator& comm,
     const bool owns_all = columns.count() == columns.total();
     auto halo = std::make_shared<const HaloPlan>(
         comm, device, columns,
-        owns_all ? std::vector<GlobalIndex>() : halo_columns(device, A.view(), columns.first(), columns.end()));
+        owns_all ? std::vector<GlobalIndex>()
+                 : halo_columns(device, A.view(), columns.first(), columns.end()));
     require_fits_one_rank(GlobalIndex{columns.count()} + halo->size(), columns.total(), "columns");
 
     const std::span<const Column> global = A.column;
@@ -25,8 +26,8 @@ DistributedMatrix<T> DistributedMatrix<T>::from_global(const Communicator& comm,
     else
         local.column = Array<Index>(device, global.size());
     if (!in_place || !owns_all)
-        number_locally<Column>(device, global, columns.first(), columns.end(), to_device(device, halo->wanted),
-                               local.column);
+        number_locally<Column>(device, global, columns.first(), columns.end(),
+                               to_device(device, halo->wanted), local.column);
     return {comm, device, rows, columns, std::move(local), std::move(halo)};
 }
 

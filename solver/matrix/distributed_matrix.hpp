@@ -15,8 +15,8 @@ class DistributedMatrix {
 public:
     // Takes rows whose columns are global and sorted. Collective.
     template <class Column>
-    static DistributedMatrix from_global(const Communicator& comm, const Device& device, const Partition& rows,
-                                         const Partition& columns, Csr<T, Column> A);
+    static DistributedMatrix from_global(const Communicator& comm, const Device& device,
+                                         const Partition& rows, const Partition& columns, Csr<T, Column> A);
 
     // y = scale A x + add. The halo travels while the rows that do not need it are multiplied.
     void multiply(std::span<const T> x, std::span<T> y, T scale = 1, const T* add = nullptr);

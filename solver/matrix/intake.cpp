@@ -27,11 +27,15 @@ Array<Index> upload_narrowed(const Device& device, std::span<const GlobalIndex> 
 template <class Column>
 void sort_on_host(const Device& device, const Partition& partition, Csr<double, Column>& A) {
     const std::vector<Column> columns = to_host(device, A.column);
-    RowBlock rows{partition, partition.total(), to_host(device, A.row_start), {columns.begin(), columns.end()},
+    RowBlock rows{partition,
+                  partition.total(),
+                  to_host(device, A.row_start),
+                  {columns.begin(), columns.end()},
                   to_host(device, A.value)};
     sort_and_sum(rows);
     A = {};
-    A = {to_device(device, rows.row_start), to_device(device, std::vector<Column>(rows.column.begin(), rows.column.end())),
+    A = {to_device(device, rows.row_start),
+         to_device(device, std::vector<Column>(rows.column.begin(), rows.column.end())),
          to_device(device, rows.value)};
 }
 
@@ -43,17 +47,20 @@ template <class Column>
     const auto values = to_host(device, std::span<const double>(A.value).subspan(begin, end - begin));
     const auto bad = std::ranges::find_if(values, [](double value) { return !std::isfinite(value); });
     const GlobalIndex column = value_at(device, A.column.data() + begin + (bad - values.begin()));
-    throw input_error("the matrix holds {} at row {}, column {} (counting from 1)", *bad, row + 1, column + 1);
+    throw input_error("the matrix holds {} at row {}, column {} (counting from 1)", *bad, row + 1,
+                      column + 1);
 }
 
 template <class Column>
 MatrixSurvey check_and_sort(const Device& device, const Partition& partition, Csr<double, Column>& A) {
     if (A.rows() != partition.count() || A.column.size() != A.value.size())
-        throw input_error("the matrix's {} rows have {} offsets, {} columns and {} values, which do not fit together",
-                          partition.count(), A.row_start.size(), A.column.size(), A.value.size());
+        throw input_error(
+            "the matrix's {} rows have {} offsets, {} columns and {} values, which do not fit together",
+            partition.count(), A.row_start.size(), A.column.size(), A.value.size());
     if (const Occurrences bad = find_bad_offsets(device, A.view(), partition.first()))
-        throw input_error("the matrix's row offsets must rise from 0 to the entry count, and do not at row {}",
-                          bad.first + 1);
+        throw input_error(
+            "the matrix's row offsets must rise from 0 to the entry count, and do not at row {}",
+            bad.first + 1);
     MatrixSurvey survey = survey_matrix(device, A.view(), partition.first(), partition.total());
     if (survey.column_out_of_range)
         throw input_error("row {} of the matrix has a column outside the {} that there are",
@@ -68,7 +75,8 @@ MatrixSurvey check_and_sort(const Device& device, const Partition& partition, Cs
 
 Occurrences find_empty_columns(const DistributedMatrix<double>& A) {
     const Partition& columns = A.columns();
-    auto used = to_host(A.device(), mark_used_columns(A.device(), A.local(), columns.count() + A.halo().size()));
+    auto used =
+        to_host(A.device(), mark_used_columns(A.device(), A.local(), columns.count() + A.halo().size()));
     Parcels<GlobalIndex> used_here{{}, std::vector<std::int64_t>(A.comm().size())};
     for (Index k = 0; k < A.halo().size(); ++k) {
         if (used[columns.count() + k] == 0) continue;
@@ -85,15 +93,16 @@ Occurrences find_empty_columns(const DistributedMatrix<double>& A) {
 void warn_of_empty(const char* what, const Occurrences& empty, std::vector<std::string>& warnings) {
     if (!empty) return;
     const std::string more = empty.count > 1 ? fmt::format(", like {} more", empty.count - 1) : "";
-    warnings.push_back(fmt::format("{} {} is empty{}, so the matrix is singular", what, empty.first + 1, more));
+    warnings.push_back(
+        fmt::format("{} {} is empty{}, so the matrix is singular", what, empty.first + 1, more));
 }
 
 }  // namespace
 
 DeviceRows upload(const Device& device, const RowBlock& A) {
     if (A.columns != A.partition.total())
-        throw input_error("the matrix is {} by {}, but only a square system can be solved", A.partition.total(),
-                          A.columns);
+        throw input_error("the matrix is {} by {}, but only a square system can be solved",
+                          A.partition.total(), A.columns);
     const auto with_columns = [&]<class Column>(Array<Column> columns) {
         return DeviceRows{A.partition, Csr<double, Column>{to_device(device, A.row_start), std::move(columns),
                                                            to_device(device, A.value)}};
@@ -108,12 +117,14 @@ CheckedMatrix take_in(const Communicator& comm, const Device& device, DeviceRows
     const auto take = [&](auto& A) {
         const MatrixSurvey survey = comm.merged(check_and_sort(device, partition, A));
         const int blocks = block_size_of(comm, device, partition, A.view(), block_size);
-        return CheckedMatrix{DistributedMatrix<double>::from_global(comm, device, partition, partition, std::move(A)),
-                             survey, blocks};
+        return CheckedMatrix{
+            DistributedMatrix<double>::from_global(comm, device, partition, partition, std::move(A)), survey,
+            blocks};
     };
     CheckedMatrix checked = std::visit(take, rows.csr);
     warn_of_empty("row", checked.survey.empty, checked.warnings);
-    if (checked.survey.zero_diagonal) warn_of_empty("column", find_empty_columns(checked.matrix), checked.warnings);
+    if (checked.survey.zero_diagonal)
+        warn_of_empty("column", find_empty_columns(checked.matrix), checked.warnings);
     return checked;
 }
 

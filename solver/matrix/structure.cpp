@@ -20,7 +20,8 @@ std::vector<BlockProbe> probes_for(GlobalIndex rows) {
     for (int size = largest_detected; size > 1; --size) {
         const GlobalIndex blocks = rows % size == 0 ? rows / size : 0;
         for (GlobalIndex sample = 0; sample < std::min(blocks, most_samples); ++sample) {
-            const auto block = blocks <= most_samples ? sample : static_cast<GlobalIndex>(scramble(sample) % blocks);
+            const auto block =
+                blocks <= most_samples ? sample : static_cast<GlobalIndex>(scramble(sample) % blocks);
             for (int r = 0; r < size; ++r) probes.push_back({block * size + r, size});
         }
     }
@@ -50,10 +51,11 @@ CsrView<double, GlobalIndex> view_of(const RowBlock& A) {
 }  // namespace
 
 template <class Column>
-int block_size_of(const Communicator& comm, const Device& device, const Partition& rows, CsrView<double, Column> A,
-                  std::optional<int> given) {
+int block_size_of(const Communicator& comm, const Device& device, const Partition& rows,
+                  CsrView<double, Column> A, std::optional<int> given) {
     if (given && rows.total() % *given != 0)
-        throw input_error("the block size {} does not divide the {} rows; check --block-size", *given, rows.total());
+        throw input_error("the block size {} does not divide the {} rows; check --block-size", *given,
+                          rows.total());
     if (given) return *given;
 
     const std::vector<BlockProbe> probes = probes_for(rows.total());

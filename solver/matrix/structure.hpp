@@ -12,8 +12,8 @@ int detect_block_size(const Communicator& comm, const RowBlock& A);
 
 // The same for rows on a device, whose columns are global and sorted; or `given`, once it is checked.
 template <class Column>
-int block_size_of(const Communicator& comm, const Device& device, const Partition& rows, CsrView<double, Column> A,
-                  std::optional<int> given);
+int block_size_of(const Communicator& comm, const Device& device, const Partition& rows,
+                  CsrView<double, Column> A, std::optional<int> given);
 
 // Splits rows by entry count without cutting a block, and returns the block size. Throws an input
 // error if a given size does not divide the rows. Collective.

@@ -9,7 +9,8 @@ BlockJacobi<T>::BlockJacobi(const DistributedMatrix<double>& A, int block_size)
     : device_(A.device()),
       blocks_{A.rows().first(), A.rows().count(), block_size},
       inverse_(device_, std::size_t(blocks_.rows) * block_size) {
-    const Occurrences singular = A.comm().merged(invert_diagonal_blocks<T>(device_, A.local(), blocks_, inverse_));
+    const Occurrences singular =
+        A.comm().merged(invert_diagonal_blocks<T>(device_, A.local(), blocks_, inverse_));
     if (!singular) return;
     const std::string more = singular.count > 1 ? fmt::format(", like {} more", singular.count - 1) : "";
     this->warnings.push_back(

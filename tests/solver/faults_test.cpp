@@ -22,7 +22,8 @@ INSTANTIATE_TEST_SUITE_P(, Faults, each_device(), device_name);
 MATCHER(IsFinite, "") { return std::isfinite(arg); }
 
 std::vector<Precond> every_preconditioner() {
-    return {Precond::automatic, Precond::none, Precond::jacobi, Precond::block_jacobi};
+    return {Precond::automatic, Precond::none, Precond::jacobi, Precond::block_jacobi,
+            Precond::ilu0,      Precond::ilut, Precond::lu};
 }
 
 bool is_last() { return world().rank() == world().size() - 1; }

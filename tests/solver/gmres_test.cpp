@@ -262,8 +262,8 @@ Solved solve_shrinking(const Device& device, const Dense& A, const std::vector<d
     Solved solved;
     const Monitor none;
     Recorder recorder(none, b_norm, solved.history);
-    run_cycles(matrix, to_device(device, share_of(b, matrix.rows()).values), x, spare, gmres, stopping,
-               recorder);
+    run_cycles(matrix, to_device(device, share_of(b, matrix.rows()).values), x, spare,
+               {WorkingSystem(matrix), gmres, gmres.residual()}, stopping, recorder);
     stopping.conclude(solved);
     solved.x = whole(to_host(device, x));
     return solved;

@@ -6,7 +6,8 @@ namespace krylith {
 
 enum class DeviceKind { automatic, cpu, gpu };
 enum class Method { gmres };
-enum class Precond { automatic, none, jacobi, block_jacobi };
+enum class Precond { automatic, none, jacobi, block_jacobi, ilu0, ilut, lu };
+enum class Partitioning { automatic, rows, graph };
 enum class Precision { automatic, double_only };
 
 // docs/options.md describes each one.
@@ -22,6 +23,12 @@ struct Options {
     int restart = 30;
     std::optional<int> block_size;  // detected unless set
     std::optional<bool> flexible;   // on where the preconditioner needs it, unless set
+    Partitioning partition = Partitioning::automatic;
+    int overlap = 1;
+    double fill = 5;
+    int gather_limit = 200'000'000;      // entries
+    double lu_memory = 8;                // GB
+    std::optional<bool> estimate_error;  // on where it is cheap, unless set
 };
 
 }  // namespace krylith

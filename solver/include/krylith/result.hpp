@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -24,13 +26,18 @@ struct Result {
     int iterations = 0;
     double relative_residual = 0;
     double backward_error = 0;
+    std::optional<double> error_estimate;  // of the relative error in x, in the 2-norm
     // The relative residual before the first iteration and after each: estimated within a cycle,
     // recomputed at its end.
     std::vector<double> history;
 
-    std::string preconditioner;
-    double fill = 0;  // the preconditioner's entries over the matrix's
-    double setup_seconds = 0;  // spent since the solve before
+    std::string preconditioner;  // the one that finished
+    std::string choice;          // what was tried and why, in a line
+    double fill = 0;             // the preconditioner's entries over the matrix's
+    std::string partition;       // "rows" or "graph"
+    double imbalance = 1;        // the fullest rank's entries over the mean
+    std::int64_t halo = 0;       // values that cross between ranks in one product
+    double setup_seconds = 0;    // spent since the solve before
     double solve_seconds = 0;
 
     bool converged() const { return status == Status::converged; }

@@ -1,0 +1,99 @@
+#include "solver/attempt.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "kernels/portable/vectors.hpp"
+#include "solver/errors.hpp"
+#include "solver/option_table.hpp"
+#include "solver/precond/block_jacobi.hpp"
+#include "solver/precond/exact_lu.hpp"
+
+namespace krylith {
+namespace {
+
+// The power of two that brings `size` near 1.
+double inverse_scale(double size) { return size > 0 ? std::ldexp(1, -std::max(std::ilogb(size), -1000)) : 1; }
+
+// A M should leave a vector about as long as it was. Past 1 / eps, rounding is all that is left of it.
+bool is_unstable(DistributedMatrix<double>& A, Preconditioner<double>& M) {
+    const Device& device = A.device();
+    Array<double> probe(device, A.rows().count()), solved(device, probe.size());
+    fill_random<double>(device, probe, A.rows().first(), 0);
+    A.comm().agree();
+    M.apply(probe, solved);
+    A.multiply(solved, probe);
+    return !(A.comm().merged(norm<double>(device, probe)).value() < 1e16 * std::sqrt(A.rows().total()));
+}
+
+}  // namespace
+
+int usable_restart(int restart, GlobalIndex rows, int max_iters) {
+    return static_cast<int>(std::clamp<GlobalIndex>(std::min<GlobalIndex>(rows, max_iters), 1, restart));
+}
+
+Attempt::Attempt(CheckedMatrix& A, const Diagonal& diagonal, const Choice& choice, const Options& options)
+    : kind_(choice.precond), preparation_(prepare(A, diagonal, kind_, choice.matching, options)) {
+    DistributedMatrix<double>& matrix = preparation_.system.matrix();
+    const Communicator& comm = matrix.comm();
+    const double entries = std::max(1.0, static_cast<double>(matrix.total_entries()));
+    imbalance_ = std::max(1.0, comm.max(matrix.local().entries) / entries * comm.size());
+    halo_ = comm.sum<GlobalIndex>(matrix.halo().size());
+
+    build_preconditioner({options.overlap, A.block_size, !choice.matching}, choice, options);
+    if (!flaw_.empty()) return;
+    if (M_) fill_ = static_cast<double>(comm.sum(M_->entries())) / entries;
+    if ((kind_ == Precond::ilu0 || kind_ == Precond::ilut) && is_unstable(matrix, *M_)) {
+        flaw_ = "its factors are unstable";
+        return;
+    }
+    gmres_ = std::make_unique<Gmres<double>>(
+        matrix, M_.get(), usable_restart(choice.restart, matrix.rows().total(), options.max_iters),
+        options.flexible.value_or(false), M_ ? 1 : inverse_scale(A.survey.largest.value));
+    if (!preparation_.system.is_as_given())
+        residual_ = Array<double>(matrix.device(), A.matrix.rows().count());
+}
+
+void Attempt::build_preconditioner(SchwarzSettings schwarz, const Choice& choice, const Options& options) {
+    const DistributedMatrix<double>& matrix = preparation_.system.matrix();
+    switch (kind_) {
+        case Precond::automatic:
+        case Precond::none: break;
+        case Precond::jacobi: M_ = std::make_unique<BlockJacobi<double>>(matrix, 1); break;
+        case Precond::block_jacobi:
+            M_ = std::make_unique<BlockJacobi<double>>(matrix, schwarz.block_size);
+            break;
+        case Precond::ilu0: M_ = make_ilu0(matrix, schwarz, options.block_size > 1); break;
+        case Precond::ilut: M_ = make_ilut(matrix, schwarz, choice.fill); break;
+        case Precond::lu: build_exact_lu(choice, options); break;
+    }
+}
+
+void Attempt::build_exact_lu(const Choice& choice, const Options& options) {
+    require_gatherable(preparation_.system.matrix(), options, "an exact LU");
+    auto lu = std::make_unique<ExactLu>(preparation_.system.matrix());
+    const bool too_large = lu->cost().bytes > 1e9 * options.lu_memory;
+    if (too_large && options.precond == Precond::lu)
+        throw input_error(
+            "an exact LU would take about {}, over the limit of {:g} GB; raise --lu-memory, or use --precond "
+            "auto",
+            readable_bytes(lu->cost().bytes), options.lu_memory);
+    if (too_large || lu->cost().flops > choice.most_flops) {
+        flaw_ = fmt::format("it would take {:.0e} operations and {}", lu->cost().flops,
+                            readable_bytes(lu->cost().bytes));
+        return;
+    }
+    lu->factorise();
+    M_ = std::move(lu);
+}
+
+void Attempt::describe(Result& result) const {
+    result.fill = fill_;
+    result.partition = preparation_.partitioned ? "graph" : "rows";
+    result.imbalance = imbalance_;
+    result.halo = halo_;
+    if (M_ && deficiency().empty())
+        result.warnings.insert(result.warnings.end(), M_->warnings.begin(), M_->warnings.end());
+}
+
+}  // namespace krylith

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include <krylith/result.hpp>
+
+#include "solver/krylov/restarts.hpp"
+#include "solver/precond/incomplete_lu.hpp"
+#include "solver/precond/policy.hpp"
+
+namespace krylith {
+
+// One choice, built: the prepared system, its preconditioner and the workspace to iterate with.
+class Attempt {
+public:
+    Attempt(CheckedMatrix& A, const Diagonal& diagonal, const Choice& choice, const Options& options);
+
+    Precond kind() const { return kind_; }
+    // Why it cannot be used; empty if it can.
+    const std::string& flaw() const { return flaw_; }
+    const std::string& deficiency() const { return preparation_.deficiency; }
+
+    Cycles cycles() {
+        return {preparation_.system, *gmres_, residual_.empty() ? gmres_->residual() : residual_};
+    }
+    // Fills in what was used, and its warnings.
+    void describe(Result& result) const;
+
+private:
+    void build_preconditioner(SchwarzSettings schwarz, const Choice& choice, const Options& options);
+    void build_exact_lu(const Choice& choice, const Options& options);
+
+    Precond kind_;
+    Preparation preparation_;
+    std::unique_ptr<Preconditioner<double>> M_;
+    std::unique_ptr<Gmres<double>> gmres_;
+    Array<double> residual_;  // the user's, if that is not the one that GMRES starts from
+    std::string flaw_;
+    double fill_ = 0, imbalance_ = 1;
+    GlobalIndex halo_ = 0;
+};
+
+// A longer cycle than the rows or the iteration limit would only hold memory.
+int usable_restart(int restart, GlobalIndex rows, int max_iters);
+
+}  // namespace krylith

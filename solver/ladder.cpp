@@ -1,0 +1,87 @@
+#include "solver/ladder.hpp"
+
+#include <utility>
+
+#include "solver/errors.hpp"
+#include "solver/option_table.hpp"
+#include "solver/stopwatch.hpp"
+
+namespace krylith {
+
+Ladder::Ladder(CheckedMatrix& A, const Options& options)
+    : A_(A),
+      options_(options),
+      diagonal_(options.precond == Precond::automatic || factorises(options.precond) ? assess_diagonal(A)
+                                                                                     : Diagonal{}),
+      choices_(choices_for(A, diagonal_, options)) {}
+
+Attempt* Ladder::current() {
+    if (!attempt_) {
+        rung_ = 0;
+        story_.clear();
+        build();
+    }
+    return attempt_.get();
+}
+
+// Where exact factors fail, nothing else will do better.
+bool Ladder::has_stronger() const {
+    return rung_ + 1 < choices_.size() && choices_[rung_].precond != Precond::lu;
+}
+
+Attempt* Ladder::climb(int iterations) {
+    story_ += fmt::format("{} stalled after {} iterations; ", name_of(choices_[rung_++].precond), iterations);
+    attempt_.reset();
+    build();
+    return attempt_.get();
+}
+
+void Ladder::build() {
+    const Stopwatch stopwatch;
+    const bool has_an_iterate = rung_ > 0;
+    for (; rung_ < choices_.size(); ++rung_) {
+        const Choice& choice = choices_[rung_];
+        std::string flaw;
+        try {
+            A_.matrix.comm().collectively(
+                [&] { attempt_ = std::make_unique<Attempt>(A_, diagonal_, choice, options_); });
+            flaw = attempt_->flaw();
+            deficiency_ = attempt_->deficiency();
+            last_tried_ = choice.precond;
+        } catch (const Error& error) {
+            attempt_.reset();
+            if (!has_an_iterate) throw;  // else the iterate is worth more than the error
+            flaw = error.what();
+        }
+        if (flaw.empty()) break;
+        attempt_.reset();
+        // The first choice of all only asks whether an LU would be cheap, and the next one's reason answers.
+        if (rung_ > 0 || choice.precond != Precond::lu)
+            story_ += fmt::format("{} was no use: {}; ", name_of(choice.precond), flaw);
+    }
+    seconds_ += stopwatch.seconds();
+}
+
+void Ladder::describe(Result& result) const {
+    result.preconditioner = name_of(last_tried_);
+    result.choice = story_;
+    if (attempt_) {
+        attempt_->describe(result);
+        result.choice += result.preconditioner;
+        if (choices_[rung_].matching) result.choice += " after matching";
+        if (options_.precond == Precond::automatic)
+            result.choice += fmt::format(", since {}", choices_[rung_].reason);
+    } else {
+        result.choice.resize(story_.size() - 2);
+        if (!result.converged()) result.explanation = result.choice + "; try another --precond";
+    }
+    if (deficiency_.empty()) return;
+    if (result.converged())
+        result.warnings.push_back(deficiency_);
+    else
+        result.explanation = deficiency_;
+}
+
+double Ladder::take_seconds() { return std::exchange(seconds_, 0); }
+
+}  // namespace krylith

@@ -1,0 +1,78 @@
+#include "solver/matrix/transfer.hpp"
+
+#include <numeric>
+#include <utility>
+
+#include "kernels/portable/rows.hpp"
+
+namespace krylith {
+namespace {
+
+GlobalIndex global_column(const DistributedMatrix<double>& A, Index local) {
+    const Index owned = A.columns().count();
+    return local < owned ? A.columns().first() + local : A.halo().wanted[local - owned];
+}
+
+std::vector<Index> lengths_of(std::span<const Index> row_start) {
+    std::vector<Index> lengths(row_start.size() - 1);
+    for (std::size_t i = 0; i < lengths.size(); ++i) lengths[i] = row_start[i + 1] - row_start[i];
+    return lengths;
+}
+
+std::vector<Index> offsets_of(std::span<const Index> lengths) {
+    std::vector<Index> row_start(lengths.size() + 1);
+    std::inclusive_scan(lengths.begin(), lengths.end(), row_start.begin() + 1);
+    return row_start;
+}
+
+}  // namespace
+
+HostMatrix to_host_matrix(const Device& device, CsrView<double> A) {
+    return {to_host(device, std::span(A.row_start, A.rows + std::size_t{1})),
+            to_host(device, std::span(A.column, A.entries)), to_host(device, std::span(A.value, A.entries))};
+}
+
+Csr<double> to_device_matrix(const Device& device, const HostMatrix& A) {
+    return {to_device(device, A.row_start), to_device(device, A.column), to_device(device, A.value)};
+}
+
+HostMatrix gather_matrix(const DistributedMatrix<double>& A) {
+    const Communicator& comm = A.comm();
+    HostMatrix mine = to_host_matrix(A.device(), A.local());
+    if (comm.size() == 1) return mine;
+    for (Index& column : mine.column) column = static_cast<Index>(global_column(A, column));
+    return {offsets_of(comm.gather<Index>(lengths_of(mine.row_start))), comm.gather<Index>(mine.column),
+            comm.gather<double>(mine.value)};
+}
+
+RowBlock fetch_rows(const DistributedMatrix<double>& A, std::vector<GlobalIndex> wanted) {
+    const Communicator& comm = A.comm();
+    const HaloPlan plan(comm, A.device(), A.rows(), std::move(wanted));
+    const HostMatrix asked =
+        to_host_matrix(A.device(), take_rows(A.device(), A.local(), {}, plan.send_positions).view());
+    std::vector<std::int64_t> row_counts(comm.size()), entry_counts(comm.size());
+    for (const auto& [rank, offset, count] : plan.sends) {
+        row_counts[rank] = count;
+        entry_counts[rank] = asked.row_start[offset + count] - asked.row_start[offset];
+    }
+    std::vector<GlobalIndex> columns(asked.entries());
+    for (Index p = 0; p < asked.entries(); ++p) columns[p] = global_column(A, asked.column[p]);
+
+    const auto lengths = comm.exchange<Index>(lengths_of(asked.row_start), row_counts).values;
+    require_fits_one_rank(std::accumulate(lengths.begin(), lengths.end(), GlobalIndex{0}), A.total_entries(),
+                          "entries");
+    return {Partition::of_counts(comm, plan.size()), A.columns().total(), offsets_of(lengths),
+            comm.exchange<GlobalIndex>(columns, entry_counts).values,
+            comm.exchange<double>(asked.value, entry_counts).values};
+}
+
+Array<double> extended(DistributedMatrix<double>& A, std::span<const double> x) {
+    Array<double> both(A.device(), x.size() + A.halo().size());
+    A.comm().agree();
+    copy(A.device(), x, both);
+    copy(A.device(), std::span(A.with_halo(x).halo, A.halo().size()),
+         std::span<double>(both).subspan(x.size()));
+    return both;
+}
+
+}  // namespace krylith

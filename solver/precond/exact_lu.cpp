@@ -1,0 +1,59 @@
+#include "solver/precond/exact_lu.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "solver/matrix/transfer.hpp"
+
+namespace krylith {
+namespace {
+
+// Between host vectors split as `from` and as `to`.
+HaloExchange<double> mover(const Communicator& comm, const Partition& from, const Partition& to) {
+    std::vector<GlobalIndex> rows(to.count());
+    std::iota(rows.begin(), rows.end(), to.first());
+    const Device host = Device::cpu();
+    return {comm, host, std::make_shared<const HaloPlan>(comm, host, from, std::move(rows))};
+}
+
+}  // namespace
+
+ExactLu::ExactLu(const DistributedMatrix<double>& A)
+    : comm_(A.comm()), device_(A.device()), share_(A.rows().count()) {
+    HostMatrix whole = gather_matrix(A);
+    if (comm_.is_root()) {
+        factor_.emplace(std::move(whole));
+        cost_ = {factor_->estimated_flops(), factor_->estimated_bytes()};
+    }
+    comm_.broadcast(cost_);
+    if (comm_.size() == 1) return;
+    const Partition root = all_on_root(comm_, A.rows().total());
+    whole_.resize(root.count());
+    to_root_.emplace(mover(comm_, A.rows(), root));
+    from_root_.emplace(mover(comm_, root, A.rows()));
+}
+
+void ExactLu::factorise() {
+    if (factor_) factor_->factorise();
+    if (comm_.any(factor_ && factor_->was_singular()))
+        warnings.emplace_back(
+            "the matrix is singular, or too near it for double precision; if there is a solution, there are "
+            "many");
+}
+
+void ExactLu::apply(std::span<const double> x, std::span<double> y) {
+    copy(device_, x, share_);
+    device_.wait();
+    if (!to_root_ || !from_root_) {
+        factor_->solve(share_);
+        return copy(device_, share_, y);
+    }
+    to_root_->start(share_);
+    std::copy_n(to_root_->finish(), whole_.size(), whole_.begin());
+    if (factor_) factor_->solve(whole_);
+    from_root_->start(whole_);
+    copy(device_, std::span(from_root_->finish(), y.size()), y);
+}
+
+}  // namespace krylith

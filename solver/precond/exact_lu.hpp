@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "solver/matrix/distributed_matrix.hpp"
+#include "solver/precond/exact_factor.hpp"
+#include "solver/precond/preconditioner.hpp"
+
+namespace krylith {
+
+// The LU factors of the whole matrix, made and applied on the root's host.
+class ExactLu : public Preconditioner<double> {
+public:
+    struct Cost {
+        double flops = 0, bytes = 0;
+    };
+
+    // Gathers and analyses; factorise() follows if the cost is acceptable.
+    explicit ExactLu(const DistributedMatrix<double>& A);
+    Cost cost() const { return cost_; }
+    void factorise();
+
+    void apply(std::span<const double> x, std::span<double> y) override;
+    GlobalIndex entries() const override { return factor_ ? factor_->entries() : 0; }
+
+private:
+    Communicator comm_;
+    Device device_;
+    std::optional<ExactFactor> factor_;  // on the root
+    Cost cost_;
+    std::vector<double> share_, whole_;
+    std::optional<HaloExchange<double>> to_root_, from_root_;  // with several ranks
+};
+
+}  // namespace krylith

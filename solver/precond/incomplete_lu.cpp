@@ -1,0 +1,79 @@
+#include "solver/precond/incomplete_lu.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "kernels/portable/ilu0.hpp"
+#include "kernels/portable/rows.hpp"
+#include "solver/matrix/transfer.hpp"
+#include "solver/precond/ilut_factor.hpp"
+#include "solver/precond/subdomain.hpp"
+#include "solver/prepare/ordering.hpp"
+
+namespace krylith {
+namespace {
+
+class Schwarz : public Preconditioner<double> {
+public:
+    Schwarz(Subdomain subdomain, TriangularFactors<double> factors)
+        : subdomain_(std::move(subdomain)), factors_(std::move(factors)) {
+        subdomain_.release_matrix();
+    }
+
+    void apply(std::span<const double> x, std::span<double> y) override {
+        factors_.solve(subdomain_.restrict(x), subdomain_.solution(y));
+        subdomain_.keep_own(y);
+    }
+    GlobalIndex entries() const override { return factors_.entries(); }
+
+private:
+    Subdomain subdomain_;
+    TriangularFactors<double> factors_;
+};
+
+// In a random order an entry lies about a quarter of the matrix from the diagonal, and the factors are weak.
+void unscramble(const Device& device, Subdomain& subdomain) {
+    const CsrView<double> A = subdomain.matrix();
+    if (A.rows > 1000 && total_distance_from_diagonal(device, A) > 0.125 * A.rows * A.entries)
+        subdomain.reorder(narrow_band_order(to_host_matrix(device, A)));
+}
+
+}  // namespace
+
+std::unique_ptr<Preconditioner<double>> make_ilu0(const DistributedMatrix<double>& A, SchwarzSettings schwarz,
+                                                  bool whole_blocks) {
+    // Under a strong diagonal a small pivot is usually right; after matching it usually starts a blow-up.
+    const double least_pivot = schwarz.strong_diagonal ? 1e-10 : 1e-2;
+    const Device& device = A.device();
+    Subdomain subdomain(A, schwarz.overlap, schwarz.block_size);
+    Csr<double> padded;
+    if (whole_blocks)
+        padded = pad_to_blocks(device, subdomain.matrix(), schwarz.block_size);
+    else
+        unscramble(device, subdomain);
+    auto factors =
+        factor_ilu0<double>(device, whole_blocks ? padded.view() : subdomain.matrix(), least_pivot);
+    return std::make_unique<Schwarz>(std::move(subdomain), std::move(factors));
+}
+
+std::unique_ptr<Preconditioner<double>> make_ilut(const DistributedMatrix<double>& A, SchwarzSettings schwarz,
+                                                  double fill) {
+    const Device& device = A.device();
+    Subdomain subdomain(A, schwarz.overlap, schwarz.block_size);
+    // Minimum degree serves where the budget holds most of the fill. On a large grid it does not.
+    if (schwarz.strong_diagonal && A.total_entries() > 300'000)
+        unscramble(device, subdomain);
+    else
+        subdomain.reorder(minimum_degree_order(to_host_matrix(device, subdomain.matrix())));
+    const double share =
+        subdomain.matrix().entries / std::max(1.0, A.comm().sum(1.0 * subdomain.matrix().entries));
+    const IlutSettings settings{.most_entries =
+                                    std::min<double>(fill * share * A.total_entries(), most_per_rank)};
+    const Csr<double> LU =
+        to_device_matrix(device, factor_ilut(to_host_matrix(device, subdomain.matrix()), settings));
+    TriangularFactors<double> factors(device, LU.view(), diagonal_of(device, LU.view()),
+                                      schedule(device, LU.view(), Side::lower));
+    return std::make_unique<Schwarz>(std::move(subdomain), std::move(factors));
+}
+
+}  // namespace krylith

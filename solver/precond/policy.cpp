@@ -1,0 +1,41 @@
+#include "solver/precond/policy.hpp"
+
+#include <algorithm>
+
+namespace krylith {
+
+std::vector<Choice> choices_for(const CheckedMatrix& A, const Diagonal& diagonal, const Options& options) {
+    const bool strong = diagonal.is_strong(), can_gather = is_gatherable(A.matrix, options);
+    // A strong diagonal is spared matching until something has failed.
+    const bool matching_later = !strong || (!diagonal.is_best() && can_gather);
+    std::vector<Choice> choices;
+    const auto add = [&](Precond precond, bool matching, const char* reason) -> Choice& {
+        return choices.emplace_back(
+            Choice{precond, reason, matching && factorises(precond), options.restart, options.fill});
+    };
+
+    if (options.precond != Precond::automatic) {
+        add(options.precond, !strong, "it was asked for");
+        if (strong && matching_later) add(options.precond, true, "it was asked for");
+        return choices;
+    }
+
+    // An exact LU is the surest choice, and the fastest while it costs no more than a few hundred
+    // iterations. A weak diagonal makes iterating riskier, so it is worth more there. Larger matrices are
+    // not even analysed, since that alone would take longer than iterating.
+    const auto entries = static_cast<double>(A.matrix.total_entries());
+    if (can_gather && entries <= (strong ? 3e5 : 3e6))
+        add(Precond::lu, matching_later, "its factors are cheap").most_flops =
+            std::max(1e8, (strong ? 3e3 : 3e4) * entries);
+
+    add(Precond::ilu0, !strong, "an exact LU would be slow");
+    add(Precond::ilut, matching_later, "it keeps more fill");
+    if (can_gather && entries <= 5e7)
+        add(Precond::lu, matching_later, "incomplete factors failed").most_flops = 1e12;
+    Choice& last = add(Precond::ilut, matching_later, "more fill and a longer restart are all that is left");
+    last.fill *= 2;
+    last.restart = std::max(options.restart, std::min(4 * options.restart, 500));
+    return choices;
+}
+
+}  // namespace krylith

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <limits>
+#include <vector>
+
+#include <krylith/options.hpp>
+
+#include "solver/prepare/preparation.hpp"
+
+namespace krylith {
+
+// One thing to try.
+struct Choice {
+    Precond precond;
+    const char* reason;
+    bool matching;
+    int restart;
+    double fill;
+    double most_flops = std::numeric_limits<double>::infinity();  // an LU that would take more is passed over
+};
+
+// What to try, in order; each starts from the best iterate of those before. A named preconditioner is
+// never swapped for another.
+std::vector<Choice> choices_for(const CheckedMatrix& A, const Diagonal& diagonal, const Options& options);
+
+}  // namespace krylith
