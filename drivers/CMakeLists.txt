@@ -1,4 +1,6 @@
 krylith_add_layer(krylith_drivers
+    bench/bench.cpp
+    bench/benchmarks.cpp
     cli/cli.cpp
     cli/command_line.cpp
     cli/common.cpp

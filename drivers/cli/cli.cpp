@@ -10,6 +10,11 @@ int execute(const Context& context, const TextRequest& request) {
     return exit_success;
 }
 
+int execute(const Context& context, const bench::Request& request) {
+    bench::run(context.comm, request, context.out);
+    return exit_success;
+}
+
 int run(const Communicator& comm, std::span<const std::string> args, std::ostream& out, std::ostream& err) {
     std::ostream silent(nullptr);
     const Context context{comm, comm.is_root() ? out : silent, comm.is_root() ? err : silent};

@@ -116,6 +116,28 @@ void describe_solve(CLI::App& command, SolveRequest& solve) {
     add_solver_options(command, solve.options);
 }
 
+void describe_bench(CLI::App& command, bench::Request& bench) {
+    const auto add_list = [&](const char* option, auto& list, const char* type, const char* help) {
+        return command.add_option(option, list, help)->type_name(type)->take_all()->delimiter(',');
+    };
+    add_list("NAME", bench.names, "", "The benchmarks to run (default: all)");
+    command.add_flag("--list", bench.list, "Name the benchmarks and exit");
+    add_list("--skip", bench.skip, "NAME", "Leave a benchmark out")->allow_extra_args(false);
+    add_list("--problem", bench.problems, "NAME:N",
+             "May be repeated (default: diffusive:256 on a GPU, else diffusive:64)")
+        ->allow_extra_args(false);
+    add_list("--sizes", bench.sizes, "N,N,...", "Run each problem at each of these sizes")
+        ->allow_extra_args(false);
+    command.add_option("--repeats", bench.repeats, "The best of this many runs counts (default: 3)")
+        ->check(CLI::Range(1, 1'000'000));
+    command
+        .add_option("--max-seconds", bench.max_seconds,
+                    "Start no more repeats of a benchmark after this long (default: 20)")
+        ->check(CLI::Range(0.0, 1e9));
+    add_name(command, "--csv", bench.csv, "Write the rows as CSV");
+    add_solver_options(command, bench.options);
+}
+
 // CLI11 would say only that a subcommand is required.
 void require_command(const CLI::App& app, std::span<const std::string> args) {
     if (!args.empty() && (args[0] == "--help" || args[0] == "-h" || args[0] == "--version")) return;
@@ -189,6 +211,14 @@ Request parse_command_line(std::span<const std::string> args) {
     add_command(app, "devices", "Show the hardware, and which rank gets which GPU",
                 "Example:\n  mpirun -np 4 krylith devices", devices, chosen)
         .add_flag("--json", devices.json, "Print JSON");
+
+    bench::Request bench;
+    describe_bench(
+        add_command(app, "bench", "Time kernels and solves beside the hardware's limits",
+                    problem_list() + "Examples:\n  krylith bench --skip solve --csv bench.csv\n  krylith "
+                                     "bench fixed solve --problem bratu --sizes 50,200,1000",
+                    bench, chosen),
+        bench);
 
     require_command(app, args);
     try {

@@ -8,6 +8,7 @@
 
 #include <krylith/options.hpp>
 
+#include "drivers/bench/bench.hpp"
 #include "io/files.hpp"
 
 // What the command line can ask for. Each request is executed by the file named after its command.
@@ -65,8 +66,8 @@ struct TextRequest {
     std::string text;
 };
 
-using Request =
-    std::variant<TextRequest, SolveRequest, ConvertRequest, InspectRequest, GenerateRequest, DevicesRequest>;
+using Request = std::variant<TextRequest, SolveRequest, ConvertRequest, InspectRequest, GenerateRequest,
+                             DevicesRequest, bench::Request>;
 
 // Throws an input error for bad usage.
 Request parse_command_line(std::span<const std::string> args);
@@ -78,5 +79,6 @@ int execute(const Context& context, const ConvertRequest& request);
 int execute(const Context& context, const InspectRequest& request);
 int execute(const Context& context, const GenerateRequest& request);
 int execute(const Context& context, const DevicesRequest& request);
+int execute(const Context& context, const bench::Request& request);
 
 }  // namespace krylith::cli

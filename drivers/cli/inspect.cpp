@@ -35,7 +35,7 @@ void print(std::ostream& out, const Inspection& inspection) {
     print_row(out, "row maxima", range_text(facts.row_maxima));
     print_row(out, "column maxima", range_text(facts.column_maxima));
     print_row(out, "right-hand sides", std::to_string(inspection.right_hand_sides));
-    if (!facts.square) {
+    if (!facts.square || !inspection.forecast) {
         print_row(out, "solve", "not possible: that takes a square matrix with one row or more");
         return;
     }
@@ -46,6 +46,12 @@ void print(std::ostream& out, const Inspection& inspection) {
     print_row(out, "memory to solve",
               fmt::format("{} over all devices at --restart {}, plus the preconditioner",
                           readable_bytes(facts.square->solve_bytes), Options{}.restart));
+    const Forecast& forecast = *inspection.forecast;
+    if (!forecast.deficiency.empty()) print_row(out, "singular", forecast.deficiency);
+    print_row(
+        out, "auto would use",
+        fmt::format("{}{} on the {}: {}", forecast.preconditioner,
+                    forecast.needs_matching ? " after matching" : "", inspection.device, forecast.reason));
 }
 
 }  // namespace
@@ -55,8 +61,12 @@ int execute(const Context& context, const InspectRequest& request) {
     const int threads = threads_for_rank(comm);
     const Stopwatch reading;
     const System system = load_system(comm, request.matrix, threads);
-    const Inspection inspection{request.matrix.name(), reading.seconds(), system.b ? system.b->count : 0,
-                                examine(comm, system.A, threads)};
+    Inspection inspection{request.matrix.name(), reading.seconds(), system.b ? system.b->count : 0,
+                          examine(comm, system.A, threads)};
+    if (inspection.facts.square) {
+        inspection.forecast = forecast(comm, Device::cpu(threads), system.A, {});
+        inspection.device = would_use_gpu(comm, inspection.facts.rows) ? "gpu" : "cpu";
+    }
     if (request.json)
         context.out << to_json(inspection);
     else

@@ -49,8 +49,13 @@ void add_outcome(Json& json, const Outcome& outcome) {
     json["iterations"] = result.iterations;
     json["relative_residual"] = result.relative_residual;
     json["backward_error"] = result.backward_error;
+    json["error_estimate"] = or_null(result.error_estimate);
     json["preconditioner"] = result.preconditioner;
+    json["choice"] = result.choice;
     json["fill"] = result.fill;
+    json["partition"] = result.partition;
+    json["imbalance"] = result.imbalance;
+    json["halo"] = result.halo;
     if (outcome.error) json["relative_error"] = *outcome.error;
     if (const auto& check = outcome.eigen_residual)
         json["validation"] = {{"passed", check->passed},
@@ -151,6 +156,14 @@ std::string to_json(const Inspection& inspection) {
         json["zero_diagonals"] = square->zero_diagonals;
         json["block_size"] = square->block_size;
         json["solve_bytes"] = static_cast<std::int64_t>(square->solve_bytes);
+    }
+    if (const auto& forecast = inspection.forecast) {
+        json["structurally_singular"] = !forecast->deficiency.empty();
+        json["deficiency"] = forecast->deficiency;
+        json["auto"] = {{"device", inspection.device},
+                        {"preconditioner", forecast->preconditioner},
+                        {"matching", forecast->needs_matching},
+                        {"reason", forecast->reason}};
     }
     json["seconds"]["read"] = inspection.read_seconds;
     return text_of(json);

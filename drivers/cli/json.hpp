@@ -7,6 +7,7 @@
 #include "drivers/cli/solve_report.hpp"
 #include "kernels/hardware.hpp"
 #include "solver/comm/placement.hpp"
+#include "solver/linear_solver.hpp"
 
 // The documents of docs/report.md. A number that is not finite becomes null.
 namespace krylith::cli {
@@ -16,6 +17,8 @@ struct Inspection {
     double read_seconds = 0;
     int right_hand_sides = 0;
     MatrixFacts facts;
+    std::optional<Forecast> forecast;  // of a square matrix
+    std::string device;
 };
 
 // The CPU and the GPUs are those of the root's node.

@@ -130,13 +130,11 @@ Result untried(const Result& previous) {
 
 void solve_each(const Context& context, const SolveRequest& request, const Device& device, Inputs& inputs,
                 SolveReport& report) {
-    const Stopwatch setup;
+    const Stopwatch total;
     LinearSolver solver(context.comm, device, inputs.A, request.options);
     report.block_size = solver.block_size();
-    report.seconds.setup = setup.seconds();
     if (!request.validate) inputs.A = {};  // the solver has its own copy
 
-    const Stopwatch solving;
     const SignalTrap trap;
     ProgressLine line(context.err, request.progress);
     for (int k = 0; k < inputs.b.count; ++k) {
@@ -150,7 +148,9 @@ void solve_each(const Context& context, const SolveRequest& request, const Devic
         };
         report.columns.push_back({solver.solve(inputs.b[k], inputs.x[k], monitor)});
     }
-    report.seconds.solve = solving.seconds();
+    // All else is set-up, such as moving on to a stronger preconditioner in the middle of a solve.
+    for (const Outcome& column : report.columns) report.seconds.solve += column.result.solve_seconds;
+    report.seconds.setup = total.seconds() - report.seconds.solve;
 }
 
 void validate(const Communicator& comm, const Options& options, const Inputs& inputs, SolveReport& report) {

@@ -69,6 +69,7 @@ Outcome SolveReport::worst() const {
         worst.result.iterations = std::max(worst.result.iterations, column.result.iterations);
         worsen(worst.result.relative_residual, column.result.relative_residual);
         worsen(worst.result.backward_error, column.result.backward_error);
+        worsen(worst.result.error_estimate, column.result.error_estimate);
         worsen(worst.error, column.error);
         worsen(worst.eigen_residual, column.eigen_residual);
         worsen(worst.direct_difference, column.direct_difference);
@@ -87,7 +88,11 @@ void print_summary(const Context& context, const SolveRequest& request, const So
               fmt::format("{}: {}, {} entries, block size {}", request.matrix.name(),
                           counted(report.rows, "row"), report.entries, report.block_size));
     print_row(out, "device", device_text(report));
-    print_row(out, "preconditioner", result.preconditioner);
+    print_row(out, "preconditioner", result.choice);
+    if (report.ranks > 1)
+        print_row(
+            out, "partition",
+            fmt::format("by {}, imbalance {:.2f}, halo {}", result.partition, result.imbalance, result.halo));
     if (report.columns.size() > 1) {
         const auto converged = std::ranges::count_if(report.columns, &Result::converged, &Outcome::result);
         print_row(
@@ -98,6 +103,8 @@ void print_summary(const Context& context, const SolveRequest& request, const So
     if (!result.explanation.empty()) print_row(out, "", result.explanation);
     print_row(out, "relative residual", figure_text(result.relative_residual));
     print_row(out, "backward error", figure_text(result.backward_error));
+    if (result.error_estimate)
+        print_row(out, "error estimate", fmt::format("{:.1e}", *result.error_estimate));
     print_checks(out, request, report, worst);
     const SolveReport::Seconds& seconds = report.seconds;
     print_row(out, "seconds",

@@ -1,6 +1,7 @@
 #include <cmath>
 #include <csignal>
 #include <fstream>
+#include <iostream>
 #include <sstream>
 
 #include "drivers/cli/cli.hpp"
@@ -136,7 +137,8 @@ TEST_P(Solve, ReportsTheWorstOfSeveralRightHandSides) {
 
 TEST_P(Solve, WritesTheBestIterateAndCanGoOnFromIt) {
     const std::string x = folder.path("x.h5");
-    const Json first = solve({"--problem", "diffusive:6", "--max-iters", "5", "-o", x}, 1);
+    const Json first =
+        solve({"--problem", "diffusive:6", "--precond", "jacobi", "--max-iters", "5", "-o", x}, 1);
     EXPECT_EQ(first.at("status"), "max_iterations");
     EXPECT_THAT(reply.out, HasSubstr("NOT SOLVED"));
     const Json second = solve({"--problem", "diffusive:6", "--x0", x, "-o", x});
@@ -260,6 +262,62 @@ TEST_P(Solve, NeverClaimsFalseSuccessOnTheRest) {
         EXPECT_EQ(status, residual <= 1e-8 ? 0 : 1);
         EXPECT_EQ(report.at("status") == "converged", status == 0);
         EXPECT_NEAR(report.at("relative_residual"), residual, 1e-3 * residual + 1e-12);
+    }
+}
+
+std::vector<std::string> whole_collection() {
+    std::vector<std::string> paths = collection(true);
+    for (const std::string& path : collection(false)) paths.push_back(path);
+    return paths;
+}
+
+TEST_P(Solve, SolvesTheCollectionWithNoOptions) {
+    const std::vector<std::string> paths = whole_collection();
+    if (paths.empty()) GTEST_SKIP() << "the matrix collection is absent";
+    int accurate = 0, estimated = 0, own_right_hand_sides = 0;
+    for (const std::string& path : paths) {
+        SCOPED_TRACE(path);
+        const Json report = solve({path});
+        EXPECT_LE(residual_of(path, solution(report.at("rows"))), 1e-8);
+        const double error = report.at("relative_error");
+        accurate += error < 1e-4 ? 1 : 0;
+        estimated += report.at("error_estimate") >= error / 100 ? 1 : 0;
+
+        const fs::path b =
+            outside_data("matrices/rhs") / (fs::path(path).stem().stem().string() + "_b.mtx.gz");
+        if (!fs::exists(b)) continue;
+        EXPECT_EQ(solve({path, "--rhs", b, "--validate"}).at("validation").at("passed"), true);
+        ++own_right_hand_sides;
+    }
+    EXPECT_GE(accurate, 38);
+    EXPECT_GE(estimated, 39);
+    EXPECT_EQ(own_right_hand_sides, 7);
+    if (world().is_root()) std::cout << accurate << " accurate, " << estimated << " estimated\n";
+}
+
+TEST_P(Solve, IncompleteFactorsSolveMostOfTheCollection) {
+    const std::vector<std::string> paths = whole_collection();
+    if (paths.empty() || (world().size() != 1 && world().size() != 4))
+        GTEST_SKIP() << "takes the matrix collection, and one rank or four";
+    const auto solved_by = [&](const std::string& precond) {
+        int solved = 0;
+        for (const std::string& path : paths) {
+            SCOPED_TRACE(path);
+            const int status = run_program(command({path, "--precond", precond, "--max-iters", "2000",
+                                                    "--estimate-error=off"}))
+                                   .status;
+            const Json report = Json::parse(folder.read("report.json"));
+            EXPECT_EQ(status, residual_of(path, solution(report.at("rows"))) <= 1e-8 ? 0 : 1);
+            EXPECT_EQ(report.at("preconditioner"), precond);
+            EXPECT_LE(report.at("fill"), 5);
+            solved += status == 0 ? 1 : 0;
+        }
+        if (world().is_root()) std::cout << precond << " solves " << solved << "\n";
+        return solved;
+    };
+    EXPECT_GE(solved_by("ilut"), world().size() == 1 ? 38 : 37);
+    if (world().size() == 1) {
+        EXPECT_GE(solved_by("ilu0"), 28);
     }
 }
 

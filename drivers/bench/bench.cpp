@@ -1,0 +1,146 @@
+#include "drivers/bench/bench.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <limits>
+
+#include "drivers/bench/benchmarks.hpp"
+#include "drivers/problems/problems.hpp"
+#include "io/output_file.hpp"
+#include "kernels/hardware.hpp"
+#include "solver/comm/placement.hpp"
+#include "solver/errors.hpp"
+#include "solver/matrix/structure.hpp"
+
+namespace krylith::bench {
+namespace {
+
+std::vector<const Benchmark*> chosen_benchmarks(const Request& request) {
+    for (const auto* names : {&request.names, &request.skip})
+        for (const std::string& name : *names)
+            if (std::ranges::count(benchmarks(), name, &Benchmark::name) == 0)
+                throw input_error("there is no benchmark named '{}'; see bench --list", name);
+    const auto named = [](const std::vector<std::string>& names, std::string_view name) {
+        // "matvec" stands for "matvec-cusparse" too.
+        return std::ranges::count(names, name) + std::ranges::count(names, name.substr(0, name.find('-'))) >
+               0;
+    };
+    std::vector<const Benchmark*> chosen;
+    for (const Benchmark& benchmark : benchmarks())
+        if ((request.names.empty() || named(request.names, benchmark.name)) &&
+            !named(request.skip, benchmark.name))
+            chosen.push_back(&benchmark);
+    return chosen;
+}
+
+std::vector<std::string> chosen_problems(const Request& request, const Device& device) {
+    std::vector<std::string> named = request.problems;
+    if (named.empty()) named.emplace_back(device.is_gpu() ? "diffusive:256" : "diffusive:64");
+    if (request.sizes.empty()) return named;
+    std::vector<std::string> swept;
+    for (const std::string& problem : named)
+        for (const int size : request.sizes)
+            swept.push_back(fmt::format("{}:{}", problem.substr(0, problem.find(':')), size));
+    return swept;
+}
+
+std::string describe_hardware(const Communicator& comm, const Device& device) {
+    const std::string ranks = fmt::format("{} rank{}", comm.size(), comm.size() > 1 ? "s" : "");
+    if (!device.is_gpu()) {
+        const CpuInfo cpu = describe_cpu();
+        return fmt::format("{}, {} of {} threads; the node's theoretical peak is {:.0f} GFLOP/s", cpu.name,
+                           ranks, device.threads(), cpu.peak_double_flops / 1e9);
+    }
+    const RankPlace place = place_ranks(comm)[comm.rank()];
+    const GpuInfo gpu = survey_gpus().gpus[place.gpu];
+    return fmt::format("{}, {}; its theoretical peaks are {:.0f} GB/s and {:.0f} GFLOP/s{}", gpu.name, ranks,
+                       gpu.peak_bytes_per_second / 1e9, gpu.peak_double_flops / 1e9,
+                       comm.any(place.ranks_on_gpu > 1)
+                           ? "\nRanks share a GPU, so these times say nothing about scaling."
+                           : "");
+}
+
+std::string csv_field(std::string text) {
+    std::erase_if(text,
+                  [](unsigned char c) { return std::isspace(c) != 0; });  // a problem's name has nothing else
+    return text;
+}
+
+class Table {
+public:
+    Table(const Setting& setting, std::ostream& out) : setting_(setting), out_(out) {
+        print(describe_hardware(setting.comm, setting.device));
+        copy_ = *benchmarks().front().measure(setting);
+        print(fmt::format("{:<16} {:<15} {:>11} {:>8} {:>9} {:>8}", "name", "problem", "ms", "GB/s",
+                          "GFLOP/s", "ceiling"));
+    }
+
+    void add(const Benchmark& benchmark, const std::string& problem, const System* system) {
+        const Setting setting{setting_.comm, setting_.device, setting_.request, system};
+        const auto found = &benchmark == &benchmarks().front() ? copy_ : benchmark.measure(setting);
+        if (!found) return print(fmt::format("{:<16} {:<15} {:>11}", benchmark.name, problem, "skipped"));
+        const double bandwidth = found->work.bytes / found->seconds,
+                     flops = found->work.flops / found->seconds;
+        // The two ceilings are their own measure; all else is bound by bandwidth.
+        const double share = benchmark.needs_problem ? bandwidth / (copy_.work.bytes / copy_.seconds) : 1;
+        std::string row =
+            fmt::format("{:<16} {:<15} {:>11.3f} {:>8.1f} {:>9.1f} {:>7.0f}%", benchmark.name, problem,
+                        1e3 * found->seconds, bandwidth / 1e9, flops / 1e9, 100 * share);
+        csv_ += fmt::format("{},{},{},{},{:.6g},{:.6g},{:.6g},{:.4f}", benchmark.name, csv_field(problem),
+                            setting.device.is_gpu() ? "gpu" : "cpu", setting.comm.size(),
+                            1e3 * found->seconds, bandwidth / 1e9, flops / 1e9, share);
+        if (const auto& solve = found->solve) {
+            row += fmt::format("  set-up {:.1f} ms, {} iterations of {}, residual {:.2e}, {}",
+                               1e3 * solve->setup_seconds, solve->iterations, solve->preconditioner,
+                               solve->relative_residual, readable_bytes(found->peak_bytes));
+            csv_ += fmt::format(",{:.6g},{:.6g},{},{:.6e},{},{},{}\n", 1e3 * solve->setup_seconds,
+                                1e3 * solve->solve_seconds, solve->iterations, solve->relative_residual,
+                                name_of(solve->status), solve->preconditioner, found->peak_bytes);
+        } else {
+            csv_ += ",,,,,,,\n";
+        }
+        print(row);
+        if (!setting.request.csv.empty()) io::write_text(setting.comm, setting.request.csv, csv_);
+    }
+
+private:
+    void print(const std::string& line) {
+        if (setting_.comm.is_root()) out_ << line << '\n' << std::flush;
+    }
+
+    Setting setting_;
+    std::ostream& out_;
+    Measurement copy_;
+    std::string csv_ =
+        "name,problem,device,ranks,ms,gb_per_s,gflop_per_s,share_of_ceiling,setup_ms,solve_ms,iterations,"
+        "relative_residual,status,preconditioner,peak_bytes\n";
+};
+
+}  // namespace
+
+void run(const Communicator& comm, const Request& request, std::ostream& out) {
+    comm.collectively([&] {
+        const auto chosen = chosen_benchmarks(request);
+        if (request.list) {
+            for (const Benchmark* benchmark : chosen)
+                if (comm.is_root())
+                    out << fmt::format("{:<16} {}\n", benchmark->name, benchmark->description);
+            return;
+        }
+        if (!request.csv.empty()) io::require_writable_path(comm, request.csv);
+        const Device device =
+            choose_device(comm, request.options.device, std::numeric_limits<GlobalIndex>::max());
+        Table table({comm, device, request}, out);
+        for (const Benchmark* benchmark : chosen)
+            if (!benchmark->needs_problem) table.add(*benchmark, "", nullptr);
+        if (std::ranges::none_of(chosen, &Benchmark::needs_problem)) return;
+        for (const std::string& problem : chosen_problems(request, device)) {
+            System system = generate_problem(comm, problem, device.threads());
+            split_between_blocks(comm, system, request.options.block_size);
+            for (const Benchmark* benchmark : chosen)
+                if (benchmark->needs_problem) table.add(*benchmark, problem, &system);
+        }
+    });
+}
+
+}  // namespace krylith::bench

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+
+#include <krylith/result.hpp>
+
+#include "drivers/bench/bench.hpp"
+#include "kernels/device.hpp"
+#include "solver/matrix/system.hpp"
+
+namespace krylith::bench {
+
+// The best run: the slowest rank's time, and all ranks' work.
+struct Measurement {
+    double seconds = 0;
+    Work work;
+    std::optional<Result> solve;
+    std::size_t peak_bytes = 0;  // of a solve, on the fullest rank
+};
+
+struct Setting {
+    const Communicator& comm;
+    const Device& device;
+    const Request& request;
+    const System* system = nullptr;  // null for the two ceilings
+};
+
+struct Benchmark {
+    const char* name;
+    const char* description;
+    bool needs_problem;
+    // Empty if it does not apply to this device or rank count.
+    std::function<std::optional<Measurement>(const Setting&)> measure;
+};
+
+std::span<const Benchmark> benchmarks();
+
+}  // namespace krylith::bench

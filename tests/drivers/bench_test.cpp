@@ -1,0 +1,59 @@
+#include <map>
+#include <sstream>
+
+#include "tests/drivers/program.hpp"
+
+namespace krylith::test {
+namespace {
+
+using testing::HasSubstr;
+using Row = std::map<std::string, std::string>;
+
+using Bench = OnEachDevice;
+INSTANTIATE_TEST_SUITE_P(, Bench, each_device(), device_name);
+
+// By "name problem".
+std::map<std::string, Row> rows_of_csv(const std::string& text) {
+    std::istringstream lines(text);
+    std::vector<std::string> header;
+    std::map<std::string, Row> rows;
+    for (std::string line; std::getline(lines, line);) {
+        std::istringstream fields(line + ",");
+        std::vector<std::string> values;
+        for (std::string field; std::getline(fields, field, ',');) values.push_back(field);
+        if (header.empty()) {
+            header = values;
+            continue;
+        }
+        EXPECT_EQ(values.size(), header.size()) << line;
+        for (std::size_t k = 0; k < values.size(); ++k)
+            rows[values[0] + " " + values[1]][header.at(k)] = values[k];
+    }
+    return rows;
+}
+
+TEST_P(Bench, WritesARowForEachNameAndProblem) {
+    const ScratchFolder folder;
+    const std::string where = on_gpu() ? "gpu" : "cpu";
+    const Reply reply = run_program({"bench", "--skip", "dense", "--problem", "bratu", "--sizes", "3,50",
+                                     "--repeats", "1", "--device", where, "--csv", folder.path("rows.csv")});
+    ASSERT_EQ(reply.status, 0) << reply.err;
+    auto rows = rows_of_csv(folder.read("rows.csv"));
+    EXPECT_EQ(rows.size(), 1 + 2 * (5 + (on_gpu() ? 1 : 0) + (world().size() > 1 ? 1 : 0)));
+    EXPECT_EQ(rows["fixed bratu:50"]["iterations"], "300");
+    EXPECT_NEAR(std::stod(rows["fixed bratu:50"]["relative_residual"]), 1.67e-2, 1e-4);
+    EXPECT_LE(std::stod(rows["solve bratu:3"]["relative_residual"]), 1e-8);
+    EXPECT_EQ(rows["solve bratu:3"]["device"], where);
+    // Two operations for each of the 156425 entries.
+    Row& matvec = rows["matvec bratu:50"];
+    EXPECT_NEAR(std::stod(matvec["gflop_per_s"]) * std::stod(matvec["ms"]) * 1e6, 2 * 156425, 10);
+}
+
+TEST(BenchUsage, ListsAndRefuses) {
+    EXPECT_THAT(run_program({"bench", "--list"}).out, HasSubstr("matvec-cusparse"));
+    expect_refused({"bench", "fastest"}, 2, "no benchmark named 'fastest'");
+    expect_refused({"bench", "--repeats", "0"}, 2, "--repeats");
+}
+
+}  // namespace
+}  // namespace krylith::test
