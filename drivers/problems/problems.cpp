@@ -11,7 +11,9 @@
 #include <sys/mman.h>
 
 #include "drivers/problems/bratu.hpp"
+#include "drivers/problems/diffusion.hpp"
 #include "drivers/problems/transport.hpp"
+#include "drivers/problems/unstructured.hpp"
 #include "kernels/device.hpp"
 #include "solver/errors.hpp"
 
@@ -125,6 +127,14 @@ constexpr std::array generators{
               [](const Order& order) { return assemble<Transport<8>>(order, 100.0, 0.01); }},
     Generator{{"bratu", "2D thermal ignition, on N^2 quadratic elements"},
               [](const Order& order) { return assemble<Bratu>(order, 2.0); }},
+    Generator{{"anisotropic", "3D diffusion, 1000 times stronger along z, on N^3 points"},
+              assemble<Diffusion<Fibres>>},
+    Generator{{"jumps", "3D diffusion with coefficient jumps of 1e6, on N^3 points"},
+              assemble<Diffusion<Chequerboard>>},
+    Generator{{"neumann", "3D pressure in a closed box, singular, on N^3 cells"},
+              assemble<Diffusion<ClosedBox>>},
+    Generator{{"unstructured", "2D diffusion on irregular triangles, with N^2 nodes"},
+              assemble<Unstructured>},
 };
 
 const Generator& generator_named(std::string_view name) {

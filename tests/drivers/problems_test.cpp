@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "tests/support/support.hpp"
 
@@ -56,6 +57,65 @@ TEST(Problems, HaveTheSameBitsOnAnyRanksAndThreads) {
             EXPECT_EQ(spread.A.value, serial.A.value);
             EXPECT_EQ(spread.b.value_or(Vectors{}).values, serial.b.value_or(Vectors{}).values);
         }
+}
+
+TEST(Problems, OfDiffusionAreSymmetricToTheBit) {
+    for (const char* name : {"anisotropic:6", "jumps:7", "neumann:6", "unstructured:15"}) {
+        const Dense A = dense(generate_problem(world(), name).A);
+        for (std::size_t i = 0; i < A.size(); ++i)
+            for (std::size_t j = 0; j < i; ++j) ASSERT_EQ(A[i][j], A[j][i]) << name;
+    }
+}
+
+TEST(Problems, HaveTheStatedContrasts) {
+    EXPECT_THAT(dense(generate_problem(world(), "anisotropic:2").A)[0],
+                testing::Pointwise(testing::DoubleEq(), {2004, -1, -1, 0, -1000, 0, 0, 0}));
+    const System jumps = generate_problem(Communicator(), "jumps:10");
+    const Dense::value_type first_rows(jumps.A.value.begin(), jumps.A.value.begin() + jumps.A.row_start[3]);
+    for (const double face : {1e6, 2 / (1 + 1e-6), 1.0})
+        EXPECT_THAT(first_rows, testing::Contains(testing::DoubleEq(-face)));
+}
+
+TEST(Problems, JumpsPutOnlyTheUnitSourceIntoEachBlock) {
+    const int n = 13;
+    const std::vector<double> b = whole(generate_problem(world(), "jumps:13").b.value_or(Vectors{}).values);
+    std::vector<double> excess(125);
+    for (int i = 0; i < n * n * n; ++i)
+        excess[i % n * 5 / n + 5 * (i / n % n * 5 / n) + 25 * (i / n / n * 5 / n)] += b[i] * 14 * 14 - 1;
+    EXPECT_THAT(excess, testing::Each(testing::DoubleNear(0, 1e-7)));
+    EXPECT_GT(std::ranges::max(b) * 14 * 14, 5e5);
+}
+
+TEST(Problems, NeumannIsSingularAndConsistent) {
+    const System system = generate_problem(world(), "neumann:6");
+    for (const auto& row : dense(system.A)) EXPECT_NEAR(std::reduce(row.begin(), row.end()), 0, 1e-14);
+    const std::vector<double> b = whole(system.b.value_or(Vectors{}).values);
+    EXPECT_NEAR(std::reduce(b.begin(), b.end()), 0, 1e-15);
+    EXPECT_GT(std::ranges::max(b), 0.01);
+}
+
+TEST(Problems, UnstructuredIsIrregularAndHasTheRightEnergy) {
+    const System system = generate_problem(Communicator(), "unstructured:20");
+    const RowBlock& A = system.A;
+    EXPECT_EQ(A.entries(), 400 + 4 * 20 * 19 + 2 * 19 * 19);
+    std::set<Index> lengths;
+    for (Index i = 0; i < A.rows(); ++i) lengths.insert(A.row_start[i + 1] - A.row_start[i]);
+    EXPECT_THAT(lengths, testing::IsSupersetOf({5, 6, 7, 8, 9}));
+    EXPECT_GT(std::ranges::count_if(A.value, [](double a) { return a > 0; }), A.rows() + 100);
+
+    // By Gauss-Seidel. The integral of the exact solution is 0.035144, and elements approach it from below.
+    const std::vector<double> b = system.b.value_or(Vectors{}).values;
+    std::vector<double> x(b.size());
+    for (int sweep = 0; sweep < 1000; ++sweep)
+        for (Index i = 0; i < A.rows(); ++i) {
+            double r = b[i], diagonal = 0;
+            for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p) {
+                r -= A.value[p] * x[A.column[p]];
+                if (A.column[p] == i) diagonal = A.value[p];
+            }
+            x[i] += r / diagonal;
+        }
+    EXPECT_NEAR(std::inner_product(b.begin(), b.end(), x.begin(), 0.0), 0.035144 - 2e-4, 2e-4);
 }
 
 TEST(Problems, AreSplitBetweenBlocks) {
