@@ -5,6 +5,7 @@
 
 #include "kernels/portable/vectors.hpp"
 #include "solver/errors.hpp"
+#include "solver/krylov/gmres.hpp"
 #include "solver/option_table.hpp"
 #include "solver/precond/block_jacobi.hpp"
 #include "solver/precond/exact_lu.hpp"
@@ -47,7 +48,7 @@ Attempt::Attempt(CheckedMatrix& A, const Diagonal& diagonal, const Choice& choic
         flaw_ = "its factors are unstable";
         return;
     }
-    gmres_ = std::make_unique<Gmres<double>>(
+    method_ = std::make_unique<Gmres<double>>(
         matrix, M_.get(), usable_restart(choice.restart, matrix.rows().total(), options.max_iters),
         options.flexible.value_or(false), M_ ? 1 : inverse_scale(A.survey.largest.value));
     if (!preparation_.system.is_as_given())

@@ -23,7 +23,7 @@ public:
     const std::string& deficiency() const { return preparation_.deficiency; }
 
     Cycles cycles() {
-        return {preparation_.system, *gmres_, residual_.empty() ? gmres_->residual() : residual_};
+        return {preparation_.system, *method_, residual_.empty() ? method_->residual() : residual_};
     }
     // Fills in what was used, and its warnings.
     void describe(Result& result) const;
@@ -35,8 +35,8 @@ private:
     Precond kind_;
     Preparation preparation_;
     std::unique_ptr<Preconditioner<double>> M_;
-    std::unique_ptr<Gmres<double>> gmres_;
-    Array<double> residual_;  // the user's, if that is not the one that GMRES starts from
+    std::unique_ptr<KrylovMethod<double>> method_;
+    Array<double> residual_;  // the user's, if that is not the one that the method starts from
     std::string flaw_;
     double fill_ = 0, imbalance_ = 1;
     GlobalIndex halo_ = 0;

@@ -21,15 +21,17 @@ public:
     Recorder(const Monitor& monitor, double b_norm, std::vector<double>& history)
         : monitor_(monitor), b_norm_(b_norm > 0 ? b_norm : 1), history_(history) {}
 
-    void estimated(double residual) {
+    // False once this rank's monitor has asked to stop.
+    bool estimated(double residual) {
         history_.push_back(residual / b_norm_);
-        if (!monitor_ || stop_) return;
+        if (!monitor_ || stop_) return !stop_;
         try {
             stop_ = !monitor_({static_cast<int>(history_.size()) - 1, history_.back()});
         } catch (...) {  // Within a cycle the other ranks could not hear of it.
             failure_ = std::current_exception();
             stop_ = true;
         }
+        return !stop_;
     }
     void recomputed(int iteration, double residual) {
         history_.resize(iteration + std::size_t{1});

@@ -13,11 +13,11 @@ std::optional<double> estimate_error(DistributedMatrix<double>& A, std::span<con
     };
     true_residual(A, b, x, cycles.residual);
     add_rounding_noise(device, A.local(), A.with_halo(x), b.data(), A.rows().first(), cycles.residual.data());
-    cycles.system.to_working(cycles.residual, cycles.gmres.residual());
+    cycles.system.to_working(cycles.residual, cycles.method.residual());
 
     // Judged on the working system, where every row counts: a small one can carry most of the error.
     DistributedMatrix<double>& working = cycles.system.matrix();
-    const Array<double> rhs = to_device(device, cycles.gmres.residual());
+    const Array<double> rhs = to_device(device, cycles.method.residual());
     Array<double> d = zeros<double>(device, rhs.size()), spare(device, rhs.size());
     Array<double> error = zeros<double>(device, x.size());
     const double rhs_length = length(rhs);
@@ -26,7 +26,7 @@ std::optional<double> estimate_error(DistributedMatrix<double>& A, std::span<con
     const Monitor none;
     std::vector<double> history;
     Recorder recorder(none, rhs_length, history);
-    run_cycles(working, rhs, d, spare, {WorkingSystem(working), cycles.gmres, cycles.gmres.residual()},
+    run_cycles(working, rhs, d, spare, {WorkingSystem(working), cycles.method, cycles.method.residual()},
                stopping, recorder);
     // Even a looser solve gives the order of magnitude.
     if (!(stopping.best().residual <= 0.1 * rhs_length)) return {};

@@ -1,5 +1,6 @@
 #include "solver/krylov/gmres.hpp"
 
+#include <algorithm>
 #include <limits>
 
 namespace krylith {
@@ -32,7 +33,8 @@ Gmres<T>::Gmres(DistributedMatrix<T>& A, Preconditioner<T>* M, int restart, bool
 }
 
 template <class T>
-StepReport Gmres<T>::iterate(CycleGoal goal, const std::function<void(double)>& on_step) {
+StepReport Gmres<T>::iterate(CycleGoal goal, const StepObserver& on_step) {
+    goal.steps = std::min(goal.steps, restart_);
     for (int j = 0, queued = 0;; ++j) {
         while (queued < goal.steps && queued <= j + steps_ahead_) queue_step(queued++, goal);
         const StepReport report = least_squares_.report(j);

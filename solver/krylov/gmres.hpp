@@ -1,38 +1,25 @@
 #pragma once
 
-#include <functional>
 #include <optional>
 
 #include "kernels/basis.hpp"
-#include "kernels/portable/least_squares.hpp"
+#include "solver/krylov/method.hpp"
 #include "solver/matrix/distributed_matrix.hpp"
 #include "solver/precond/preconditioner.hpp"
 
 namespace krylith {
 
-struct CycleGoal {
-    int steps = 0;         // at most
-    double reduction = 0;  // of the residual's norm
-};
-
-// One cycle of right-preconditioned GMRES: from a residual to a correction. All its memory is
-// taken when it is made.
+// Right-preconditioned GMRES. A cycle has at most `restart` steps.
 template <class T>
-class Gmres {
+class Gmres : public KrylovMethod<T> {
 public:
     // M may be null. A is multiplied by `scale`, a power of two that keeps A M near 1 in size.
     Gmres(DistributedMatrix<T>& A, Preconditioner<T>* M, int restart, bool flexible, T scale);
 
-    // Where the caller puts the residual, scaled to about unit length.
-    std::span<T> residual() { return basis_[0]; }
-    int restart() const { return restart_; }
-
-    // Calls `on_step` with the estimated reduction after each step.
-    StepReport iterate(CycleGoal goal, const std::function<void(double)>& on_step);
-
-    // After a cycle that found `columns` directions: scale() times this is the d with A d near the residual.
-    std::span<const T> correction(int columns);
-    T scale() const { return scale_; }
+    std::span<T> residual() override { return basis_[0]; }
+    StepReport iterate(CycleGoal goal, const StepObserver& on_step) override;
+    std::span<const T> correction(int columns) override;
+    T scale() const override { return scale_; }
 
 private:
     void queue_step(int j, CycleGoal goal);

@@ -25,12 +25,12 @@ Quality true_residual(DistributedMatrix<double>& A, std::span<const double> b, s
 void run_cycles(DistributedMatrix<double>& A, std::span<const double> b, std::span<double> x,
                 std::span<double> spare, const Cycles& cycles, Stopping& stopping, Recorder& recorder) {
     const Device& device = A.device();
-    Gmres<double>& gmres = cycles.gmres;
+    KrylovMethod<double>& method = cycles.method;
     const auto verify = [&] {
         Quality quality = true_residual(A, b, x, cycles.residual);
         if (!cycles.system.is_as_given() && std::isfinite(quality.residual)) {
-            cycles.system.to_working(cycles.residual, gmres.residual());
-            quality.working_residual = A.comm().merged(norm<double>(device, gmres.residual())).value();
+            cycles.system.to_working(cycles.residual, method.residual());
+            quality.working_residual = A.comm().merged(norm<double>(device, method.residual())).value();
         }
         return quality;
     };
@@ -41,12 +41,12 @@ void run_cycles(DistributedMatrix<double>& A, std::span<const double> b, std::sp
     recorder.recomputed(stopping.iterations(), now.residual);
     while (stopping.go_on()) {
         if (now.working_residual > 0)
-            divide<double, double>(device, gmres.residual(), now.working_residual, gmres.residual());
-        const StepReport cycle = gmres.iterate(stopping.next_goal(gmres.restart()), [&](double reduction) {
-            recorder.estimated(reduction * now.residual);
+            divide<double, double>(device, method.residual(), now.working_residual, method.residual());
+        const StepReport cycle = method.iterate(stopping.next_goal(), [&](double reduction) {
+            return recorder.estimated(reduction * now.residual);
         });
         if (x_is_best) copy(device, x, spare);
-        cycles.system.add_correction(now.working_residual * gmres.scale(), gmres.correction(cycle.columns),
+        cycles.system.add_correction(now.working_residual * method.scale(), method.correction(cycle.columns),
                                      x);
         if (recorder.asked_to_stop(A.comm())) stopping.give_up(Status::interrupted);
 

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "solver/krylov/gmres.hpp"
+#include "solver/krylov/method.hpp"
 #include "solver/krylov/stopping.hpp"
 #include "solver/monitor.hpp"
 #include "solver/prepare/working_system.hpp"
@@ -12,8 +12,8 @@ namespace krylith {
 // What turns a residual into a correction.
 struct Cycles {
     const WorkingSystem& system;
-    Gmres<double>& gmres;
-    std::span<double> residual;  // workspace; GMRES's own if the system is as given
+    KrylovMethod<double>& method;
+    std::span<double> residual;  // workspace; the method's own if the system is as given
 };
 
 // Leaves b - A x in r.

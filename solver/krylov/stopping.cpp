@@ -96,7 +96,7 @@ bool Stopping::observe(const Quality& now, const StepReport& cycle) {
     return better;
 }
 
-CycleGoal Stopping::next_goal(int restart) const {
+CycleGoal Stopping::next_goal() const {
     double reduction = residual_met(now_)
                            ? std::max(0.3 * backward_tol_ / now_.backward_error, atol_ / now_.residual)
                            : tolerance_ / now_.residual;
@@ -105,7 +105,7 @@ CycleGoal Stopping::next_goal(int restart) const {
     // A cycle that met its goal without ending the solve aimed too low.
     if (last_end_ == CycleEnd::target_met) reduction = std::min(reduction, 0.3);
     if (stalled_cycles_ > 0) reduction = std::min(reduction, std::pow(1e-2, stalled_cycles_));
-    return {std::min(restart, max_iters_ - iterations_), std::max(reduction, epsilon)};
+    return {max_iters_ - iterations_, std::max(reduction, epsilon), fallback_, iterations_};
 }
 
 // A huge x has a tiny backward error too, so the residual must also have fallen.

@@ -7,7 +7,7 @@
 #include <krylith/options.hpp>
 #include <krylith/result.hpp>
 
-#include "solver/krylov/gmres.hpp"
+#include "solver/krylov/method.hpp"
 
 namespace krylith {
 
@@ -31,7 +31,7 @@ public:
     void give_up(Status reason) { obstacle_ = reason; }
 
     bool go_on() const { return !satisfied(best_) && !obstacle_ && iterations_ < max_iters_; }
-    CycleGoal next_goal(int restart) const;
+    CycleGoal next_goal() const;
     int iterations() const { return iterations_; }
     const Quality& best() const { return best_; }
     // Whether the cycles have failed in a way that a stronger preconditioner might mend.
