@@ -5,6 +5,7 @@ set(portable
     portable/dominance.cpp
     portable/ilu0.cpp
     portable/least_squares.cpp
+    portable/recurrence.cpp
     portable/residual.cpp
     portable/rows.cpp
     portable/scan.cpp

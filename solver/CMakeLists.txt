@@ -3,9 +3,12 @@ krylith_add_layer(krylith_solver
     comm/halo.cpp
     comm/partition.cpp
     comm/placement.cpp
+    krylov/bicgstab.cpp
+    krylov/cg.cpp
     krylov/error_estimate.cpp
     krylov/gmres.cpp
     krylov/restarts.cpp
+    krylov/short_recurrence.cpp
     krylov/stopping.cpp
     matrix/distributed_matrix.cpp
     matrix/intake.cpp

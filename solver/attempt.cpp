@@ -5,6 +5,8 @@
 
 #include "kernels/portable/vectors.hpp"
 #include "solver/errors.hpp"
+#include "solver/krylov/bicgstab.hpp"
+#include "solver/krylov/cg.hpp"
 #include "solver/krylov/gmres.hpp"
 #include "solver/option_table.hpp"
 #include "solver/precond/block_jacobi.hpp"
@@ -41,16 +43,24 @@ Attempt::Attempt(CheckedMatrix& A, const Diagonal& diagonal, const Choice& choic
     imbalance_ = std::max(1.0, comm.max(matrix.local().entries) / entries * comm.size());
     halo_ = comm.sum<GlobalIndex>(matrix.halo().size());
 
-    build_preconditioner({options.overlap, A.block_size, !choice.matching}, choice, options);
+    // Overlapping subdomains would make M unsymmetric.
+    build_preconditioner({options.method == Method::cg ? 0 : options.overlap, A.block_size, !choice.matching},
+                         choice, options);
     if (!flaw_.empty()) return;
     if (M_) fill_ = static_cast<double>(comm.sum(M_->entries())) / entries;
     if ((kind_ == Precond::ilu0 || kind_ == Precond::ilut) && is_unstable(matrix, *M_)) {
         flaw_ = "its factors are unstable";
         return;
     }
-    method_ = std::make_unique<Gmres<double>>(
-        matrix, M_.get(), usable_restart(choice.restart, matrix.rows().total(), options.max_iters),
-        options.flexible.value_or(false), M_ ? 1 : inverse_scale(A.survey.largest.value));
+    const double scale = M_ ? 1 : inverse_scale(A.survey.largest.value);
+    if (options.method == Method::cg)
+        method_ = std::make_unique<Cg>(matrix, M_.get(), scale);
+    else if (options.method == Method::bicgstab)
+        method_ = std::make_unique<Bicgstab>(matrix, M_.get(), scale);
+    else
+        method_ = std::make_unique<Gmres<double>>(
+            matrix, M_.get(), usable_restart(choice.restart, matrix.rows().total(), options.max_iters),
+            options.flexible.value_or(false), scale);
     if (!preparation_.system.is_as_given())
         residual_ = Array<double>(matrix.device(), A.matrix.rows().count());
 }

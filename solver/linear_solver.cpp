@@ -6,6 +6,8 @@
 
 #include "kernels/portable/vectors.hpp"
 #include "solver/errors.hpp"
+#include "solver/krylov/bicgstab.hpp"
+#include "solver/krylov/cg.hpp"
 #include "solver/krylov/error_estimate.hpp"
 #include "solver/ladder.hpp"
 #include "solver/matrix/intake.hpp"
@@ -19,10 +21,10 @@ void require_memory(const Device& device, const RowBlock& A, const Options& opti
     const double needed = bytes_for_solve(A.rows(), A.entries(), options);
     const auto available = static_cast<double>(device.bytes_available());
     if (needed > available)
-        throw machine_error(
-            "the solve needs {} of {} memory on one rank, but {} is free; use more {} or a smaller --restart",
-            readable_bytes(needed), device.is_gpu() ? "GPU" : "host", readable_bytes(available),
-            device.is_gpu() ? "GPUs" : "nodes");
+        throw machine_error("the solve needs {} of {} memory on one rank, but {} is free; use more {}{}",
+                            readable_bytes(needed), device.is_gpu() ? "GPU" : "host",
+                            readable_bytes(available), device.is_gpu() ? "GPUs" : "nodes",
+                            options.method == Method::gmres ? " or a smaller --restart" : "");
 }
 
 }  // namespace
@@ -33,6 +35,7 @@ struct LinearSolver::State {
           A(take_in(comm, device, std::move(rows), options.block_size)),
           ladder(A, options),
           spare(device, A.matrix.rows().count()) {
+        if (options.method == Method::cg) require_symmetric(A.matrix);
         ladder.current();
     }
 
@@ -176,8 +179,11 @@ Forecast forecast(const Communicator& comm, const Device& device, const RowBlock
 
 double bytes_for_solve(GlobalIndex rows, GlobalIndex entries, const Options& options) {
     const int restart = usable_restart(options.restart, rows, options.max_iters);
-    // The basis, then b, x, the best iterate and a preconditioned vector.
-    const int vectors = restart * (options.flexible.value_or(false) ? 2 : 1) + 1 + 4;
+    // GMRES holds its basis and a preconditioned vector.
+    int vectors = restart * (options.flexible.value_or(false) ? 2 : 1) + 2;
+    if (options.method != Method::gmres)
+        vectors = options.method == Method::cg ? Cg::vectors : Bicgstab::vectors;
+    vectors += 3;  // b, x and the best iterate
     return 12.0 * entries + (4 + 8.0 * vectors) * rows;
 }
 

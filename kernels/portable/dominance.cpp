@@ -27,7 +27,7 @@ Array<double> inverse_powers(const Device& device, std::span<const double> x, do
     const double* from = x.data();
     for_each(device, static_cast<Index>(x.size()), [=] KRYLITH_PORTABLE(Index i) {
         const double size = std::abs(from[i]);
-        to[i] = power == 0 ? 1 : 1 / (power == 1 ? size : std::sqrt(size));
+        to[i] = power == 0 || size == 0 ? 1 : 1 / (power == 1 ? size : std::sqrt(size));
     });
     return result;
 }

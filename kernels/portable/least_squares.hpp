@@ -13,6 +13,8 @@ enum class CycleEnd : int {
     out_of_steps,
     exhausted,  // the newest direction adds nothing to the earlier ones
     overflow,
+    breakdown,   // a short recurrence divided by zero, or diverged
+    indefinite,  // CG met curvature of both signs
 };
 
 struct StepReport {

@@ -33,7 +33,8 @@ Stopping::Stopping(const Options& options, double b_norm)
       tolerance_(std::min(std::max(options.rtol * b_norm, options.atol), std::numeric_limits<double>::max())),
       atol_(options.atol),
       backward_tol_(backward_tolerance(options)),
-      max_iters_(options.max_iters) {}
+      max_iters_(options.max_iters),
+      is_gmres_(options.method == Method::gmres) {}
 
 bool Stopping::satisfied(const Quality& quality) const {
     return residual_met(quality) &&
@@ -82,12 +83,16 @@ bool Stopping::observe(const Quality& now, const StepReport& cycle) {
                   std::min(least_.backward_error, now.backward_error),
                   std::min(least_.working_residual, now.working_residual)};
     } else if (++stalled_cycles_ == most_stalled_cycles && !obstacle_) {
-        obstacle_ = Status::stagnated;
+        obstacle_ =
+            cycle.end == CycleEnd::breakdown && !at_rounding_level() ? Status::breakdown : Status::stagnated;
     }
     const bool better = satisfied(now) ||
                         (residual_met(best_) ? residual_met(now) && now.backward_error < best_.backward_error
                                              : now.residual < best_.residual);
     if (better) best_ = now;
+    // Near the solution of a singular system, the curvature's sign is only rounding.
+    if (cycle.end == CycleEnd::indefinite && !obstacle_ && !residual_met(best_) && !at_rounding_level())
+        obstacle_ = Status::breakdown;
 
     if (first) older_mark_ = newer_mark_ = {iterations_, now.working_residual};
     if (iterations_ - newer_mark_.first >= rate_window)
@@ -116,11 +121,21 @@ bool Stopping::at_rounding_level() const {
 const char* Stopping::explanation(Status status) const {
     if (status == Status::interrupted) return "the solve was stopped before it had converged";
     if (status == Status::max_iterations)
-        return "the iteration limit was reached; raise --max-iters or --restart, or use a stronger --precond";
+        return is_gmres_ ? "the iteration limit was reached; raise --max-iters or --restart, or use a "
+                           "stronger --precond"
+                         : "the iteration limit was reached; raise --max-iters, or use a stronger --precond";
     if (last_end_ == CycleEnd::overflow)
         return "the numbers overflowed; the matrix is probably singular or very badly scaled";
     if (at_rounding_level())
         return "the residual is as small as double precision allows for this system; ask for a larger --rtol";
+    if (last_end_ == CycleEnd::indefinite)
+        return "cg needs a definite matrix, and this one is indefinite, or singular with b outside its "
+               "range; use --method gmres";
+    if (!is_gmres_)
+        return status == Status::breakdown
+                   ? "the recurrence keeps breaking down; the matrix may be singular, or need --method gmres"
+                   : "the residual no longer falls; the matrix may be singular, or need a stronger --precond "
+                     "or --method gmres";
     if (status == Status::breakdown)
         return "no direction is left that reduces the residual; the matrix is probably singular, with b "
                "outside its "

@@ -50,6 +50,7 @@ private:
 
     double b_norm_, tolerance_, atol_, backward_tol_;
     int max_iters_;
+    bool is_gmres_;
     int iterations_ = 0;
     int stalled_cycles_ = 0;
     bool fallback_ = false;

@@ -8,15 +8,18 @@ std::vector<Choice> choices_for(const CheckedMatrix& A, const Diagonal& diagonal
     const bool strong = diagonal.is_strong(), can_gather = is_gatherable(A.matrix, options);
     // A strong diagonal is spared matching until something has failed.
     const bool matching_later = !strong || (!diagonal.is_best() && can_gather);
+    // Matching and ilut's dropping both break the symmetry that CG needs. Only exact factors make up for it.
+    const bool cg = options.method == Method::cg;
+    const auto can_match = [&](Precond precond) { return cg ? precond == Precond::lu : factorises(precond); };
     std::vector<Choice> choices;
     const auto add = [&](Precond precond, bool matching, const char* reason) -> Choice& {
         return choices.emplace_back(
-            Choice{precond, reason, matching && factorises(precond), options.restart, options.fill});
+            Choice{precond, reason, matching && can_match(precond), options.restart, options.fill});
     };
 
     if (options.precond != Precond::automatic) {
         add(options.precond, !strong, "it was asked for");
-        if (strong && matching_later) add(options.precond, true, "it was asked for");
+        if (strong && matching_later && !cg) add(options.precond, true, "it was asked for");
         return choices;
     }
 
@@ -29,9 +32,13 @@ std::vector<Choice> choices_for(const CheckedMatrix& A, const Diagonal& diagonal
             std::max(1e8, (strong ? 3e3 : 3e4) * entries);
 
     add(Precond::ilu0, !strong, "an exact LU would be slow");
-    add(Precond::ilut, matching_later, "it keeps more fill");
+    if (!cg) add(Precond::ilut, matching_later, "it keeps more fill");
     if (can_gather && entries <= 5e7)
         add(Precond::lu, matching_later, "incomplete factors failed").most_flops = 1e12;
+    if (cg) {
+        if (choices.back().precond == Precond::lu) add(Precond::ilu0, false, "nothing stronger suits cg");
+        return choices;
+    }
     Choice& last = add(Precond::ilut, matching_later, "more fill and a longer restart are all that is left");
     last.fill *= 2;
     last.restart = std::max(options.restart, std::min(4 * options.restart, 500));

@@ -143,7 +143,7 @@ Preparation prepare(CheckedMatrix& A, const Diagonal& diagonal, Precond precond,
         require_gatherable(A.matrix, options, "the diagonal is weak, so the matrix needs matching, which");
         done.deficiency = match_and_scale(done.system);
     } else if (factorises(precond) && needs_scaling(diagonal, precond)) {
-        scale_diagonal_to_one(done.system, diagonal.row_power);
+        scale_diagonal_to_one(done.system, options.method == Method::cg ? 0.5 : diagonal.row_power);
     }
     done.partitioned = needs_graph_partition(done.system.matrix(), precond, options);
     if (done.partitioned) {

@@ -5,7 +5,7 @@
 namespace krylith {
 
 enum class DeviceKind { automatic, cpu, gpu };
-enum class Method { gmres };
+enum class Method { gmres, cg, bicgstab };
 enum class Precond { automatic, none, jacobi, block_jacobi, ilu0, ilut, lu };
 enum class Partitioning { automatic, rows, graph };
 enum class Precision { automatic, double_only };
