@@ -43,7 +43,8 @@ bool Stopping::satisfied(const Quality& quality) const {
 
 // Any steady gain counts while the residual is too large. After that, only a gain worth its time does.
 bool Stopping::is_progress(const Quality& now, int steps) const {
-    const double gain = residual_met(best_) ? 0.8 : 1 - 1e-6 * steps;
+    // CG and BiCGStab return the best of a long cycle, which at rounding level nearly always gains a little.
+    const double gain = residual_met(best_) || (!is_gmres_ && at_rounding_level()) ? 0.8 : 1 - 1e-6 * steps;
     return now.residual < gain * least_.residual || now.working_residual < gain * least_.working_residual ||
            (residual_met(best_) && now.backward_error < gain * least_.backward_error);
 }
