@@ -85,14 +85,14 @@ def compare_with_splu(solver: Solver, arguments: argparse.Namespace) -> None:
     for path in arguments.files:
         ours += solver.solve(path, threads=1)["total"]
         theirs += time_splu(path, solver.repeats)
-    print(
-        f"{len(arguments.files)} systems: Krylith {ours:.3f} s, splu {theirs:.3f} s, ratio {ours / theirs:.2f}"
-    )
+    count = len(arguments.files)
+    print(f"{count} systems: Krylith {ours:.3f} s, splu {theirs:.3f} s, ratio {ours / theirs:.2f}")
 
 
 def show(name: str, report: Report) -> None:
+    seconds = report["seconds"]
     print(
-        f"{name:<10} {report['ranks']} rank(s): {report['seconds']['setup']:.3f} + {report['seconds']['solve']:.3f}"
+        f"{name:<10} {report['ranks']} rank(s): {seconds['setup']:.3f} + {seconds['solve']:.3f}"
         f" = {report['total']:.3f} s, {report['iterations']} iterations of {report['preconditioner']},"
         f" error {report['relative_error']:.0e}, halo {report['halo']}",
         flush=True,
