@@ -9,18 +9,11 @@
 
 #include <sys/mman.h>
 
+#include "kernels/huge_pages.hpp"
 #include "solver/errors.hpp"
 
 namespace krylith::io {
 namespace {
-
-constexpr std::size_t page_bytes = 4096, huge_page_bytes = std::size_t{2} << 20;
-
-// Page faults would otherwise cost as much as parsing. Only advice, so a refusal does no harm.
-void prefer_huge_pages(void* data, std::size_t bytes) {
-    if (bytes >= huge_page_bytes && std::align(page_bytes, page_bytes, data, bytes) != nullptr)
-        madvise(data, bytes, MADV_HUGEPAGE);
-}
 
 bool all_owned(const Partition& partition, const EntryChunk& chunk) {
     return partition.owns(chunk.first_row()) && partition.owns(chunk.last_row());

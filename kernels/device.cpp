@@ -6,21 +6,20 @@
 #include <fstream>
 #include <string>
 
-#include <sys/mman.h>
-
 #include "kernels/cpu/threads.hpp"
 #include "kernels/cuda/context.hpp"
+#include "kernels/huge_pages.hpp"
 #include "kernels/types.hpp"
 
 namespace krylith {
 namespace {
 
 void* allocate_on_host(std::size_t bytes) {
-    constexpr std::size_t cache_line = 64, huge_page = std::size_t{1} << 21;
-    const bool large = bytes >= 2 * huge_page;
+    constexpr std::size_t cache_line = 64;
+    const bool large = bytes >= 2 * huge_page_bytes;
     void* pointer = nullptr;
-    if (posix_memalign(&pointer, large ? huge_page : cache_line, bytes) != 0) return nullptr;
-    if (large) madvise(pointer, bytes, MADV_HUGEPAGE);  // far fewer page faults on first touch
+    if (posix_memalign(&pointer, large ? huge_page_bytes : cache_line, bytes) != 0) return nullptr;
+    if (large) prefer_huge_pages(pointer, bytes);
     return pointer;
 }
 

@@ -4,17 +4,15 @@
 #include <array>
 #include <cctype>
 #include <charconv>
-#include <memory>
 #include <numeric>
 #include <string>
-
-#include <sys/mman.h>
 
 #include "drivers/problems/bratu.hpp"
 #include "drivers/problems/diffusion.hpp"
 #include "drivers/problems/transport.hpp"
 #include "drivers/problems/unstructured.hpp"
 #include "kernels/device.hpp"
+#include "kernels/huge_pages.hpp"
 #include "solver/errors.hpp"
 
 namespace krylith {
@@ -46,15 +44,11 @@ void require_room(const Order& order, double rows, double entries) {
             order.name_and_size, readable_bytes(needed), readable_bytes(available));
 }
 
-// Page faults cost more than making the entries does, and huge pages have far fewer.
 template <class T>
 std::vector<T> large_vector(std::size_t size) {
     std::vector<T> values;
     values.reserve(size);
-    void* start = values.data();
-    std::size_t bytes = size * sizeof(T);
-    constexpr std::size_t huge_page = std::size_t{1} << 21;
-    if (std::align(huge_page, huge_page, start, bytes) != nullptr) madvise(start, bytes, MADV_HUGEPAGE);
+    prefer_huge_pages(values.data(), size * sizeof(T));
     values.resize(size);
     return values;
 }
