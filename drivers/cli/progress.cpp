@@ -10,14 +10,27 @@
 namespace krylith::cli {
 namespace {
 
-std::atomic<bool> signalled;
+using Clock = std::chrono::steady_clock;
+constexpr Clock::time_point never = Clock::time_point::max();
+std::atomic<Clock::time_point> signalled;
+
+// A long factorisation cannot stop early, so a user who insists is obeyed. Launchers repeat a signal at once.
+void note_signal(int number) {
+    const Clock::time_point now = Clock::now(), first = signalled;
+    if (first == never) {
+        signalled = now;
+    } else if (now - first > std::chrono::seconds(1)) {
+        std::signal(number, SIG_DFL);
+        std::raise(number);
+    }
+}
 
 }  // namespace
 
 SignalTrap::SignalTrap() {
-    signalled = false;
+    signalled = never;
     struct sigaction note {};
-    note.sa_handler = [](int) { signalled = true; };
+    note.sa_handler = note_signal;
     note.sa_flags = SA_RESTART;
     sigaction(SIGINT, &note, &on_interrupt_);
     sigaction(SIGTERM, &note, &on_terminate_);
@@ -28,7 +41,7 @@ SignalTrap::~SignalTrap() {
     sigaction(SIGTERM, &on_terminate_, nullptr);
 }
 
-bool SignalTrap::sprung() const { return signalled; }
+bool SignalTrap::sprung() const { return signalled.load() != never; }
 
 ProgressLine::ProgressLine(std::ostream& err, bool forced)
     : err_(err), visible_(forced || (&err == &std::cerr && isatty(STDERR_FILENO) != 0)) {}

@@ -3,8 +3,13 @@
 #include <fstream>
 #include <iostream>
 #include <sstream>
+#include <thread>
+
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "drivers/cli/cli.hpp"
+#include "drivers/cli/progress.hpp"
 #include "io/files.hpp"
 #include "kernels/hardware.hpp"
 #include "tests/drivers/program.hpp"
@@ -193,6 +198,22 @@ TEST_P(Solve, StopsOnInterruptWithTheBestIterate) {
     EXPECT_LT(report.at("relative_residual"), 1);
     EXPECT_GT(solution(3721).at(3721 / 2), 0);
     EXPECT_EQ(user.str().starts_with("\riteration"), world().is_root());
+}
+
+TEST(SignalTrap, YieldsToASecondSignalUnlessItIsAnEcho) {
+    const auto press_twice = [](int milliseconds) {
+        const cli::SignalTrap trap;
+        std::raise(SIGINT);
+        std::this_thread::sleep_for(std::chrono::milliseconds(milliseconds));
+        std::raise(SIGINT);
+        return trap.sprung();
+    };
+    EXPECT_TRUE(press_twice(0));
+    const pid_t child = fork();
+    if (child == 0) _exit(press_twice(1100) ? 0 : 1);
+    int status = 0;
+    ASSERT_EQ(waitpid(child, &status, 0), child);
+    EXPECT_TRUE(WIFSIGNALED(status));
 }
 
 TEST_P(Solve, TriesNoFurtherRightHandSideAfterAnInterrupt) {
