@@ -94,7 +94,7 @@ void Attempt::build_exact_lu(const Choice& choice, const Options& options) {
                             readable_bytes(lu->cost().bytes));
         return;
     }
-    lu->factorise();
+    zero_pivot_ = !lu->factorise();
     M_ = std::move(lu);
 }
 

@@ -21,6 +21,8 @@ public:
     // Why it cannot be used; empty if it can.
     const std::string& flaw() const { return flaw_; }
     const std::string& deficiency() const { return preparation_.deficiency; }
+    // Whether matching or exact factors have shown the matrix to be singular.
+    bool found_singular() const { return zero_pivot_ || !deficiency().empty(); }
 
     Cycles cycles() {
         return {preparation_.system, *method_, residual_.empty() ? method_->residual() : residual_};
@@ -38,6 +40,7 @@ private:
     std::unique_ptr<KrylovMethod<double>> method_;
     Array<double> residual_;  // the user's, if that is not the one that the method starts from
     std::string flaw_;
+    bool zero_pivot_ = false;
     double fill_ = 0, imbalance_ = 1;
     GlobalIndex halo_ = 0;
 };

@@ -24,9 +24,12 @@ Attempt* Ladder::current() {
     return attempt_.get();
 }
 
-// Where exact factors fail, nothing else will do better.
+// Where exact factors fail, nothing else will do better. Where ILUT fails on a matrix that is known to be
+// singular, there is probably no solution, and an expensive LU would only delay the diagnosis.
 bool Ladder::has_stronger() const {
-    return rung_ + 1 < choices_.size() && choices_[rung_].precond != Precond::lu;
+    if (rung_ + 1 >= choices_.size()) return false;
+    const Precond kind = choices_[rung_].precond;
+    return kind != Precond::lu && !(kind == Precond::ilut && !deficiency_.empty());
 }
 
 Attempt* Ladder::climb(int iterations) {

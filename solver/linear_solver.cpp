@@ -17,13 +17,17 @@
 namespace krylith {
 namespace {
 
-void require_memory(const Device& device, const RowBlock& A, const Options& options) {
-    const double needed = bytes_for_solve(A.rows(), A.entries(), options);
+// A node's ranks share its host memory, which is granted on trust: running out later would kill the job.
+void require_memory(const Communicator& comm, const Device& device, const RowBlock& A,
+                    const Options& options) {
+    const bool gpu = device.is_gpu();
     const auto available = static_cast<double>(device.bytes_available());
+    const double mine = bytes_for_solve(A.rows(), A.entries(), options);
+    const double needed = gpu ? mine : comm.node().sum(mine);
     if (needed > available)
-        throw machine_error("the solve needs {} of {} memory on one rank, but {} is free; use more {}{}",
-                            readable_bytes(needed), device.is_gpu() ? "GPU" : "host",
-                            readable_bytes(available), device.is_gpu() ? "GPUs" : "nodes",
+        throw machine_error("the solve needs {} of {}, but {} is free; use more {}{}", readable_bytes(needed),
+                            gpu ? "GPU memory on one rank" : "host memory on one node",
+                            readable_bytes(available), gpu ? "GPUs" : "nodes",
                             options.method == Method::gmres ? " or a smaller --restart" : "");
 }
 
@@ -65,6 +69,10 @@ struct LinearSolver::State {
     void add_error_estimate(std::span<const double> b, std::span<const double> x, Result& result) {
         Attempt* attempt = ladder.built();
         if (attempt == nullptr || !result.converged() || !wants_error_estimate(*attempt)) return;
+        if (attempt->found_singular()) {
+            result.error_estimate = 1;  // any null vector may be added, and a warning has said so
+            return;
+        }
         const int max_iters = std::max(300, std::min(result.iterations, 100'000) * 2);
         result.error_estimate = estimate_error(A.matrix, b, x, attempt->cycles(), max_iters);
         if (!result.error_estimate)
@@ -99,7 +107,7 @@ LinearSolver::LinearSolver(const Communicator& comm, const Device& device, const
                            const Options& options)
     : LinearSolver(comm, device, comm.collectively([&] {
           check_options(options);
-          require_memory(device, A, options);
+          require_memory(comm, device, A, options);
           return upload(device, A);
       }),
                    options) {}

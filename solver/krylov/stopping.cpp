@@ -52,7 +52,7 @@ bool Stopping::is_progress(const Quality& now, int steps) const {
 // At the recent rate, the tolerance is further off than a stronger preconditioner would be worth.
 bool Stopping::is_too_slow() const {
     const auto [then, residual_then] = older_mark_;
-    if (residual_met(best_) || iterations_ - then < rate_window) return false;
+    if (residual_met(best_) || at_rounding_level() || iterations_ - then < rate_window) return false;
     const double gain_per_iteration = std::log(residual_then / now_.working_residual) / (iterations_ - then);
     const double needed = std::log(std::min(best_.residual / tolerance_, 1 / epsilon));
     return !(gain_per_iteration * std::min(patience, max_iters_ - iterations_) >= needed);
@@ -65,6 +65,7 @@ void Stopping::begin_attempt(bool fallback) {
 }
 
 bool Stopping::needs_help() const {
+    if (!std::isfinite(best_.residual) || at_rounding_level()) return false;  // no preconditioner mends these
     return !residual_met(best_) && obstacle_ && obstacle_ != Status::interrupted && iterations_ < max_iters_;
 }
 

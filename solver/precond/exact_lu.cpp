@@ -34,12 +34,13 @@ ExactLu::ExactLu(const DistributedMatrix<double>& A)
     from_root_.emplace(mover(comm_, root, A.rows()));
 }
 
-void ExactLu::factorise() {
+bool ExactLu::factorise() {
     if (factor_) factor_->factorise();
-    if (comm_.any(factor_ && factor_->was_singular()))
-        warnings.emplace_back(
-            "the matrix is singular, or too near it for double precision; if there is a solution, there are "
-            "many");
+    if (!comm_.any(factor_ && factor_->was_singular())) return true;
+    warnings.emplace_back(
+        "the matrix is singular, or too near it for double precision; if there is a solution, there are "
+        "many");
+    return false;
 }
 
 void ExactLu::apply(std::span<const double> x, std::span<double> y) {

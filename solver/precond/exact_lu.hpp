@@ -19,7 +19,8 @@ public:
     // Gathers and analyses; factorise() follows if the cost is acceptable.
     explicit ExactLu(const DistributedMatrix<double>& A);
     Cost cost() const { return cost_; }
-    void factorise();
+    // False if a zero pivot had to be replaced.
+    bool factorise();
 
     void apply(std::span<const double> x, std::span<double> y) override;
     GlobalIndex entries() const override { return factor_ ? factor_->entries() : 0; }

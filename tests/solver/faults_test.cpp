@@ -186,6 +186,17 @@ TEST_P(Faults, AFailedAllocationOnOneRankStopsAll) {
     }
 }
 
+TEST(Memory, ANodesRanksAreCountedTogether) {
+    const Options options{.precond = Precond::none, .restart = 100};
+    const RowBlock A = rows_of(transport(600));
+    const double all = world().node().sum(bytes_for_solve(A.rows(), A.entries(), options));
+    Device host = Device::cpu();
+    host.limit_memory(static_cast<std::size_t>(0.95 * all));
+    const Error error = error_of([&] { const LinearSolver solver(world(), host, A, options); });
+    EXPECT_EQ(error.kind(), ErrorKind::machine);
+    EXPECT_THAT(error.what(), HasSubstr("host memory on one node"));
+}
+
 TEST_P(Faults, ADirtyWorkspaceChangesNoBit) {
     const Dense A = random_system(70, 9);
     const auto b = times(A, known_solution(70));

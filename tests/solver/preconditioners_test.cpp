@@ -275,6 +275,32 @@ TEST_P(Preconditioners, AutoMovesOnFromAStall) {
     EXPECT_EQ(std::ssize(result.history), result.iterations + 1);
 }
 
+TEST_P(Preconditioners, AutoDoesNotClimbWhereNothingCouldHelp) {
+    const Result too_tight = solve_rows(device(), grid(12), {.rtol = 1e-30, .lu_memory = 0});
+    EXPECT_EQ(too_tight.status, Status::stagnated);
+    EXPECT_THAT(too_tight.choice, testing::StartsWith("ilu0, since"));
+
+    Dense A = transport(40);
+    const Solved bad_guess = solve(device(), A, known_solution(40), {.lu_memory = 0}, std::vector(40, 1e308));
+    EXPECT_THAT(bad_guess.choice, testing::StartsWith("ilu0, since"));
+
+    A[7].assign(40, 0);
+    const Solved singular = solve(device(), A, std::vector<double>(40, 1), {.lu_memory = 0});
+    EXPECT_FALSE(singular.converged());
+    EXPECT_THAT(singular.choice, testing::EndsWith("it keeps more fill"));
+}
+
+TEST_P(Preconditioners, ASingularSystemIsNotCalledAccurate) {
+    for (const double copy : {0, 1}) {
+        Dense A = transport(40);
+        for (int j = 0; j < 40; ++j) A[7][j] = copy * A[9][j];
+        const Solved solved = solve(device(), A, times(A, known_solution(40)));
+        EXPECT_TRUE(solved.converged());
+        EXPECT_EQ(solved.error_estimate, 1);
+        EXPECT_THAT(solved.warnings, Contains(HasSubstr("singular")));
+    }
+}
+
 TEST_P(Preconditioners, LimitsNameTheOptionThatRaisesThem) {
     const auto message = [](const RowBlock& A, const Options& options) {
         return std::string(error_of([&] { solve_rows(device(), A, options); }).what());
