@@ -69,7 +69,7 @@ Result solve_rows(const Device& device, const RowBlock& A, const Options& option
     for (Index i = 0; i < A.rows(); ++i)
         for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p) b[i] += A.value[p] * x[A.column[p]];
     LinearSolver solver(world(), device, A, options);
-    const Solved solved = solve(solver, A.partition, whole(b));
+    Solved solved = solve(solver, A.partition, whole(b));
     if (solved.converged()) {
         EXPECT_LT(relative_distance(solved.x, x), 1e-5);
     }
