@@ -1,25 +1,31 @@
 set(portable
     portable/auction.cpp
     portable/block_diagonal.cpp
+    portable/coarsening.cpp
     portable/columns.cpp
     portable/dominance.cpp
     portable/ilu0.cpp
+    portable/interpolation.cpp
     portable/least_squares.cpp
+    portable/nodes.cpp
     portable/recurrence.cpp
     portable/residual.cpp
     portable/rows.cpp
     portable/scan.cpp
     portable/sparse_product.cpp
     portable/survey.cpp
+    portable/transpose.cpp
     portable/triangular.cpp
     portable/vectors.cpp)
 krylith_add_layer(krylith_kernels
     ${portable}
     basis.cpp
     device.cpp
+    matrix_product.cpp
     cpu/basis.cpp
     cpu/dense_product.cpp
     cpu/hardware.cpp
+    cpu/matrix_product.cpp
     cpu/sparse_product.cpp
     cpu/triangular.cpp)
 target_link_libraries(krylith_kernels PUBLIC OpenMP::OpenMP_CXX)
@@ -27,7 +33,8 @@ target_link_libraries(krylith_kernels PUBLIC OpenMP::OpenMP_CXX)
 target_compile_options(krylith_kernels PRIVATE "$<$<NOT:$<CONFIG:Release,RelWithDebInfo,MinSizeRel>>:-O1>")
 
 # No fused multiply-adds in these, so that both back ends round alike and compensated sums stay exact.
-set_source_files_properties(${portable} cpu/sparse_product.cpp cuda/sparse_product.cu PROPERTIES COMPILE_OPTIONS
+set_source_files_properties(${portable} cpu/matrix_product.cpp cpu/sparse_product.cpp
+    cuda/matrix_product.cu cuda/sparse_product.cu PROPERTIES COMPILE_OPTIONS
     "$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off>;$<$<COMPILE_LANGUAGE:CUDA>:-fmad=false;-Xcompiler=-ffp-contract=off>")
 
 if(KRYLITH_HAS_CUDA)
@@ -38,6 +45,7 @@ if(KRYLITH_HAS_CUDA)
         cuda/cusparse_product.cu
         cuda/dense_product.cu
         cuda/hardware.cu
+        cuda/matrix_product.cu
         cuda/scan.cu
         cuda/sort.cu
         cuda/sparse_product.cu

@@ -32,6 +32,15 @@ struct Csr {
     }
 };
 
+// The global number of each local column.
+struct SplitNumbers {
+    GlobalIndex first = 0;
+    const GlobalIndex* halo = nullptr;
+    Index owned = 0;
+
+    KRYLITH_PORTABLE GlobalIndex operator[](Index j) const { return j < owned ? first + j : halo[j - owned]; }
+};
+
 // A vector whose first values are this rank's own, and whose others came from other ranks.
 template <class T>
 struct SplitVector {

@@ -11,6 +11,9 @@ namespace krylith {
 // Throws if the total does not fit an Index.
 Index counts_to_offsets(const Device& device, std::span<Index> counts);
 
+// Of counts that are not negative; 0 if there are none.
+Index largest_of(const Device& device, std::span<const Index> counts);
+
 // The positions of the ones among zeros. `marks` has one spare place at its end, and is overwritten.
 Array<Index> marked_positions(const Device& device, std::span<Index> marks);
 

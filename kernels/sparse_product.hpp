@@ -8,16 +8,19 @@
 
 namespace krylith {
 
-// y = scale A x + add. `add` may be null, or y itself.
+// y = scale A x + add. `add` may be null, or y itself. With a `weight`, which only our own kernels
+// take, y = x + weight (scale A x + add): a Jacobi sweep.
 template <class T>
 struct ProductTerms {
     const T* x = nullptr;
     T* y = nullptr;
     T scale = 1;
     const T* add = nullptr;
+    const T* weight = nullptr;
 
     KRYLITH_PORTABLE void store(Index row, T sum) const {
-        y[row] = add ? scale * sum + add[row] : scale * sum;
+        const T result = add ? scale * sum + add[row] : scale * sum;
+        y[row] = weight ? x[row] + weight[row] * result : result;
     }
 };
 

@@ -10,11 +10,15 @@ krylith_add_layer(krylith_solver
     krylov/restarts.cpp
     krylov/short_recurrence.cpp
     krylov/stopping.cpp
+    matrix/algebra.cpp
     matrix/distributed_matrix.cpp
     matrix/intake.cpp
     matrix/structure.cpp
     matrix/system.cpp
     matrix/transfer.cpp
+    precond/amg/coarsest.cpp
+    precond/amg/multigrid.cpp
+    precond/amg/prolongation.cpp
     precond/block_jacobi.cpp
     precond/exact_factor.cpp
     precond/exact_lu.cpp

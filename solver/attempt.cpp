@@ -9,8 +9,10 @@
 #include "solver/krylov/cg.hpp"
 #include "solver/krylov/gmres.hpp"
 #include "solver/option_table.hpp"
+#include "solver/precond/amg/multigrid.hpp"
 #include "solver/precond/block_jacobi.hpp"
 #include "solver/precond/exact_lu.hpp"
+#include "solver/precond/incomplete_lu.hpp"
 
 namespace krylith {
 namespace {
@@ -43,9 +45,7 @@ Attempt::Attempt(CheckedMatrix& A, const Diagonal& diagonal, const Choice& choic
     imbalance_ = std::max(1.0, comm.max(matrix.local().entries) / entries * comm.size());
     halo_ = comm.sum<GlobalIndex>(matrix.halo().size());
 
-    // Overlapping subdomains would make M unsymmetric.
-    build_preconditioner({options.method == Method::cg ? 0 : options.overlap, A.block_size, !choice.matching},
-                         choice, options);
+    build_preconditioner(A, choice, options);
     if (!flaw_.empty()) return;
     if (M_) fill_ = static_cast<double>(comm.sum(M_->entries())) / entries;
     if ((kind_ == Precond::ilu0 || kind_ == Precond::ilut) && is_unstable(matrix, *M_)) {
@@ -60,13 +60,16 @@ Attempt::Attempt(CheckedMatrix& A, const Diagonal& diagonal, const Choice& choic
     else
         method_ = std::make_unique<Gmres<double>>(
             matrix, M_.get(), usable_restart(choice.restart, matrix.rows().total(), options.max_iters),
-            options.flexible.value_or(false), scale);
+            options.flexible.value_or(M_ && !M_->is_exactly_linear()), scale);
     if (!preparation_.system.is_as_given())
         residual_ = Array<double>(matrix.device(), A.matrix.rows().count());
 }
 
-void Attempt::build_preconditioner(SchwarzSettings schwarz, const Choice& choice, const Options& options) {
+void Attempt::build_preconditioner(const CheckedMatrix& A, const Choice& choice, const Options& options) {
     const DistributedMatrix<double>& matrix = preparation_.system.matrix();
+    // Overlapping subdomains would make M unsymmetric.
+    const SchwarzSettings schwarz{options.method == Method::cg ? 0 : options.overlap, A.block_size,
+                                  !choice.matching};
     switch (kind_) {
         case Precond::automatic:
         case Precond::none: break;
@@ -76,8 +79,29 @@ void Attempt::build_preconditioner(SchwarzSettings schwarz, const Choice& choice
             break;
         case Precond::ilu0: M_ = make_ilu0(matrix, schwarz, options.block_size > 1); break;
         case Precond::ilut: M_ = make_ilut(matrix, schwarz, choice.fill); break;
+        case Precond::amg: build_multigrid(choice.matching ? 1 : A.block_size, choice); break;
         case Precond::lu: build_exact_lu(choice, options); break;
     }
+}
+
+void Attempt::build_multigrid(int block_size, const Choice& choice) {
+    const DistributedMatrix<double>& matrix = preparation_.system.matrix();
+    const auto make = choice.single_precision ? make_multigrid<float> : make_multigrid<double>;
+    const double largest = matrix.comm()
+                               .merged(norm<double>(matrix.device(), {matrix.local().value,
+                                                                      std::size_t(matrix.local().entries)}))
+                               .largest.value;
+    try {
+        matrix.comm().collectively([&] { M_ = make(matrix, largest, block_size); });
+    } catch (const Error& error) {
+        if (error.kind() == ErrorKind::machine) throw;
+        M_.reset();
+        flaw_ = error.what();
+    }
+}
+
+bool Attempt::refresh(const CheckedMatrix& A) {
+    return M_ && preparation_.system.is_as_given() && M_->refresh(A.matrix, A.survey.largest.value);
 }
 
 void Attempt::build_exact_lu(const Choice& choice, const Options& options) {
@@ -100,6 +124,7 @@ void Attempt::build_exact_lu(const Choice& choice, const Options& options) {
 
 void Attempt::describe(Result& result) const {
     result.fill = fill_;
+    if (M_) result.levels = M_->levels();
     result.partition = preparation_.partitioned ? "graph" : "rows";
     result.imbalance = imbalance_;
     result.halo = halo_;

@@ -7,8 +7,8 @@
 #include <krylith/result.hpp>
 
 #include "solver/krylov/restarts.hpp"
-#include "solver/precond/incomplete_lu.hpp"
 #include "solver/precond/policy.hpp"
+#include "solver/precond/preconditioner.hpp"
 
 namespace krylith {
 
@@ -27,11 +27,14 @@ public:
     Cycles cycles() {
         return {preparation_.system, *method_, residual_.empty() ? method_->residual() : residual_};
     }
+    // Takes A's new values, and says whether it could.
+    bool refresh(const CheckedMatrix& A);
     // Fills in what was used, and its warnings.
     void describe(Result& result) const;
 
 private:
-    void build_preconditioner(SchwarzSettings schwarz, const Choice& choice, const Options& options);
+    void build_preconditioner(const CheckedMatrix& A, const Choice& choice, const Options& options);
+    void build_multigrid(int block_size, const Choice& choice);
     void build_exact_lu(const Choice& choice, const Options& options);
 
     Precond kind_;

@@ -1,5 +1,6 @@
 #include "solver/ladder.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "solver/errors.hpp"
@@ -8,12 +9,28 @@
 
 namespace krylith {
 
-Ladder::Ladder(CheckedMatrix& A, const Options& options)
-    : A_(A),
-      options_(options),
-      diagonal_(options.precond == Precond::automatic || factorises(options.precond) ? assess_diagonal(A)
-                                                                                     : Diagonal{}),
-      choices_(choices_for(A, diagonal_, options)) {}
+Ladder::Ladder(CheckedMatrix& A, const Options& options) : A_(A), options_(options) { plan(); }
+
+void Ladder::plan() {
+    if (options_.precond == Precond::automatic || relies_on_diagonal(options_.precond))
+        diagonal_ = assess_diagonal(A_);
+    choices_ = choices_for(A_, diagonal_, options_);
+}
+
+void Ladder::refresh() {
+    const std::vector<Choice> before = choices_;
+    plan();
+    const auto same_method = [](const Choice& a, const Choice& b) {
+        return a.precond == b.precond && a.matching == b.matching && a.single_precision == b.single_precision;
+    };
+    stale_ = attempt_ && std::ranges::equal(before, choices_, same_method) && attempt_->refresh(A_);
+    if (!stale_) attempt_.reset();
+    current();
+}
+
+std::optional<int> Ladder::patience() const {
+    return has_stronger() ? std::optional(choices_[rung_].patience) : std::nullopt;
+}
 
 Attempt* Ladder::current() {
     if (!attempt_) {
@@ -27,13 +44,15 @@ Attempt* Ladder::current() {
 // Where exact factors fail, nothing else will do better. Where ILUT fails on a matrix that is known to be
 // singular, there is probably no solution, and an expensive LU would only delay the diagnosis.
 bool Ladder::has_stronger() const {
+    if (stale_) return true;
     if (rung_ + 1 >= choices_.size()) return false;
     const Precond kind = choices_[rung_].precond;
     return kind != Precond::lu && !(kind == Precond::ilut && !deficiency_.empty());
 }
 
 Attempt* Ladder::climb(int iterations) {
-    story_ += fmt::format("{} stalled after {} iterations; ", name_of(choices_[rung_++].precond), iterations);
+    story_ += fmt::format("{} stalled after {} iterations; ", name_of(choices_[rung_].precond), iterations);
+    if (!std::exchange(stale_, false)) ++rung_;  // a stale one is first analysed afresh
     attempt_.reset();
     build();
     return attempt_.get();
@@ -53,13 +72,15 @@ void Ladder::build() {
             last_tried_ = choice.precond;
         } catch (const Error& error) {
             attempt_.reset();
-            if (!has_an_iterate) throw;  // else the iterate is worth more than the error
+            // An iterate is worth more than the error, and what follows multigrid needs less memory.
+            if (!has_an_iterate && (choice.precond != Precond::amg || options_.precond == Precond::amg))
+                throw;
             flaw = error.what();
         }
         if (flaw.empty()) break;
         attempt_.reset();
-        // The first choice of all only asks whether an LU would be cheap, and the next one's reason answers.
-        if (rung_ > 0 || choice.precond != Precond::lu)
+        // An early LU only asks whether it would be cheap, and the next one's reason answers.
+        if (choice.precond != Precond::lu || choice.most_flops >= 1e12)
             story_ += fmt::format("{} was no use: {}; ", name_of(choice.precond), flaw);
     }
     seconds_ += stopwatch.seconds();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,10 @@ public:
     Attempt* current();
     Attempt* built() const { return attempt_.get(); }
     bool has_stronger() const;
+    // How many more iterations the attempt in use may look like needing; empty if it is the last.
+    std::optional<int> patience() const;
+    // After A's values have changed: keeps of the attempt in use what it can.
+    void refresh();
     // Gives up the one in use, which spent `iterations` in vain, for the next that can be built.
     Attempt* climb(int iterations);
 
@@ -27,6 +32,7 @@ public:
     double take_seconds();
 
 private:
+    void plan();
     void build();
 
     CheckedMatrix& A_;
@@ -38,6 +44,7 @@ private:
     std::string story_;  // of the rungs below
     std::string deficiency_;
     Precond last_tried_ = Precond::none;
+    bool stale_ = false;  // the attempt was analysed for earlier values
     double seconds_ = 0;
 };
 

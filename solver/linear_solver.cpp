@@ -47,7 +47,7 @@ struct LinearSolver::State {
     void iterate(std::span<const double> b, std::span<double> x, Stopping& stopping, Recorder& recorder) {
         for (Attempt* attempt = ladder.current(); attempt != nullptr;) {
             const int before = stopping.iterations();
-            stopping.begin_attempt(ladder.has_stronger());
+            stopping.begin_attempt(ladder.patience());
             run_cycles(A.matrix, b, x, spare, attempt->cycles(), stopping, recorder);
             if (!stopping.needs_help() || !ladder.has_stronger()) return;
             attempt = ladder.climb(stopping.iterations() - before);
@@ -61,7 +61,7 @@ struct LinearSolver::State {
 
     // Unasked, only where it takes little time and the caller has not waived accuracy.
     bool wants_error_estimate(const Attempt& attempt) const {
-        const bool small = factorises(attempt.kind()) && A.matrix.total_entries() <= 1'000'000;
+        const bool small = relies_on_diagonal(attempt.kind()) && A.matrix.total_entries() <= 1'000'000;
         return options.estimate_error.value_or(backward_tolerance(options) > 0 &&
                                                (attempt.kind() == Precond::lu || small));
     }
@@ -155,6 +155,7 @@ Result LinearSolver::solve_on_device(std::span<const double> b, std::span<double
         Recorder recorder(monitor, b_norm, result.history);
         state.iterate(b, x, stopping, recorder);
         stopping.conclude(result);
+        result.history.shrink_to_fit();
         state.ladder.describe(result);
         state.add_error_estimate(b, x, result);
         A.device().wait();
@@ -162,6 +163,18 @@ Result LinearSolver::solve_on_device(std::span<const double> b, std::span<double
         result.setup_seconds = std::exchange(state.unreported_setup_seconds, 0) + later_setup;
         result.solve_seconds = solve.seconds() - later_setup;
         return result;
+    });
+}
+
+void LinearSolver::update_values_on_device(std::span<const double> values) {
+    State& state = *state_;
+    state.A.matrix.comm().collectively([&] {
+        const Stopwatch setup;
+        replace_values(state.A, values);
+        state.ladder.refresh();
+        state.A.matrix.device().wait();
+        state.ladder.take_seconds();
+        state.unreported_setup_seconds += setup.seconds();
     });
 }
 

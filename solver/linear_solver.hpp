@@ -26,6 +26,9 @@ public:
     Result solve(std::span<const double> b, std::span<double> x, const Monitor& monitor = {});
     Result solve_on_device(std::span<const double> b, std::span<double> x, const Monitor& monitor = {});
 
+    // New values on the device for this rank's entries, with rows sorted by column and no repeats.
+    void update_values_on_device(std::span<const double> values);
+
     int block_size() const;
 
 private:

@@ -15,6 +15,8 @@ struct Progress {
 // Called on every rank after each iteration; false, on any rank, ends the solve with the cycle.
 using Monitor = std::function<bool(const Progress&)>;
 
+inline constexpr int longest_cycle = 10000;  // iterations
+
 // Keeps a solve's history, and passes it on to the monitor.
 class Recorder {
 public:
@@ -34,6 +36,9 @@ public:
         return !stop_;
     }
     void recomputed(int iteration, double residual) {
+        // Room for the longest cycle, so that nothing is allocated within it.
+        if (history_.capacity() <= iteration + std::size_t{longest_cycle})
+            history_.reserve(2 * (iteration + std::size_t{longest_cycle}));
         history_.resize(iteration + std::size_t{1});
         history_.back() = residual / b_norm_;
     }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "solver/errors.hpp"
+#include "solver/monitor.hpp"
 
 namespace krylith {
 namespace {
@@ -21,7 +22,7 @@ const Choices<Precond>& preconditioners() {
         {"auto", Precond::automatic}, {"none", Precond::none},
         {"jacobi", Precond::jacobi},  {"block-jacobi", Precond::block_jacobi},
         {"ilu0", Precond::ilu0},      {"ilut", Precond::ilut},
-        {"lu", Precond::lu}};
+        {"amg", Precond::amg},        {"lu", Precond::lu}};
     return choices;
 }
 
@@ -105,9 +106,10 @@ std::span<const OptionSpec> option_table() {
                "The Krylov method; cg needs a symmetric definite matrix"),
         choice("precond", &Options::precond, preconditioners(),
                "The preconditioner; a named one is never swapped for another"),
-        choice("precision", &Options::precision,
-               {{"auto", Precision::automatic}, {"double", Precision::double_only}},
-               "Precision of the inner work, never of the answer"),
+        choice(
+            "precision", &Options::precision,
+            {{"auto", Precision::automatic}, {"double", Precision::double_only}, {"mixed", Precision::mixed}},
+            "Precision of the inner work, never of the answer"),
         number<double>("rtol", &Options::rtol, 0, any, "Stop when |b - A x| <= max(rtol |b|, atol)"),
         number<double>("atol", &Options::atol, 0, any, "Absolute tolerance on the residual"),
         number<double>(
@@ -115,7 +117,7 @@ std::span<const OptionSpec> option_table() {
             "Unless atol is met, go on until the componentwise backward error is this small; 0 is off",
             "rtol / 100"),
         number<int>("max-iters", &Options::max_iters, 0, std::numeric_limits<int>::max(), "Iteration limit"),
-        number<int>("restart", &Options::restart, 1, 10000, "Iterations in a GMRES cycle"),
+        number<int>("restart", &Options::restart, 1, longest_cycle, "Iterations in a GMRES cycle"),
         number<int>("block-size", &Options::block_size, 1, 128, "Unknowns per cell or node", "detected"),
         on_off("flexible", &Options::flexible, "Flexible GMRES, which keeps a second basis"),
         choice(

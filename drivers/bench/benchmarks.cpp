@@ -165,6 +165,12 @@ Measurement solve(const Setting& setting) {
     return solve_with(setting, options);
 }
 
+Measurement refresh(const Setting& setting) {
+    LinearSolver solver(setting.comm, setting.device, setting.system->A, setting.request.options);
+    const Array<double> values = to_device(setting.device, setting.system->A.value);
+    return best_of(setting, [&] { return timed(setting, [&] { solver.update_values_on_device(values); }); });
+}
+
 }  // namespace
 
 std::span<const Benchmark> benchmarks() {
@@ -180,6 +186,7 @@ std::span<const Benchmark> benchmarks() {
         {"halo", "one halo exchange; on several ranks", true, exchange_halo},
         {"fixed", "300 iterations with no preconditioner", true, fixed},
         {"solve", "set-up and solve, to --rtol 1e-8 --backward-tol 0", true, solve},
+        {"refresh", "set-up again, for new values on the same pattern", true, refresh},
     };
     return all;
 }

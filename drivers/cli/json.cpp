@@ -53,6 +53,11 @@ void add_outcome(Json& json, const Outcome& outcome) {
     json["preconditioner"] = result.preconditioner;
     json["choice"] = result.choice;
     json["fill"] = result.fill;
+    if (!result.levels.empty()) {
+        for (const LevelSize& level : result.levels)
+            json["levels"].push_back({{"rows", level.rows}, {"entries", level.entries}});
+        json["operator_complexity"] = result.operator_complexity();
+    }
     json["partition"] = result.partition;
     json["imbalance"] = result.imbalance;
     json["halo"] = result.halo;

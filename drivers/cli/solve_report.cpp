@@ -89,6 +89,13 @@ void print_summary(const Context& context, const SolveRequest& request, const So
                           counted(report.rows, "row"), report.entries, report.block_size));
     print_row(out, "device", device_text(report));
     print_row(out, "preconditioner", result.choice);
+    if (!result.levels.empty()) {
+        std::string rows;
+        for (const LevelSize& level : result.levels)
+            rows += fmt::format("{}{}", rows.empty() ? "" : ", ", level.rows);
+        print_row(out, "levels",
+                  fmt::format("{} rows; operator complexity {:.2f}", rows, result.operator_complexity()));
+    }
     if (report.ranks > 1)
         print_row(
             out, "partition",

@@ -8,17 +8,19 @@ namespace {
 constexpr int entries_per_lane = 8;
 constexpr int chunk_entries = entries_per_lane * warp_threads;
 
-// A warp takes 32 rows. It reads their entries as one run, with full-width loads whatever the row
+// A warp takes up to 32 rows. It reads their entries as one run, with full-width loads whatever the row
 // lengths, and leaves the terms in shared memory, where each lane adds up its own row.
 // Moves 12 bytes an entry and 20 a row in double precision, straight from CSR.
 template <class T>
 __global__ void __launch_bounds__(block_threads)
-    multiply_kernel(CsrView<T> A, Index owned_columns, const std::uint8_t* skip, ProductTerms<T> terms) {
+    multiply_kernel(CsrView<T> A, int warp_rows, Index owned_columns, const std::uint8_t* skip,
+                    ProductTerms<T> terms) {
     __shared__ T block_terms[block_warps][chunk_entries];
     T* term = block_terms[warp_number()];
-    const Index row = thread_number();
-    const Index begin = __ldg(A.row_start + min(row, A.rows)),
-                end = __ldg(A.row_start + min(row + 1, A.rows));
+    const Index first = (blockIdx.x * block_warps + warp_number()) * warp_rows,
+                last = min(first + warp_rows, A.rows);
+    const Index row = first + lane_number();
+    const Index begin = __ldg(A.row_start + min(row, last)), end = __ldg(A.row_start + min(row + 1, last));
     const Index warp_end = __shfl_sync(whole_warp, end, warp_threads - 1);
 
     T sum = 0;
@@ -40,7 +42,7 @@ __global__ void __launch_bounds__(block_threads)
         for (Index p = max(begin - chunk, 0); p < min(end - chunk, chunk_entries); ++p) sum += term[p];
         __syncwarp();
     }
-    if (row < A.rows && (skip == nullptr || skip[row] == 0)) terms.store(row, sum);
+    if (row < last && (skip == nullptr || skip[row] == 0)) terms.store(row, sum);
 }
 
 }  // namespace
@@ -48,7 +50,14 @@ __global__ void __launch_bounds__(block_threads)
 template <class T>
 void multiply_rows(const Device& device, CsrView<T> A, Index owned_columns, const std::uint8_t* skip,
                    const ProductTerms<T>& terms) {
-    launch(device.context(), blocks_for(A.rows), multiply_kernel<T>, A, owned_columns, skip, terms);
+    Context& gpu = device.context();
+    // A small matrix is spread over more warps, until each has one chunk or the GPU is full.
+    const int resident_warps = resident_blocks(gpu, multiply_kernel<T>) * block_warps;
+    const auto rows_in_a_chunk =
+        static_cast<int>(0.9 * chunk_entries * A.rows / std::max({A.entries, A.rows, 1}));
+    const int warp_rows = std::clamp(std::max(rows_in_a_chunk, A.rows / resident_warps), 1, warp_threads);
+    launch(gpu, divide_up(A.rows, warp_rows * block_warps), multiply_kernel<T>, A, warp_rows, owned_columns,
+           skip, terms);
 }
 
 template void multiply_rows(const Device&, CsrView<float>, Index, const std::uint8_t*,

@@ -8,6 +8,15 @@
 // Integers only: their sums and maxima do not depend on the order of arrival.
 namespace krylith {
 
+// Returns the total before.
+KRYLITH_PORTABLE inline Index atomic_add(Index& total, Index term) {
+#ifdef __CUDA_ARCH__
+    return atomicAdd(&total, term);
+#else
+    return std::atomic_ref(total).fetch_add(term, std::memory_order_relaxed);
+#endif
+}
+
 KRYLITH_PORTABLE inline void atomic_add(std::int64_t& total, std::int64_t term) {
 #ifdef __CUDA_ARCH__
     atomicAdd(reinterpret_cast<unsigned long long*>(&total), static_cast<unsigned long long>(term));

@@ -17,13 +17,20 @@ struct Block {
 
     KRYLITH_PORTABLE T& operator()(Index r, Index c) const { return values[c * stride + begin + r]; }
 
-    KRYLITH_PORTABLE void load(CsrView<double> A) const {
+    KRYLITH_PORTABLE void load(CsrView<T> A, Damping damping) const {
         for (Index r = 0; r < size; ++r) {
             for (Index c = 0; c < size; ++c) (*this)(r, c) = 0;
-            for (Index p = A.row_start[begin + r]; p < A.row_start[begin + r + 1]; ++p) {
+            T outside = 0;
+            for (Index p = A.row_start[begin + r], end = A.row_start[begin + r + 1]; p < end; ++p) {
                 const Index c = A.column[p] - begin;
-                if (c >= 0 && c < size) (*this)(r, c) = static_cast<T>(A.value[p]);
+                if (c >= 0 && c < size)
+                    (*this)(r, c) = A.value[p];
+                else
+                    outside += std::abs(A.value[p]);
             }
+            if (damping == Damping::none) continue;
+            const T own = std::abs((*this)(r, r));
+            (*this)(r, r) = own + (outside > own ? (5 * outside - 3 * own) / 8 : outside / 4);
         }
     }
 
@@ -81,13 +88,13 @@ struct Block {
 template <class T>
 struct MultiplyBlockRow {
     BlockRows blocks;
-    const T *inverse, *x;
+    const T *inverse, *x, *add;
     T* y;
 
     KRYLITH_PORTABLE void operator()(Index i) const {
         const Index block = (i + blocks.offset) / blocks.size;
         const Index begin = blocks.begin(block), size = blocks.end(block) - begin;
-        T sum = 0;
+        T sum = add ? add[i] : 0;
         for (Index c = 0; c < size; ++c) sum += inverse[std::size_t(c) * blocks.rows + i] * x[begin + c];
         y[i] = sum;
     }
@@ -96,7 +103,7 @@ struct MultiplyBlockRow {
 }  // namespace
 
 template <class T>
-Occurrences invert_diagonal_blocks(const Device& device, CsrView<double> A, BlockRows blocks,
+Occurrences invert_diagonal_blocks(const Device& device, CsrView<T> A, BlockRows blocks, Damping damping,
                                    std::span<T> inverse) {
     Array<T> row_largest(device, A.rows);
     Array<Index> pivot_rows(device, A.rows);
@@ -105,24 +112,29 @@ Occurrences invert_diagonal_blocks(const Device& device, CsrView<double> A, Bloc
     return reduce<Occurrences>(device, blocks.count(), [=] KRYLITH_PORTABLE(Index k, Occurrences & singular) {
         const Index begin = blocks.begin(k);
         const Block<T> block{values, std::size_t(A.rows), begin, blocks.end(k) - begin};
-        block.load(A);
+        block.load(A, damping);
         if (block.invert(largest + begin, pivot_row + begin)) return;
         singular.note(blocks.first_row + begin);
-        block.load(A);
+        block.load(A, damping);
         block.invert_diagonal();
     });
 }
 
 template <class T>
 void multiply_blocks(const Device& device, BlockRows blocks, std::span<const T> inverse, std::span<const T> x,
-                     std::span<T> y) {
-    if (blocks.size == 1) return weigh(device, inverse, x, y);
+                     std::span<T> y, const T* add) {
+    if (blocks.size == 1 && add == nullptr) return weigh(device, inverse, x, y);
     device.count_work(sizeof(T) * (blocks.size + 2.0) * blocks.rows, 2.0 * blocks.size * blocks.rows);
-    for_each(device, blocks.rows, MultiplyBlockRow<T>{blocks, inverse.data(), x.data(), y.data()});
+    for_each(device, blocks.rows, MultiplyBlockRow<T>{blocks, inverse.data(), x.data(), add, y.data()});
 }
 
-template Occurrences invert_diagonal_blocks(const Device&, CsrView<double>, BlockRows, std::span<double>);
+template Occurrences invert_diagonal_blocks(const Device&, CsrView<float>, BlockRows, Damping,
+                                            std::span<float>);
+template void multiply_blocks(const Device&, BlockRows, std::span<const float>, std::span<const float>,
+                              std::span<float>, const float*);
+template Occurrences invert_diagonal_blocks(const Device&, CsrView<double>, BlockRows, Damping,
+                                            std::span<double>);
 template void multiply_blocks(const Device&, BlockRows, std::span<const double>, std::span<const double>,
-                              std::span<double>);
+                              std::span<double>, const double*);
 
 }  // namespace krylith

@@ -21,15 +21,20 @@ struct BlockRows {
     }
 };
 
+// `l1` adds to each diagonal entry a part of its row's size outside the block, so that a sweep damps
+// whatever the matrix: a quarter, as in Jacobi weighted by 0.8, and more where the diagonal is outweighed.
+enum class Damping { none, l1 };
+
 // Fills `inverse`, of rows * size values: entry c of row i is at c * rows + i, so that neighbouring
 // threads read neighbouring values. A singular block gets the inverse of its diagonal, with 1 for a
 // zero; those blocks are returned, by the global number of their first row.
 template <class T>
-Occurrences invert_diagonal_blocks(const Device& device, CsrView<double> A, BlockRows blocks,
+Occurrences invert_diagonal_blocks(const Device& device, CsrView<T> A, BlockRows blocks, Damping damping,
                                    std::span<T> inverse);
 
+// y = inverse x + add
 template <class T>
 void multiply_blocks(const Device& device, BlockRows blocks, std::span<const T> inverse, std::span<const T> x,
-                     std::span<T> y);
+                     std::span<T> y, const T* add = nullptr);
 
 }  // namespace krylith

@@ -7,8 +7,8 @@
 
 namespace krylith {
 
-template <class Column>
-std::vector<GlobalIndex> halo_columns(const Device& device, CsrView<double, Column> A, GlobalIndex first,
+template <class T, class Column>
+std::vector<GlobalIndex> halo_columns(const Device& device, CsrView<T, Column> A, GlobalIndex first,
                                       GlobalIndex end) {
     Array<Index> offsets(device, A.rows + std::size_t{1});
     Index* offset = offsets.data();
@@ -56,6 +56,10 @@ Array<std::uint8_t> mark_used_columns(const Device& device, CsrView<double> A, I
 template std::vector<GlobalIndex> halo_columns(const Device&, CsrView<double, Index>, GlobalIndex,
                                                GlobalIndex);
 template std::vector<GlobalIndex> halo_columns(const Device&, CsrView<double, GlobalIndex>, GlobalIndex,
+                                               GlobalIndex);
+template std::vector<GlobalIndex> halo_columns(const Device&, CsrView<float, Index>, GlobalIndex,
+                                               GlobalIndex);
+template std::vector<GlobalIndex> halo_columns(const Device&, CsrView<float, GlobalIndex>, GlobalIndex,
                                                GlobalIndex);
 template void number_locally(const Device&, std::span<const Index>, GlobalIndex, GlobalIndex,
                              std::span<const GlobalIndex>, std::span<Index>);

@@ -10,8 +10,8 @@
 namespace krylith {
 
 // The columns outside [first, end) that A uses, in order, on the host.
-template <class Column>
-std::vector<GlobalIndex> halo_columns(const Device& device, CsrView<double, Column> A, GlobalIndex first,
+template <class T, class Column>
+std::vector<GlobalIndex> halo_columns(const Device& device, CsrView<T, Column> A, GlobalIndex first,
                                       GlobalIndex end);
 
 // `halo` is what halo_columns gave, on the device. `local` may be `global` itself.

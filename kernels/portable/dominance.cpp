@@ -7,10 +7,14 @@ namespace krylith {
 Dominance measure_dominance(const Device& device, CsrView<double> A, SplitVector<double> diagonal) {
     return reduce<Dominance>(device, A.rows, [=] KRYLITH_PORTABLE(Index i, Dominance & dominance) {
         const double own = std::abs(diagonal[i]), inverse = 1 / own;
+        const bool negative = diagonal[i] < 0;
         Largest<double> both_squared;
         for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p) {
             const double size = std::abs(A.value[p]);
             const double in_row = size * inverse, in_column = size / std::abs(diagonal[A.column[p]]);
+            const bool opposes = (A.value[p] < 0) != negative;
+            dominance.opposing.add(opposes ? in_row : 0);
+            dominance.agreeing.add(opposes || A.column[p] == i ? 0 : in_row);
             dominance.by_rows.add(in_row);
             dominance.by_columns.add(in_column);
             both_squared.add(in_row * in_column);

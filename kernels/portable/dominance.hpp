@@ -11,6 +11,7 @@ namespace krylith {
 struct Dominance {
     Largest<double> by_rows, by_columns, by_both;
     Largest<double> largest_diagonal, largest_inverse_diagonal;
+    Sum<double> opposing, agreeing;  // off the diagonal and over it, by whether they have its sign
 
     KRYLITH_PORTABLE void merge(const Dominance& other) {
         by_rows.merge(other.by_rows);
@@ -18,6 +19,8 @@ struct Dominance {
         by_both.merge(other.by_both);
         largest_diagonal.merge(other.largest_diagonal);
         largest_inverse_diagonal.merge(other.largest_inverse_diagonal);
+        opposing.merge(other.opposing);
+        agreeing.merge(other.agreeing);
     }
 };
 

@@ -46,15 +46,19 @@ struct EliminateRow {
             if (is_pending(pivot)) return false;
             order_memory();
             const double factor = value[state.next] /= pivot;
+            // Both rows are skipped through, so that a dense one costs little in a sparse one.
             const Index end = A.row_start[above + 1];
-            Index p = state.next + 1;
-            for (Index q = first_not_below(A.column, A.row_start[above], end, above + 1); q < end; ++q) {
-                const Index j = A.column[q];
-                p = skip_below(A.column, p, state.end, j);
-                if (j == state.row)
-                    state.pivot -= factor * value[q];
-                else if (p < state.end && A.column[p] == j)
-                    value[p] -= factor * value[q];
+            Index q = first_not_below(A.column, A.row_start[above], end, above + 1);
+            const Index over_pivot = skip_below(A.column, q, end, state.row);
+            if (over_pivot < end && A.column[over_pivot] == state.row)
+                state.pivot -= factor * value[over_pivot];
+            for (Index p = state.next + 1; p < state.end && q < end;) {
+                if (A.column[p] < A.column[q])
+                    p = skip_below(A.column, p, state.end, A.column[q]);
+                else if (A.column[q] < A.column[p])
+                    q = skip_below(A.column, q, end, A.column[p]);
+                else
+                    value[p++] -= factor * value[q++];
             }
         }
         order_memory();

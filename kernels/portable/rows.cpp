@@ -37,9 +37,9 @@ Array<Index> inverse_order(const Device& device, std::span<const Index> order) {
     return places;
 }
 
-Csr<double> take_rows(const Device& device, CsrView<double> A, CsrView<double> B,
-                      std::span<const Index> rows) {
-    Csr<double> taken{Array<Index>(device, rows.size() + 1)};
+template <class T>
+Csr<T> take_rows(const Device& device, CsrView<T> A, CsrView<T> B, std::span<const Index> rows) {
+    Csr<T> taken{Array<Index>(device, rows.size() + 1)};
     Index* start = taken.row_start.data();
     const Index* row = rows.data();
     for_each(device, taken.rows(), [=] KRYLITH_PORTABLE(Index k) {
@@ -48,9 +48,9 @@ Csr<double> take_rows(const Device& device, CsrView<double> A, CsrView<double> B
     });
     allocate_entries(device, taken);
     Index* column = taken.column.data();
-    double* value = taken.value.data();
+    T* value = taken.value.data();
     for_each(device, taken.rows(), [=] KRYLITH_PORTABLE(Index k) {
-        const CsrView<double> from = row[k] < A.rows ? A : B;
+        const CsrView<T> from = row[k] < A.rows ? A : B;
         Index p = from.row_start[row[k] < A.rows ? row[k] : row[k] - A.rows];
         for (Index q = start[k]; q < start[k + 1]; ++q, ++p) {
             column[q] = from.column[p];
@@ -137,5 +137,41 @@ double total_distance_from_diagonal(const Device& device, CsrView<double> A) {
     };
     return reduce<Sum<double>>(device, A.rows, add_row).value;
 }
+
+template <class T>
+Array<T> row_sums(const Device& device, CsrView<T> A) {
+    Array<T> sums(device, A.rows);
+    T* sum = sums.data();
+    for_each(device, A.rows, [=] KRYLITH_PORTABLE(Index i) {
+        T total = 0;
+        for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p) total += A.value[p];
+        sum[i] = total;
+    });
+    return sums;
+}
+
+template <class T>
+Csr<T> normalised_copy(const Device& device, CsrView<double> A, double largest, std::span<T> signs) {
+    Csr<T> result{to_device(device, std::span(A.row_start, A.rows + std::size_t{1})),
+                  to_device(device, std::span(A.column, A.entries)), Array<T>(device, A.entries)};
+    T *value = result.value.data(), *sign = signs.data();
+    for_each(device, A.entries,
+             [=] KRYLITH_PORTABLE(Index p) { value[p] = static_cast<T>(A.value[p] / largest); });
+    for_each(device, A.rows, [=] KRYLITH_PORTABLE(Index i) {
+        const Index begin = A.row_start[i], end = A.row_start[i + 1];
+        bool negative = false;
+        for (Index p = begin; p < end; ++p) negative |= A.column[p] == i && value[p] < 0;
+        sign[i] = negative ? -1 : 1;
+        for (Index p = begin; negative && p < end; ++p) value[p] = -value[p];
+    });
+    return result;
+}
+
+template Csr<float> take_rows(const Device&, CsrView<float>, CsrView<float>, std::span<const Index>);
+template Array<float> row_sums(const Device&, CsrView<float>);
+template Csr<float> normalised_copy(const Device&, CsrView<double>, double, std::span<float>);
+template Csr<double> take_rows(const Device&, CsrView<double>, CsrView<double>, std::span<const Index>);
+template Array<double> row_sums(const Device&, CsrView<double>);
+template Csr<double> normalised_copy(const Device&, CsrView<double>, double, std::span<double>);
 
 }  // namespace krylith

@@ -20,8 +20,8 @@ void allocate_entries(const Device& device, Csr<Value, Column>& A) {
 Array<Index> inverse_order(const Device& device, std::span<const Index> order);
 
 // The listed rows of A followed by B, as they are stored.
-Csr<double> take_rows(const Device& device, CsrView<double> A, CsrView<double> B,
-                      std::span<const Index> rows);
+template <class T>
+Csr<T> take_rows(const Device& device, CsrView<T> A, CsrView<T> B, std::span<const Index> rows);
 
 // A with column j renamed new_column[j], or left out if that is negative, and with its rows sorted.
 Csr<double> rename_columns(const Device& device, CsrView<double> A, std::span<const Index> new_column);
@@ -44,6 +44,13 @@ Csr<double, GlobalIndex> one_entry_rows(const Device& device, std::span<const do
 
 // Zero where a row has no entry in its own column.
 Array<double> diagonal_of(const Device& device, CsrView<double> A);
+
+template <class T>
+Array<T> row_sums(const Device& device, CsrView<T> A);
+
+// A over `largest`, with each row times the sign of its diagonal entry, which is left in `signs`.
+template <class T>
+Csr<T> normalised_copy(const Device& device, CsrView<double> A, double largest, std::span<T> signs);
 
 // The sum over entries of their distance from the diagonal.
 double total_distance_from_diagonal(const Device& device, CsrView<double> A);

@@ -22,6 +22,12 @@ Index counts_to_offsets(const Device& device, std::span<Index> counts) {
     return static_cast<Index>(total.value);
 }
 
+Index largest_of(const Device& device, std::span<const Index> counts) {
+    const Index* count = counts.data();
+    const auto take = [=] KRYLITH_PORTABLE(Index i, Largest<Index> & most) { most.add(count[i]); };
+    return reduce<Largest<Index>>(device, static_cast<Index>(counts.size()), take).value;
+}
+
 Array<Index> marked_positions(const Device& device, std::span<Index> marks) {
     Array<Index> positions(device, counts_to_offsets(device, marks));
     const Index* offset = marks.data();

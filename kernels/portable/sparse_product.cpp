@@ -66,8 +66,10 @@ SparseProduct<T>::SparseProduct(const Device& device, CsrView<T> A, Index owned_
 
 template <class T>
 void SparseProduct<T>::interior(const ProductTerms<T>& terms) const {
-    device_.count_work(A_.bytes() + sizeof(T) * (owned_columns_ + (terms.add ? 2.0 : 1.0) * A_.rows),
-                       2.0 * A_.entries);
+    device_.count_work(
+        A_.bytes() +
+            sizeof(T) * (owned_columns_ + (1.0 + (terms.add ? 1 : 0) + (terms.weight ? 1 : 0)) * A_.rows),
+        2.0 * A_.entries);
     if (!device_.is_gpu())
         cpu::multiply_rows(device_, A_, needs_halo_.data(), terms);
     else if (!cusparse_)

@@ -41,11 +41,12 @@ struct AddScaled {
     KRYLITH_PORTABLE void operator()(Index i) const { y[i] += static_cast<To>(factor * x[i]); }
 };
 
-template <class T>
+template <class T, class From, class To>
 struct Weigh {
-    const T *weight, *x;
-    T* y;
-    KRYLITH_PORTABLE void operator()(Index i) const { y[i] = weight[i] * x[i]; }
+    const T* weight;
+    const From* x;
+    To* y;
+    KRYLITH_PORTABLE void operator()(Index i) const { y[i] = static_cast<To>(weight[i] * x[i]); }
 };
 
 template <class T>
@@ -80,10 +81,10 @@ void add_scaled(const Device& device, double factor, std::span<const From> x, st
     for_each(device, length(x), AddScaled<From, To>{factor, x.data(), y.data()});
 }
 
-template <class T>
-void weigh(const Device& device, std::span<const T> weight, std::span<const T> x, std::span<T> y) {
-    device.count_work(3.0 * x.size_bytes(), x.size());
-    for_each(device, length(x), Weigh<T>{weight.data(), x.data(), y.data()});
+template <class T, class From, class To>
+void weigh(const Device& device, std::span<const T> weight, std::span<const From> x, std::span<To> y) {
+    device.count_work(weight.size_bytes() + x.size_bytes() + y.size_bytes(), x.size());
+    for_each(device, length(x), Weigh<T, From, To>{weight.data(), x.data(), y.data()});
 }
 
 template <class T>
@@ -118,6 +119,12 @@ template void weigh(const Device&, std::span<const double>, std::span<const doub
 template void gather(const Device&, std::span<const Index>, std::span<const double>, std::span<double>);
 template void gather(const Device&, std::span<const Index>, std::span<const Index>, std::span<Index>);
 template void gather(const Device&, std::span<const Index>, SplitVector<double>, std::span<double>);
+template void gather(const Device&, std::span<const Index>, std::span<const float>, std::span<float>);
+template void gather(const Device&, std::span<const Index>, std::span<const GlobalIndex>,
+                     std::span<GlobalIndex>);
+template void weigh(const Device&, std::span<const float>, std::span<const float>, std::span<float>);
+template void weigh(const Device&, std::span<const float>, std::span<const double>, std::span<float>);
+template void divide(const Device&, std::span<const float>, double, std::span<double>);
 template void fill_random(const Device&, std::span<double>, GlobalIndex, std::uint64_t);
 
 }  // namespace krylith

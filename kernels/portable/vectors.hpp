@@ -23,8 +23,8 @@ template <class From, class To>
 void add_scaled(const Device& device, double factor, std::span<const From> x, std::span<To> y);
 
 // y[i] = weight[i] x[i]
-template <class T>
-void weigh(const Device& device, std::span<const T> weight, std::span<const T> x, std::span<T> y);
+template <class T, class From = T, class To = T>
+void weigh(const Device& device, std::span<const T> weight, std::span<const From> x, std::span<To> y);
 
 // y[i] = x[position[i]]
 template <class T>

@@ -24,6 +24,8 @@ template <class T>
 MPI_Datatype mpi_type() {
     if constexpr (std::is_same_v<T, double>)
         return MPI_DOUBLE;
+    else if constexpr (std::is_same_v<T, float>)
+        return MPI_FLOAT;
     else if constexpr (std::is_same_v<T, std::int32_t>)
         return MPI_INT32_T;
     else if constexpr (std::is_same_v<T, std::int64_t>)

@@ -25,7 +25,7 @@ std::vector<HaloPlan::Message> messages_of(std::span<const std::int64_t> counts)
 
 HaloPlan::HaloPlan(const Communicator& comm, const Device& device, const Partition& owners,
                    std::vector<GlobalIndex> needed)
-    : wanted(std::move(needed)) {
+    : wanted(std::move(needed)), wanted_on_device(to_device(device, wanted)) {
     std::vector<std::int64_t> counts(comm.size());
     for (const GlobalIndex row : wanted) ++counts[owners.owner(row)];
     const Parcels<GlobalIndex> asked = comm.exchange<GlobalIndex>(wanted, counts);
@@ -87,6 +87,7 @@ void HaloExchange<T>::post() {
         MPI_Isend(outgoing_.data() + offset, count, mpi_type<T>(), rank, halo_tag, comm_.handle(), request++);
 }
 
+template class HaloExchange<float>;
 template class HaloExchange<double>;
 
 }  // namespace krylith

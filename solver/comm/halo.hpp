@@ -24,6 +24,7 @@ struct HaloPlan {
     Index size() const { return static_cast<Index>(wanted.size()); }
 
     std::vector<GlobalIndex> wanted;
+    Array<GlobalIndex> wanted_on_device;
     std::vector<Message> receives, sends;
     Array<Index> send_positions;  // in this rank's share, message after message
 };

@@ -40,7 +40,7 @@ void require_symmetric(DistributedMatrix<double>& A) {
     Array<double> x(device, weight.size()), y(device, weight.size()), image(device, weight.size());
     const auto draw = [&](std::span<double> probe, std::uint64_t seed) {
         fill_random(device, probe, A.rows().first(), seed);
-        weigh<double>(device, weight, probe, probe);
+        weigh<double, double, double>(device, weight, probe, probe);
     };
     const auto form = [&](std::span<const double> left, std::span<const double> right) {
         comm.agree();
@@ -50,7 +50,7 @@ void require_symmetric(DistributedMatrix<double>& A) {
     draw(x, 1);
     draw(y, 2);
     const double one_way = form(y, x), other_way = form(x, y);
-    weigh<double>(device, weight, image, image);
+    weigh<double, double, double>(device, weight, image, image);
     if (std::abs(one_way - other_way) > 1e-10 * comm.merged(norm<double>(device, image)).value())
         throw input_error("cg needs a symmetric matrix, and this one is not; use --method gmres or bicgstab");
 }

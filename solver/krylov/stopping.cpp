@@ -12,8 +12,6 @@ namespace {
 
 constexpr double epsilon = std::numeric_limits<double>::epsilon();
 constexpr int most_stalled_cycles = 4;
-constexpr int rate_window = 90;  // iterations
-constexpr int patience = 4000;   // iterations
 
 }  // namespace
 
@@ -26,6 +24,12 @@ const char* name_of(Status status) {
         case Status::interrupted: return "interrupted";
     }
     return "unknown";
+}
+
+double Result::operator_complexity() const {
+    double entries = 0;
+    for (const LevelSize& level : levels) entries += static_cast<double>(level.entries);
+    return entries > 0 ? entries / static_cast<double>(levels[0].entries) : 0;
 }
 
 Stopping::Stopping(const Options& options, double b_norm)
@@ -49,17 +53,20 @@ bool Stopping::is_progress(const Quality& now, int steps) const {
            (residual_met(best_) && now.backward_error < gain * least_.backward_error);
 }
 
+// The iterations that a rate is judged over.
+int Stopping::rate_window() const { return std::min(90, patience_.value_or(0) / 10); }
+
 // At the recent rate, the tolerance is further off than a stronger preconditioner would be worth.
-bool Stopping::is_too_slow() const {
+bool Stopping::is_too_slow(int patience) const {
     const auto [then, residual_then] = older_mark_;
-    if (residual_met(best_) || at_rounding_level() || iterations_ - then < rate_window) return false;
+    if (residual_met(best_) || at_rounding_level() || iterations_ - then < rate_window()) return false;
     const double gain_per_iteration = std::log(residual_then / now_.working_residual) / (iterations_ - then);
     const double needed = std::log(std::min(best_.residual / tolerance_, 1 / epsilon));
     return !(gain_per_iteration * std::min(patience, max_iters_ - iterations_) >= needed);
 }
 
-void Stopping::begin_attempt(bool fallback) {
-    fallback_ = fallback;
+void Stopping::begin_attempt(std::optional<int> patience) {
+    patience_ = patience;
     obstacle_.reset();
     least_ = {};
 }
@@ -97,9 +104,9 @@ bool Stopping::observe(const Quality& now, const StepReport& cycle) {
         obstacle_ = Status::breakdown;
 
     if (first) older_mark_ = newer_mark_ = {iterations_, now.working_residual};
-    if (iterations_ - newer_mark_.first >= rate_window)
+    if (iterations_ - newer_mark_.first >= rate_window())
         older_mark_ = std::exchange(newer_mark_, {iterations_, now.working_residual});
-    if (fallback_ && go_on() && is_too_slow()) obstacle_ = Status::stagnated;
+    if (patience_ && go_on() && is_too_slow(*patience_)) obstacle_ = Status::stagnated;
     return better;
 }
 
@@ -112,7 +119,7 @@ CycleGoal Stopping::next_goal() const {
     // A cycle that met its goal without ending the solve aimed too low.
     if (last_end_ == CycleEnd::target_met) reduction = std::min(reduction, 0.3);
     if (stalled_cycles_ > 0) reduction = std::min(reduction, std::pow(1e-2, stalled_cycles_));
-    return {max_iters_ - iterations_, std::max(reduction, epsilon), fallback_, iterations_};
+    return {max_iters_ - iterations_, std::max(reduction, epsilon), patience_.has_value(), iterations_};
 }
 
 // A huge x has a tiny backward error too, so the residual must also have fallen.
@@ -140,11 +147,9 @@ const char* Stopping::explanation(Status status) const {
                      "or --method gmres";
     if (status == Status::breakdown)
         return "no direction is left that reduces the residual; the matrix is probably singular, with b "
-               "outside its "
-               "range";
+               "outside its range";
     return "restarts no longer reduce the residual; the matrix may be singular, or need a stronger --precond "
-           "or a "
-           "longer --restart";
+           "or a longer --restart";
 }
 
 void Stopping::conclude(Result& result) const {

@@ -24,8 +24,9 @@ class Stopping {
 public:
     Stopping(const Options& options, double b_norm);
 
-    // Starts on another preconditioner. If there is a `fallback`, slow progress is not waited out.
-    void begin_attempt(bool fallback);
+    // Starts on another preconditioner. It is given up if it looks like needing more iterations than
+    // `patience`.
+    void begin_attempt(std::optional<int> patience);
     // Takes the newest iterate's figures and the cycle that made it. True if it is the best so far.
     bool observe(const Quality& now, const StepReport& cycle = {});
     void give_up(Status reason) { obstacle_ = reason; }
@@ -44,7 +45,8 @@ private:
     bool residual_met(const Quality& quality) const { return quality.residual <= tolerance_; }
     bool satisfied(const Quality& quality) const;
     bool is_progress(const Quality& now, int steps) const;
-    bool is_too_slow() const;
+    bool is_too_slow(int patience) const;
+    int rate_window() const;
     bool at_rounding_level() const;
     const char* explanation(Status status) const;
 
@@ -53,7 +55,7 @@ private:
     bool is_gmres_;
     int iterations_ = 0;
     int stalled_cycles_ = 0;
-    bool fallback_ = false;
+    std::optional<int> patience_;
     // The iteration and working residual at two earlier cycle ends, to tell the recent rate from.
     std::pair<int, double> older_mark_, newer_mark_;
     Quality now_, best_;

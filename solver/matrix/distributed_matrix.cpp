@@ -10,7 +10,7 @@ template <class T>
 template <class Column>
 DistributedMatrix<T> DistributedMatrix<T>::from_global(const Communicator& comm, const Device& device,
                                                        const Partition& rows, const Partition& columns,
-                                                       Csr<T, Column> A) {
+                                                       Csr<T, Column> A, ProductKernel kernel) {
     const bool owns_all = columns.count() == columns.total();
     auto halo = std::make_shared<const HaloPlan>(
         comm, device, columns,
@@ -26,14 +26,15 @@ DistributedMatrix<T> DistributedMatrix<T>::from_global(const Communicator& comm,
     else
         local.column = Array<Index>(device, global.size());
     if (!in_place || !owns_all)
-        number_locally<Column>(device, global, columns.first(), columns.end(),
-                               to_device(device, halo->wanted), local.column);
-    return {comm, device, rows, columns, std::move(local), std::move(halo)};
+        number_locally<Column>(device, global, columns.first(), columns.end(), halo->wanted_on_device,
+                               local.column);
+    return {comm, device, rows, columns, std::move(local), std::move(halo), kernel};
 }
 
 template <class T>
 DistributedMatrix<T>::DistributedMatrix(const Communicator& comm, const Device& device, Partition rows,
-                                        Partition columns, Csr<T> local, std::shared_ptr<const HaloPlan> halo)
+                                        Partition columns, Csr<T> local, std::shared_ptr<const HaloPlan> halo,
+                                        ProductKernel kernel)
     : comm_(comm),
       device_(device),
       rows_(std::move(rows)),
@@ -41,13 +42,12 @@ DistributedMatrix<T>::DistributedMatrix(const Communicator& comm, const Device& 
       local_(std::move(local)),
       halo_(std::move(halo)),
       exchange_(comm, device, halo_),
-      product_(device, local_.view(), columns_.count(), halo_->size()),
+      product_(device, local_.view(), columns_.count(), halo_->size(), kernel),
       total_entries_(comm.sum<GlobalIndex>(local_.entries())) {}
 
 template <class T>
-void DistributedMatrix<T>::multiply(std::span<const T> x, std::span<T> y, T scale, const T* add) {
-    const ProductTerms<T> terms{x.data(), y.data(), scale, add};
-    exchange_.start(x);
+void DistributedMatrix<T>::multiply(const ProductTerms<T>& terms) {
+    exchange_.start({terms.x, std::size_t(columns_.count())});
     product_.interior(terms);
     product_.boundary(terms, exchange_.finish());
 }
@@ -58,12 +58,19 @@ SplitVector<T> DistributedMatrix<T>::with_halo(std::span<const T> x) {
     return {x.data(), exchange_.finish(), columns_.count()};
 }
 
+template class DistributedMatrix<float>;
 template class DistributedMatrix<double>;
-template DistributedMatrix<double> DistributedMatrix<double>::from_global(const Communicator&, const Device&,
-                                                                          const Partition&, const Partition&,
-                                                                          Csr<double, Index>);
-template DistributedMatrix<double> DistributedMatrix<double>::from_global(const Communicator&, const Device&,
-                                                                          const Partition&, const Partition&,
-                                                                          Csr<double, GlobalIndex>);
+template auto DistributedMatrix<float>::from_global(const Communicator&, const Device&, const Partition&,
+                                                    const Partition&, Csr<float, Index>, ProductKernel)
+    -> DistributedMatrix;
+template auto DistributedMatrix<float>::from_global(const Communicator&, const Device&, const Partition&,
+                                                    const Partition&, Csr<float, GlobalIndex>, ProductKernel)
+    -> DistributedMatrix;
+template auto DistributedMatrix<double>::from_global(const Communicator&, const Device&, const Partition&,
+                                                     const Partition&, Csr<double, Index>, ProductKernel)
+    -> DistributedMatrix;
+template auto DistributedMatrix<double>::from_global(const Communicator&, const Device&, const Partition&,
+                                                     const Partition&, Csr<double, GlobalIndex>,
+                                                     ProductKernel) -> DistributedMatrix;
 
 }  // namespace krylith

@@ -16,10 +16,24 @@ public:
     // Takes rows whose columns are global and sorted. Collective.
     template <class Column>
     static DistributedMatrix from_global(const Communicator& comm, const Device& device,
-                                         const Partition& rows, const Partition& columns, Csr<T, Column> A);
+                                         const Partition& rows, const Partition& columns, Csr<T, Column> A,
+                                         ProductKernel kernel = ProductKernel::fastest);
+
+    // These two make a matrix on the same ranks and device, multiplied by our own kernel. Collective.
+    template <class Column>
+    DistributedMatrix sibling(const Partition& rows, const Partition& columns, Csr<T, Column> global) const {
+        return from_global(comm_, device_, rows, columns, std::move(global), ProductKernel::own);
+    }
+    template <class U>
+    DistributedMatrix<U> with_same_halo(Csr<U> local) const {
+        return {comm_, device_, rows_, columns_, std::move(local), halo_, ProductKernel::own};
+    }
 
     // y = scale A x + add. The halo travels while the rows that do not need it are multiplied.
-    void multiply(std::span<const T> x, std::span<T> y, T scale = 1, const T* add = nullptr);
+    void multiply(std::span<const T> x, std::span<T> y, T scale = 1, const T* add = nullptr) {
+        multiply({x.data(), y.data(), scale, add});
+    }
+    void multiply(const ProductTerms<T>& terms);
     // x with its halo, valid until the next exchange.
     SplitVector<T> with_halo(std::span<const T> x);
 
@@ -29,11 +43,18 @@ public:
     const Partition& columns() const { return columns_; }
     const HaloPlan& halo() const { return *halo_; }
     CsrView<T> local() const { return local_.view(); }
+    std::span<T> values() { return local_.value; }
+    SplitNumbers column_numbers() const {
+        return {columns_.first(), halo_->wanted_on_device.data(), columns_.count()};
+    }
     GlobalIndex total_entries() const { return total_entries_; }
 
 private:
+    template <class>
+    friend class DistributedMatrix;
+
     DistributedMatrix(const Communicator& comm, const Device& device, Partition rows, Partition columns,
-                      Csr<T> local, std::shared_ptr<const HaloPlan> halo);
+                      Csr<T> local, std::shared_ptr<const HaloPlan> halo, ProductKernel kernel);
 
     Communicator comm_;
     Device device_;

@@ -90,11 +90,17 @@ Occurrences find_empty_columns(const DistributedMatrix<double>& A) {
     return A.comm().merged(empty);
 }
 
-void warn_of_empty(const char* what, const Occurrences& empty, std::vector<std::string>& warnings) {
-    if (!empty) return;
-    const std::string more = empty.count > 1 ? fmt::format(", like {} more", empty.count - 1) : "";
-    warnings.push_back(
-        fmt::format("{} {} is empty{}, so the matrix is singular", what, empty.first + 1, more));
+std::vector<std::string> warnings_about(const CheckedMatrix& A) {
+    std::vector<std::string> warnings;
+    const auto warn = [&](const char* what, const Occurrences& empty) {
+        const std::string more = empty.count > 1 ? fmt::format(", like {} more", empty.count - 1) : "";
+        if (empty)
+            warnings.push_back(
+                fmt::format("{} {} is empty{}, so the matrix is singular", what, empty.first + 1, more));
+    };
+    warn("row", A.survey.empty);
+    if (A.survey.zero_diagonal) warn("column", find_empty_columns(A.matrix));
+    return warnings;
 }
 
 }  // namespace
@@ -122,10 +128,27 @@ CheckedMatrix take_in(const Communicator& comm, const Device& device, DeviceRows
             blocks};
     };
     CheckedMatrix checked = std::visit(take, rows.csr);
-    warn_of_empty("row", checked.survey.empty, checked.warnings);
-    if (checked.survey.zero_diagonal)
-        warn_of_empty("column", find_empty_columns(checked.matrix), checked.warnings);
+    checked.warnings = warnings_about(checked);
     return checked;
+}
+
+void replace_values(CheckedMatrix& A, std::span<const double> values) {
+    DistributedMatrix<double>& matrix = A.matrix;
+    CsrView<double> updated = matrix.local();
+    if (std::ssize(values) != updated.entries)
+        throw input_error("{} new values were given for the {} entries of rank {}", values.size(),
+                          updated.entries, matrix.comm().rank());
+    updated.value = values.data();
+    // With local column numbers, rows are found by their local numbers too.
+    MatrixSurvey survey = survey_matrix(matrix.device(), updated, 0, INT32_MAX);
+    for (Occurrences* rows : {&survey.non_finite, &survey.empty, &survey.zero_diagonal})
+        if (*rows) rows->first += matrix.rows().first();
+    if (survey.non_finite)
+        throw input_error("the new values of row {} (counting from 1) hold NaN or infinity",
+                          survey.non_finite.first + 1);
+    A.survey = matrix.comm().merged(survey);
+    copy(matrix.device(), values, matrix.values());
+    A.warnings = warnings_about(A);
 }
 
 }  // namespace krylith

@@ -33,4 +33,7 @@ struct CheckedMatrix {
 CheckedMatrix take_in(const Communicator& comm, const Device& device, DeviceRows rows,
                       std::optional<int> block_size = {});
 
+// Refuses values that are not finite or not one for each entry, and then leaves A as it was. Collective.
+void replace_values(CheckedMatrix& A, std::span<const double> values);
+
 }  // namespace krylith

@@ -8,7 +8,8 @@
 namespace krylith {
 namespace {
 
-GlobalIndex global_column(const DistributedMatrix<double>& A, Index local) {
+template <class T>
+GlobalIndex global_column(const DistributedMatrix<T>& A, Index local) {
     const Index owned = A.columns().count();
     return local < owned ? A.columns().first() + local : A.halo().wanted[local - owned];
 }
@@ -27,16 +28,24 @@ std::vector<Index> offsets_of(std::span<const Index> lengths) {
 
 }  // namespace
 
-HostMatrix to_host_matrix(const Device& device, CsrView<double> A) {
-    return {to_host(device, std::span(A.row_start, A.rows + std::size_t{1})),
-            to_host(device, std::span(A.column, A.entries)), to_host(device, std::span(A.value, A.entries))};
+template <class T>
+HostMatrix to_host_matrix(const Device& device, CsrView<T> A) {
+    HostMatrix host{to_host(device, std::span(A.row_start, A.rows + std::size_t{1})),
+                    to_host(device, std::span(A.column, A.entries))};
+    std::vector<T> values = to_host(device, std::span(A.value, A.entries));
+    if constexpr (std::is_same_v<T, double>)
+        host.value = std::move(values);
+    else
+        host.value.assign(values.begin(), values.end());
+    return host;
 }
 
 Csr<double> to_device_matrix(const Device& device, const HostMatrix& A) {
     return {to_device(device, A.row_start), to_device(device, A.column), to_device(device, A.value)};
 }
 
-HostMatrix gather_matrix(const DistributedMatrix<double>& A) {
+template <class T>
+HostMatrix gather_matrix(const DistributedMatrix<T>& A) {
     const Communicator& comm = A.comm();
     HostMatrix mine = to_host_matrix(A.device(), A.local());
     if (comm.size() == 1) return mine;
@@ -45,7 +54,8 @@ HostMatrix gather_matrix(const DistributedMatrix<double>& A) {
             comm.gather<double>(mine.value)};
 }
 
-RowBlock fetch_rows(const DistributedMatrix<double>& A, std::vector<GlobalIndex> wanted) {
+template <class T>
+RowBlock fetch_rows(const DistributedMatrix<T>& A, std::vector<GlobalIndex> wanted) {
     const Communicator& comm = A.comm();
     const HaloPlan plan(comm, A.device(), A.rows(), std::move(wanted));
     const HostMatrix asked =
@@ -74,5 +84,11 @@ Array<double> extended(DistributedMatrix<double>& A, std::span<const double> x) 
          std::span<double>(both).subspan(x.size()));
     return both;
 }
+
+template HostMatrix to_host_matrix(const Device&, CsrView<double>);
+template HostMatrix gather_matrix(const DistributedMatrix<float>&);
+template RowBlock fetch_rows(const DistributedMatrix<float>&, std::vector<GlobalIndex>);
+template HostMatrix gather_matrix(const DistributedMatrix<double>&);
+template RowBlock fetch_rows(const DistributedMatrix<double>&, std::vector<GlobalIndex>);
 
 }  // namespace krylith

@@ -10,14 +10,17 @@
 // Matrices and vectors between device and host, and between ranks. Those with ranks are collective.
 namespace krylith {
 
-HostMatrix to_host_matrix(const Device& device, CsrView<double> A);
+template <class T>
+HostMatrix to_host_matrix(const Device& device, CsrView<T> A);
 Csr<double> to_device_matrix(const Device& device, const HostMatrix& A);
 
 // The whole of a square matrix on the root, and no rows elsewhere. It must fit one rank's indices.
-HostMatrix gather_matrix(const DistributedMatrix<double>& A);
+template <class T>
+HostMatrix gather_matrix(const DistributedMatrix<T>& A);
 
 // The rows with these global numbers, which rise, wherever they are owned.
-RowBlock fetch_rows(const DistributedMatrix<double>& A, std::vector<GlobalIndex> wanted);
+template <class T>
+RowBlock fetch_rows(const DistributedMatrix<T>& A, std::vector<GlobalIndex> wanted);
 
 // One value for each of A's local columns: x, then its halo.
 Array<double> extended(DistributedMatrix<double>& A, std::span<const double> x);

@@ -10,7 +10,7 @@ BlockJacobi<T>::BlockJacobi(const DistributedMatrix<double>& A, int block_size)
       blocks_{A.rows().first(), A.rows().count(), block_size},
       inverse_(device_, std::size_t(blocks_.rows) * block_size) {
     const Occurrences singular =
-        A.comm().merged(invert_diagonal_blocks<T>(device_, A.local(), blocks_, inverse_));
+        A.comm().merged(invert_diagonal_blocks<T>(device_, A.local(), blocks_, Damping::none, inverse_));
     if (!singular) return;
     const std::string more = singular.count > 1 ? fmt::format(", like {} more", singular.count - 1) : "";
     this->warnings.push_back(

@@ -10,18 +10,33 @@ std::vector<Choice> choices_for(const CheckedMatrix& A, const Diagonal& diagonal
     const bool matching_later = !strong || (!diagonal.is_best() && can_gather);
     // Matching and ilut's dropping both break the symmetry that CG needs. Only exact factors make up for it.
     const bool cg = options.method == Method::cg;
-    const auto can_match = [&](Precond precond) { return cg ? precond == Precond::lu : factorises(precond); };
+    const auto can_match = [&](Precond precond) {
+        return cg ? precond == Precond::lu : relies_on_diagonal(precond);
+    };
     std::vector<Choice> choices;
     const auto add = [&](Precond precond, bool matching, const char* reason) -> Choice& {
         return choices.emplace_back(
             Choice{precond, reason, matching && can_match(precond), options.restart, options.fill});
     };
 
+    // Single precision cannot tell a weak coupling from rounding where the coefficients jump by much.
+    const bool single = options.precision == Precision::mixed ||
+                        (options.precision == Precision::automatic && strong && diagonal.spread <= 1e4);
+    const auto add_multigrid = [&](const char* reason) {
+        Choice& choice = add(Precond::amg, !strong, reason);
+        choice.single_precision = single;
+        choice.patience = 300;
+    };
+
     if (options.precond != Precond::automatic) {
+        if (options.precond == Precond::amg && single) add_multigrid("it was asked for");
         add(options.precond, !strong, "it was asked for");
         if (strong && matching_later && !cg) add(options.precond, true, "it was asked for");
         return choices;
     }
+
+    if (strong && diagonal.is_diffusive && A.matrix.rows().total() >= 5000)
+        add_multigrid("the matrix is large and looks like transport");
 
     // An exact LU is the surest choice, and the fastest while it costs no more than a few hundred
     // iterations. A weak diagonal makes iterating riskier, so it is worth more there. Larger matrices are

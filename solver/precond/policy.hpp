@@ -17,6 +17,9 @@ struct Choice {
     int restart;
     double fill;
     double most_flops = std::numeric_limits<double>::infinity();  // an LU that would take more is passed over
+    bool single_precision = false;
+    int patience =
+        4000;  // it gives way to the next choice if it looks like needing more iterations than this
 };
 
 // What to try, in order; each starts from the best iterate of those before. A named preconditioner is

@@ -4,7 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "kernels/types.hpp"
+#include <krylith/result.hpp>
+
+#include "solver/matrix/distributed_matrix.hpp"
 
 namespace krylith {
 
@@ -20,6 +22,11 @@ public:
     virtual GlobalIndex entries() const = 0;
     // Whether applying it costs no more than a few vector operations, with no communication.
     virtual bool is_cheap() const { return false; }
+    // False if its rounding is coarser than T's, so that GMRES has to keep what it returned.
+    virtual bool is_exactly_linear() const { return true; }
+    virtual std::vector<LevelSize> levels() const { return {}; }
+    // Takes new values on the same pattern, if it can do so for less than it took to build. Collective.
+    virtual bool refresh(const DistributedMatrix<double>& /*A*/, double /*largest_entry*/) { return false; }
 
     std::vector<std::string> warnings;  // the same on every rank
 };

@@ -19,9 +19,12 @@ using Matrix = DistributedMatrix<double>;
 
 GlobalIndex gathered_size(const Matrix& A) { return std::max(A.total_entries(), A.rows().total()); }
 
-// ILU(0) is the same at any scaling; only the norm that GMRES minimises may need one.
+// ILU(0) is the same at any scaling; only the norm that GMRES minimises may need one. Multigrid does best
+// in the equations' own units, unless these differ wildly from row to row or from column to column.
 bool needs_scaling(const Diagonal& diagonal, Precond precond) {
-    return precond != Precond::ilu0 || (diagonal.row_power > 0 && diagonal.spread > 1e4);
+    if (precond == Precond::ilu0) return diagonal.row_power > 0 && diagonal.spread > 1e4;
+    if (precond == Precond::amg) return !diagonal.is_even && diagonal.spread > 1e4;
+    return factorises(precond);
 }
 
 bool needs_graph_partition(const Matrix& A, Precond precond, const Options& options) {
@@ -117,6 +120,8 @@ Diagonal assess_diagonal(CheckedMatrix& A) {
     for (const Diagonal& other :
          {Diagonal{found.by_both.value, 0.5, spread}, Diagonal{found.by_columns.value, 0, spread}})
         if (!best.is_best() && other.largest_entry < best.largest_entry) best = other;
+    best.is_even = found.by_both.value <= 2;
+    best.is_diffusive = found.opposing.value > 3 * found.agreeing.value;
     return best;
 }
 
@@ -142,7 +147,7 @@ Preparation prepare(CheckedMatrix& A, const Diagonal& diagonal, Precond precond,
     if (matching) {
         require_gatherable(A.matrix, options, "the diagonal is weak, so the matrix needs matching, which");
         done.deficiency = match_and_scale(done.system);
-    } else if (factorises(precond) && needs_scaling(diagonal, precond)) {
+    } else if (needs_scaling(diagonal, precond)) {
         scale_diagonal_to_one(done.system, options.method == Method::cg ? 0.5 : diagonal.row_power);
     }
     done.partitioned = needs_graph_partition(done.system.matrix(), precond, options);

@@ -15,11 +15,15 @@ inline bool factorises(Precond precond) {
     return precond == Precond::ilu0 || precond == Precond::ilut || precond == Precond::lu;
 }
 
+inline bool relies_on_diagonal(Precond precond) { return factorises(precond) || precond == Precond::amg; }
+
 struct Diagonal {
     // With the diagonal scaled to 1 by rows, by columns or by both, the largest entry.
     double largest_entry = std::numeric_limits<double>::infinity();
-    double row_power = 0;  // the share of that scaling that falls on the rows: 1, 0 or 1/2
-    double spread = 1;     // its largest entry over its smallest
+    double row_power = 0;       // the share of that scaling that falls on the rows: 1, 0 or 1/2
+    double spread = 1;          // its largest entry over its smallest
+    bool is_even = false;       // scaling by both would do, so rows and columns are in like units
+    bool is_diffusive = false;  // the other entries mostly oppose it, as in transport equations
 
     // Good enough to try without matching.
     bool is_strong() const { return largest_entry <= 2; }

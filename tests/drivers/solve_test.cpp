@@ -316,7 +316,7 @@ TEST_P(Solve, SolvesTheCollectionWithNoOptions) {
     if (world().is_root()) std::cout << accurate << " accurate, " << estimated << " estimated\n";
 }
 
-TEST_P(Solve, IncompleteFactorsSolveMostOfTheCollection) {
+TEST_P(Solve, NamedPreconditionersSolveMostOfTheCollection) {
     const std::vector<std::string> paths = whole_collection();
     if (paths.empty() || (world().size() != 1 && world().size() != 4))
         GTEST_SKIP() << "takes the matrix collection, and one rank or four";
@@ -330,7 +330,7 @@ TEST_P(Solve, IncompleteFactorsSolveMostOfTheCollection) {
             const Json report = Json::parse(folder.read("report.json"));
             EXPECT_EQ(status, residual_of(path, solution(report.at("rows"))) <= 1e-8 ? 0 : 1);
             EXPECT_EQ(report.at("preconditioner"), precond);
-            EXPECT_LE(report.at("fill"), 5);
+            EXPECT_TRUE(precond == "amg" || report.at("fill") <= 5);
             solved += status == 0 ? 1 : 0;
         }
         if (world().is_root()) std::cout << precond << " solves " << solved << "\n";
@@ -339,7 +339,25 @@ TEST_P(Solve, IncompleteFactorsSolveMostOfTheCollection) {
     EXPECT_GE(solved_by("ilut"), world().size() == 1 ? 38 : 37);
     if (world().size() == 1) {
         EXPECT_GE(solved_by("ilu0"), 28);
+        EXPECT_GE(solved_by("amg"), 14);
     }
+}
+
+TEST_P(Solve, MultigridSolvesEveryGeneratedProblemInFewIterations) {
+    for (const std::string problem : {"diffusive:18", "convective:18", "reacting:9", "bratu:40",
+                                      "anisotropic:18", "jumps:18", "neumann:18", "unstructured:75"}) {
+        SCOPED_TRACE(problem);
+        const Json report = solve({"--problem", problem, "--backward-tol", "0"});
+        EXPECT_THAT(report.at("choice"), testing::StartsWith("amg, since"));
+        EXPECT_LE(report.at("iterations"), 20);
+        EXPECT_EQ(report.at("levels").at(0).at("rows"), report.at("rows"));
+        EXPECT_THAT(report.at("operator_complexity").get<double>(),
+                    testing::AllOf(testing::Gt(1.1), testing::Lt(5)));
+    }
+    for (const char* method : {"cg", "bicgstab"})
+        EXPECT_LE(
+            solve({"--problem", "neumann:18", "--method", method, "--backward-tol", "0"}).at("iterations"),
+            20);
 }
 
 TEST(SolveInput, BadSystemsAreRefusedAndDestroyNothing) {

@@ -190,7 +190,8 @@ TEST_P(Kernels, BlocksAreInvertedWithPivoting) {
                         to_device(device(), std::vector<double>{2, 4, 1, 1, 2, 1, 2})};
     const BlockRows blocks{10, 4, 2};
     Array<double> inverse(device(), 8), y(device(), 4);
-    const Occurrences singular = invert_diagonal_blocks<double>(device(), A.view(), blocks, inverse);
+    const Occurrences singular =
+        invert_diagonal_blocks<double>(device(), A.view(), blocks, Damping::none, inverse);
     multiply_blocks<double>(device(), blocks, inverse, to_device(device(), std::vector<double>{6, 11, 5, 8}),
                             y);
     EXPECT_THAT(to_host(device(), y), Pointwise(DoubleNear(1e-15), {2, 3, 5, 4}));

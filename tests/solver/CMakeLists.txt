@@ -1,8 +1,9 @@
-krylith_add_test(solver_test RANKS 1 2 3 4 5 SOURCES
+krylith_add_test(solver_test RANKS 1 2 3 4 5 LIBRARIES Eigen3::Eigen SOURCES
     communicator_test.cpp
     faults_test.cpp
     gmres_test.cpp
     methods_test.cpp
+    multigrid_test.cpp
     partition_test.cpp
     preconditioners_test.cpp)
 krylith_add_test(host_steps_test RANKS 1 SOURCES host_steps_test.cpp)

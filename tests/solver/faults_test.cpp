@@ -23,7 +23,7 @@ MATCHER(IsFinite, "") { return std::isfinite(arg); }
 
 std::vector<Precond> every_preconditioner() {
     return {Precond::automatic, Precond::none, Precond::jacobi, Precond::block_jacobi,
-            Precond::ilu0,      Precond::ilut, Precond::lu};
+            Precond::ilu0,      Precond::ilut, Precond::amg,    Precond::lu};
 }
 
 bool is_last() { return world().rank() == world().size() - 1; }

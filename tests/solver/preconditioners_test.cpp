@@ -1,12 +1,9 @@
-#include <numeric>
-#include <random>
-
 #include <rapidcheck.h>
 
 #include "kernels/portable/auction.hpp"
 #include "kernels/portable/ilu0.hpp"
 #include "solver/matrix/transfer.hpp"
-#include "tests/solver/solving.hpp"
+#include "tests/solver/grids.hpp"
 
 namespace krylith::test {
 namespace {
@@ -18,13 +15,6 @@ using testing::IsEmpty;
 using Preconditioners = OnEachDevice;
 INSTANTIATE_TEST_SUITE_P(, Preconditioners, each_device(), device_name);
 
-std::vector<int> shuffled(int n, std::uint64_t seed) {
-    std::vector<int> order(n);
-    std::iota(order.begin(), order.end(), 0);
-    std::shuffle(order.begin(), order.end(), std::mt19937_64(seed));
-    return order;
-}
-
 // Columns shuffled; rows scaled by up to 10^decades either way, and columns by up to 100.
 Dense scrambled(const Dense& A, std::uint64_t seed, double decades) {
     const auto n = static_cast<int>(A.size());
@@ -35,45 +25,6 @@ Dense scrambled(const Dense& A, std::uint64_t seed, double decades) {
             B[i][order[j]] =
                 A[i][j] * std::pow(10, decades * random_number(seed, i) + 2 * random_number(seed + 1, j));
     return B;
-}
-
-// Five-point convection and diffusion, less `shift` on the diagonal, with point k as row number[k].
-RowBlock grid(int side, double shift = 0, std::vector<int> number = {}, std::vector<int> column = {}) {
-    const int n = side * side;
-    for (auto k = static_cast<int>(number.size()); k < n; ++k) number.push_back(k);
-    if (column.empty()) column = number;
-    std::vector<int> point(n);
-    for (int k = 0; k < n; ++k) point[number[k]] = k;
-    RowBlock A{Partition::even(world(), n), n};
-    for (GlobalIndex i = A.partition.first(); i < A.partition.end(); ++i) {
-        const int k = point[i], x = k % side;
-        for (const auto& [inside, other, value] : {std::tuple{k >= side, k - side, -1.0},
-                                                   {x > 0, k - 1, -1.2},
-                                                   {true, k, 4.1 - shift},
-                                                   {x + 1 < side, k + 1, -0.8},
-                                                   {k + side < n, k + side, -1.0}}) {
-            if (!inside) continue;
-            A.column.push_back(column[other]);
-            A.value.push_back(value);
-        }
-        A.row_start.push_back(static_cast<Index>(A.column.size()));
-    }
-    sort_and_sum(A);
-    return A;
-}
-
-// Solves for b = A x_true, and checks the error if that converges.
-Result solve_rows(const Device& device, const RowBlock& A, const Options& options) {
-    const std::vector<double> x = known_solution(A.columns);
-    std::vector<double> b(A.rows());
-    for (Index i = 0; i < A.rows(); ++i)
-        for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p) b[i] += A.value[p] * x[A.column[p]];
-    LinearSolver solver(world(), device, A, options);
-    Solved solved = solve(solver, A.partition, whole(b));
-    if (solved.converged()) {
-        EXPECT_LT(relative_distance(solved.x, x), 1e-5);
-    }
-    return solved;
 }
 
 Csr<double> whole_on(const Device& device, const Dense& A) {

@@ -6,9 +6,9 @@ namespace krylith {
 
 enum class DeviceKind { automatic, cpu, gpu };
 enum class Method { gmres, cg, bicgstab };
-enum class Precond { automatic, none, jacobi, block_jacobi, ilu0, ilut, lu };
+enum class Precond { automatic, none, jacobi, block_jacobi, ilu0, ilut, amg, lu };
 enum class Partitioning { automatic, rows, graph };
-enum class Precision { automatic, double_only };
+enum class Precision { automatic, double_only, mixed };
 
 // docs/options.md describes each one.
 struct Options {

@@ -17,6 +17,10 @@ enum class Status {
 
 const char* name_of(Status status);
 
+struct LevelSize {
+    std::int64_t rows = 0, entries = 0;
+};
+
 // How one solve went. The figures are those of the x that it returned, the best one found.
 struct Result {
     Status status = Status::max_iterations;
@@ -31,15 +35,18 @@ struct Result {
     // recomputed at its end.
     std::vector<double> history;
 
-    std::string preconditioner;  // the one that finished
-    std::string choice;          // what was tried and why, in a line
-    double fill = 0;             // the preconditioner's entries over the matrix's
-    std::string partition;       // "rows" or "graph"
-    double imbalance = 1;        // the fullest rank's entries over the mean
-    std::int64_t halo = 0;       // values that cross between ranks in one product
-    double setup_seconds = 0;    // spent since the solve before
+    std::string preconditioner;     // the one that finished
+    std::string choice;             // what was tried and why, in a line
+    double fill = 0;                // the preconditioner's entries over the matrix's
+    std::vector<LevelSize> levels;  // of multigrid, finest first
+    std::string partition;          // "rows" or "graph"
+    double imbalance = 1;           // the fullest rank's entries over the mean
+    std::int64_t halo = 0;          // values that cross between ranks in one product
+    double setup_seconds = 0;       // spent since the solve before
     double solve_seconds = 0;
 
+    // All levels' entries over the finest one's.
+    double operator_complexity() const;
     bool converged() const { return status == Status::converged; }
 };
 

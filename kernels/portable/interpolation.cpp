@@ -1,0 +1,162 @@
+#include "kernels/portable/interpolation.hpp"
+
+#include "kernels/portable/coarsening.hpp"
+#include "kernels/portable/parallel.hpp"
+#include "kernels/portable/rows.hpp"
+#include "kernels/portable/search.hpp"
+
+namespace krylith {
+namespace {
+
+constexpr int most_candidates = 32;
+
+template <class T>
+struct Weight {
+    Index column;
+    T value;
+};
+
+// Past its room, further points count only in the total.
+template <class T>
+struct Candidates {
+    Weight<T> at[most_candidates];
+    int count = 0;
+    T total = 0;
+
+    KRYLITH_PORTABLE void add(Index column, T value) {
+        total += value;
+        int k = 0;
+        while (k < count && at[k].column != column) ++k;
+        if (k < count)
+            at[k].value += value;
+        else if (count < most_candidates)
+            at[count++] = {column, value};
+    }
+
+    // The weights are positive.
+    KRYLITH_PORTABLE void keep_largest(int most, T least_share) {
+        T largest = 0;
+        for (int k = 0; k < count; ++k) largest = at[k].value > largest ? at[k].value : largest;
+        int kept = 0;
+        for (; kept < count && kept < most; ++kept) {
+            int best = kept;
+            for (int k = kept + 1; k < count; ++k)
+                if (at[k].value > at[best].value) best = k;
+            const Weight<T> chosen = at[best];
+            if (!(chosen.value > least_share * largest)) break;
+            at[best] = at[kept];
+            int place = kept;
+            for (; place > 0 && at[place - 1].column > chosen.column; --place) at[place] = at[place - 1];
+            at[place] = chosen;
+        }
+        count = kept;
+    }
+};
+
+template <class T>
+struct InterpolateRow : InterpolationInput<T> {
+    Index* length;
+    Weight<T>* weights;  // weight k of row i is at k * rows + i
+
+    KRYLITH_PORTABLE T coupling_back(Index k, Index i) const {
+        const CsrView<T>& S = this->neighbours;
+        const Index wanted = i + this->own_offset, end = S.row_start[k + 1];
+        const Index p = first_not_below(S.column, S.row_start[k], end, wanted);
+        return p < end && S.column[p] == wanted ? S.value[p] : 0;
+    }
+
+    KRYLITH_PORTABLE void operator()(Index i) const {
+        const CsrView<T>&S = this->strong, &Q = this->direct;
+        if (this->states[i] == coarse_point) {
+            length[i] = 1;
+            weights[i] = {Q.column[Q.row_start[i]], 1};
+            return;
+        }
+        Candidates<T> candidates;
+        T own = this->diagonal[i];
+        for (Index p = S.row_start[i], last = S.row_start[i + 1]; p < last; ++p) {
+            const Index k = S.column[p], state = this->states[k], begin = Q.row_start[k],
+                        end = Q.row_start[k + 1];
+            if (state == isolated_point) continue;  // its error is zero, as on a Dirichlet boundary
+            T share = S.value[p];
+            if (state == fine_point) {
+                const T back = begin == end ? 1 : coupling_back(k, i);
+                T all = back;
+                for (Index q = begin; q < end; ++q) all += Q.value[q];
+                share /= all;
+                own -= share * back;
+            }
+            for (Index q = begin; q < end; ++q) candidates.add(Q.column[q], share * Q.value[q]);
+        }
+        candidates.keep_largest(this->most_weights, this->least_share);
+        T kept = 0;
+        for (int k = 0; k < candidates.count; ++k) kept += candidates.at[k].value;
+        const T row_sum = own > candidates.total ? candidates.total / own : 1;
+        length[i] = candidates.count;
+        for (int k = 0; k < candidates.count; ++k)
+            weights[std::size_t(k) * S.rows + i] = {candidates.at[k].column,
+                                                    candidates.at[k].value / kept * row_sum};
+    }
+};
+
+}  // namespace
+
+template <class T>
+Csr<T, GlobalIndex> direct_couplings(const Device& device, CsrView<T> strong, std::span<const Index> states,
+                                     CoarseNumbers numbers) {
+    Csr<T, GlobalIndex> direct{Array<Index>(device, strong.rows + std::size_t{1})};
+    Index* start = direct.row_start.data();
+    const Index* state = states.data();
+    for_each(device, strong.rows, [=] KRYLITH_PORTABLE(Index i) {
+        Index count = state[i] == coarse_point ? 1 : 0;
+        for (Index p = strong.row_start[i], end = count == 1 ? p : strong.row_start[i + 1]; p < end; ++p)
+            count += state[strong.column[p]] == coarse_point ? 1 : 0;
+        start[i] = count;
+    });
+    allocate_entries(device, direct);
+    GlobalIndex* column = direct.column.data();
+    T* value = direct.value.data();
+    for_each(device, strong.rows, [=] KRYLITH_PORTABLE(Index i) {
+        Index q = start[i];
+        if (state[i] == coarse_point) {
+            column[q] = numbers[i];
+            value[q++] = 1;
+        }
+        for (Index p = strong.row_start[i], end = start[i + 1]; q < end; ++p) {
+            if (state[strong.column[p]] != coarse_point) continue;
+            column[q] = numbers[strong.column[p]];
+            value[q++] = strong.value[p];
+        }
+    });
+    return direct;
+}
+
+template <class T>
+Csr<T> interpolate(const Device& device, const InterpolationInput<T>& input) {
+    const Index rows = input.strong.rows;
+    Csr<T> P{Array<Index>(device, rows + std::size_t{1})};
+    Index* start = P.row_start.data();
+    Array<Weight<T>> all_weights(device, std::size_t(input.most_weights) * rows);
+    Weight<T>* weights = all_weights.data();
+    for_each(device, rows, InterpolateRow<T>{input, start, weights});
+    allocate_entries(device, P);
+    Index* column = P.column.data();
+    T* value = P.value.data();
+    for_each(device, rows, [=] KRYLITH_PORTABLE(Index i) {
+        for (Index p = start[i], end = start[i + 1], k = 0; p < end; ++p, ++k) {
+            const Weight<T> weight = weights[std::size_t(k) * rows + i];
+            column[p] = weight.column;
+            value[p] = weight.value;
+        }
+    });
+    return P;
+}
+
+template Csr<float, GlobalIndex> direct_couplings(const Device&, CsrView<float>, std::span<const Index>,
+                                                  CoarseNumbers);
+template Csr<double, GlobalIndex> direct_couplings(const Device&, CsrView<double>, std::span<const Index>,
+                                                   CoarseNumbers);
+template Csr<float> interpolate(const Device&, const InterpolationInput<float>&);
+template Csr<double> interpolate(const Device&, const InterpolationInput<double>&);
+
+}  // namespace krylith

@@ -1,0 +1,140 @@
+#include "solver/precond/amg/prolongation.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "kernels/portable/coarsening.hpp"
+#include "kernels/portable/interpolation.hpp"
+#include "kernels/portable/nodes.hpp"
+#include "kernels/portable/vectors.hpp"
+#include "solver/matrix/algebra.hpp"
+
+namespace krylith {
+namespace {
+
+constexpr double strength_threshold = 0.25;
+constexpr int most_weights = 4;
+constexpr GlobalIndex least_rows_per_rank = 2000;  // with fewer, messages cost more than the work
+
+// Integers for each local column of a matrix, passed between its owner and the ranks that use it.
+class Sharing {
+public:
+    template <class T>
+    explicit Sharing(const DistributedMatrix<T>& A)
+        : comm_(A.comm()), device_(A.device()), plan_(A.halo()), owned_(A.columns().count()) {}
+
+    Array<Index> zeroed() const { return zeros<Index>(device_, owned_ + plan_.size()); }
+
+    // The owners' values plus `offset`, for the halo, on the host.
+    template <class Result>
+    std::vector<Result> from_owners(std::span<const Index> values, Result offset) const {
+        Array<Index> packed(device_, plan_.send_positions.size());
+        gather<Index>(device_, plan_.send_positions, values, packed);
+        std::vector<Result> sent;
+        for (const Index value : to_host(device_, packed)) sent.push_back(offset + value);
+        return comm_.exchange<Result>(sent, counts_of(plan_.sends)).values;
+    }
+    void update_halo(std::span<Index> values) const {
+        if (comm_.size() > 1) copy(device_, from_owners<Index>(values, 0), values.subspan(owned_));
+    }
+    void add_halo_to_owners(std::span<Index> values) const {
+        if (comm_.size() == 1) return;
+        const auto terms =
+            comm_.exchange<Index>(to_host(device_, values.subspan(owned_)), counts_of(plan_.receives)).values;
+        add_at(device_, plan_.send_positions, to_device(device_, terms), values);
+    }
+
+private:
+    std::vector<std::int64_t> counts_of(std::span<const HaloPlan::Message> messages) const {
+        std::vector<std::int64_t> counts(comm_.size());
+        for (const HaloPlan::Message& message : messages) counts[message.rank] = message.count;
+        return counts;
+    }
+
+    const Communicator& comm_;
+    const Device& device_;
+    const HaloPlan& plan_;
+    std::size_t owned_;
+};
+
+// PMIS: in each round, the undecided points that beat all their undecided neighbours become coarse.
+template <class T>
+Array<Index> split_points(const DistributedMatrix<T>& S, const Sharing& sharing) {
+    const Device& device = S.device();
+    const Pattern strong{S.local().rows, S.local().row_start, S.local().column};
+    Array<Index> states = sharing.zeroed(), beaten = sharing.zeroed();
+    count_dependants(device, strong, states);
+    sharing.add_halo_to_owners(states);
+    set_priorities(device, strong, S.rows().first(), states);
+    for (bool undecided = true; undecided; set_zero(device, beaten)) {
+        sharing.update_halo(states);
+        mark_beaten(device, strong, states, beaten);
+        sharing.add_halo_to_owners(beaten);
+        make_unbeaten_coarse(device, strong.rows, beaten, states);
+        sharing.update_halo(states);
+        undecided = S.comm().any(make_dependants_fine(device, strong, states) > 0);
+    }
+    sharing.update_halo(states);
+    return states;
+}
+
+// Neighbouring ranks hand their rows to the first among them.
+Partition on_enough_ranks(const Partition& spread, int rank, GlobalIndex unknowns) {
+    const auto ranks = std::ssize(spread.starts()) - 1;
+    const GlobalIndex group =
+        divide_up<GlobalIndex>(ranks, std::clamp<GlobalIndex>(unknowns / least_rows_per_rank, 1, ranks));
+    std::vector<GlobalIndex> starts(ranks + 1);
+    for (GlobalIndex r = 0; r <= ranks; ++r)
+        starts[r] = spread.starts()[std::min<GlobalIndex>(divide_up(r, group) * group, ranks)];
+    return {std::move(starts), rank};
+}
+
+Partition rescaled(const Partition& partition, int rank, int times, int over) {
+    std::vector<GlobalIndex> starts(partition.starts().begin(), partition.starts().end());
+    for (GlobalIndex& start : starts) start = start * times / over;
+    return {std::move(starts), rank};
+}
+
+template <class T>
+DistributedMatrix<T> scalar_prolongation(const DistributedMatrix<T>& A, int node_size) {
+    const Communicator& comm = A.comm();
+    const Device& device = A.device();
+    Strength<T> strength = find_strength(device, A.local(), strength_threshold);
+    const DistributedMatrix<T> S = A.with_same_halo(std::move(strength.couplings));
+    const Sharing sharing(S);
+    const Array<Index> states = split_points(S, sharing);
+
+    const Array<Index> before = count_coarse_points(device, A.rows().count(), states);
+    const Partition spread = Partition::of_counts(comm, value_at(device, before.end() - 1));
+    const Array<GlobalIndex> of_halo = to_device(device, sharing.from_owners(before, spread.first()));
+    const DistributedMatrix<T> direct =
+        S.sibling(A.rows(), on_enough_ranks(spread, comm.rank(), spread.total() * node_size),
+                  direct_couplings(device, S.local(), states,
+                                   {before.data(), of_halo.data(), spread.first(), A.rows().count()}));
+
+    // On a level whose rows are long already, small weights cost more in fill than they save in iterations.
+    const auto least_share = static_cast<T>(A.total_entries() > 17 * A.rows().total() ? 0.3 : 0.1);
+    const StackedRows<T> coarse_rows(direct, S.halo()), strong_rows(S, S.halo());
+    return coarse_rows.distribute(
+        A.rows(),
+        interpolate<T>(device, {S.local(), strength.diagonal.data(), states.data(), coarse_rows.view(),
+                                strong_rows.view(), strong_rows.before(), most_weights, least_share}));
+}
+
+}  // namespace
+
+template <class T>
+DistributedMatrix<T> prolongation(const DistributedMatrix<T>& A, int node_size) {
+    if (node_size == 1) return scalar_prolongation(A, 1);
+    const int rank = A.comm().rank();
+    const Partition nodes = rescaled(A.rows(), rank, 1, node_size);
+    const DistributedMatrix<T> P = scalar_prolongation(
+        A.sibling(nodes, nodes, sum_blocks(A.device(), A.local(), A.column_numbers(), node_size)), node_size);
+    return A.sibling(A.rows(), rescaled(P.columns(), rank, node_size, 1),
+                     expand_to_unknowns(A.device(), P.local(), P.column_numbers(), node_size));
+}
+
+template DistributedMatrix<float> prolongation(const DistributedMatrix<float>&, int);
+template DistributedMatrix<double> prolongation(const DistributedMatrix<double>&, int);
+
+}  // namespace krylith

@@ -1,0 +1,174 @@
+#include <Eigen/Core>
+
+#include "solver/matrix/algebra.hpp"
+#include "solver/matrix/intake.hpp"
+#include "solver/matrix/transfer.hpp"
+#include "solver/precond/amg/prolongation.hpp"
+#include "tests/solver/grids.hpp"
+
+namespace krylith::test {
+namespace {
+
+using testing::HasSubstr;
+
+using Multigrid = OnEachDevice;
+INSTANTIATE_TEST_SUITE_P(, Multigrid, each_device(), device_name);
+
+template <class T>
+Eigen::MatrixXd in_eigen(const DistributedMatrix<T>& A) {
+    std::vector<GlobalIndex> all(A.rows().total());
+    std::iota(all.begin(), all.end(), 0);
+    const RowBlock rows = fetch_rows(A, all);
+    Eigen::MatrixXd matrix = Eigen::MatrixXd::Zero(A.rows().total(), A.columns().total());
+    for (Index i = 0; i < rows.rows(); ++i) {
+        EXPECT_TRUE(std::is_sorted(rows.column.begin() + rows.row_start[i],
+                                   rows.column.begin() + rows.row_start[i + 1]));
+        for (Index p = rows.row_start[i]; p < rows.row_start[i + 1]; ++p)
+            matrix(i, rows.column[p]) = rows.value[p];
+    }
+    return matrix;
+}
+
+TEST_P(Multigrid, TheGalerkinProductIsEigens) {
+    for (const RowBlock& rows :
+         {grid(14, 0.1, shuffled(196, 1)), rows_of(random_system(90, 2)), rows_of(transport(3))}) {
+        const auto A = take_in(world(), device(), upload(device(), rows)).matrix;
+        const auto P = prolongation(A, 1);
+        Array<Index> ap, rap;
+        const Eigen::MatrixXd ours = in_eigen(product(transposed(P), product(A, P, ap), rap)),
+                              p = in_eigen(P);
+        const Eigen::MatrixXd expected =
+            p.transpose().lazyProduct(Eigen::MatrixXd(in_eigen(A).lazyProduct(p)));
+        ASSERT_GT(ours.rows(), 0);
+        EXPECT_LT(ours.rows(), 0.7 * rows.columns);
+        EXPECT_LE((ours - expected).norm(), 1e-14 * expected.norm());
+    }
+}
+
+TEST_P(Multigrid, ProductsCopeWithRowsOfAnyLength) {
+    // A row of 1500 entries among rows of 1 or 2 outgrows each table but the last.
+    constexpr int n = 1500;
+    Dense hub(n, std::vector<double>(n));
+    for (int i = 0; i < n; ++i) hub[i][i] = hub[7][i] = hub[i / 40][i] = 1 + i % 5;
+    const auto A = take_in(world(), device(), upload(device(), rows_of(hub))).matrix;
+    Array<Index> offsets;
+    auto square = product(A, A, offsets);
+    Array<double> y(device(), A.rows().count());
+    square.multiply(to_device(device(), share_of(known_solution(n), A.rows()).values), y);
+    EXPECT_LT(relative_distance(whole(to_host(device(), y)), times(hub, times(hub, known_solution(n)))),
+              1e-14);
+}
+
+TEST_P(Multigrid, InterpolationKeepsConstantsAwayFromTheWalls) {
+    const auto A = take_in(world(), device(), upload(device(), grid(20, 0.1))).matrix;
+    const Eigen::MatrixXd P = in_eigen(prolongation(A, 1));
+    EXPECT_GE(P.minCoeff(), 0);
+    for (int y = 1; y < 19; ++y)
+        for (int x = 1; x < 19; ++x) {
+            EXPECT_NEAR(P.row(20 * y + x).sum(), 1, 1e-14);
+            EXPECT_LE((P.row(20 * y + x).array() != 0).count(), 4);
+        }
+}
+
+TEST_P(Multigrid, TheHierarchyDoesNotDependOnTheRanks) {
+    const Options options{.precond = Precond::amg, .backward_tol = 0};
+    const RowBlock A = grid(130, 0.1);
+    const Result together = solve_rows(device(), A, options);
+    RowBlock on_root = repartition(world(), A, all_on_root(world(), A.columns));
+    const Result alone = solve_rows(device(), on_root, options);
+    EXPECT_TRUE(together.converged());
+    EXPECT_LE(together.iterations, 25);
+    EXPECT_EQ(together.iterations, alone.iterations);
+    EXPECT_GE(together.levels.size(), 4);
+    EXPECT_EQ(together.operator_complexity(), alone.operator_complexity());
+    EXPECT_EQ(solve_rows(device(), A, options).history, together.history);
+}
+
+TEST_P(Multigrid, SignsScalesAndPrecisionChangeLittle) {
+    const auto iterations = [](const std::function<double(GlobalIndex)>& row_factor, Precision precision) {
+        RowBlock A = grid(50, 0.1);
+        for (Index i = 0; i < A.rows(); ++i)
+            for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p)
+                A.value[p] *= row_factor(A.partition.first() + i);
+        const Result result = solve_rows(
+            device(), A, {.precond = Precond::amg, .precision = precision, .rtol = 1e-10, .backward_tol = 0});
+        EXPECT_TRUE(result.converged());
+        EXPECT_EQ(result.choice, "amg");
+        return result.iterations;
+    };
+    const int plain = iterations([](GlobalIndex) { return 1; }, Precision::double_only);
+    EXPECT_NEAR(iterations([](GlobalIndex) { return -1e200; }, Precision::mixed), plain, 1);
+    EXPECT_NEAR(iterations([](GlobalIndex i) { return i % 3 == 0 ? -1e-200 : 1e-200; }, Precision::mixed),
+                plain, 2);
+    EXPECT_NEAR(
+        iterations([](GlobalIndex i) { return std::pow(1e5, random_number(1, i)); }, Precision::automatic),
+        plain, 4);
+}
+
+TEST_P(Multigrid, NewValuesReuseTheCoarsening) {
+    RowBlock A = grid(80, 0.1);
+    LinearSolver solver(world(), device(), A, {.backward_tol = 0});
+    const std::vector<double> b(A.columns, 1);
+    const Solved first = solve(solver, A.partition, b);
+    EXPECT_EQ(first.preconditioner, "amg");
+
+    const RowBlock next = grid(80, 0.09);
+    solver.update_values_on_device(to_device(device(), next.value));
+    const std::size_t held = device().bytes_in_use();
+    const Solved refreshed = solve(solver, A.partition, b);
+    LinearSolver fresh(world(), device(), next, {.backward_tol = 0});
+    const Solved expected = solve(fresh, A.partition, b);
+    EXPECT_LT(relative_distance(refreshed.x, expected.x), 1e-7);
+    EXPECT_GT(relative_distance(refreshed.x, first.x), 0.1);
+    EXPECT_LE(refreshed.iterations, expected.iterations + 2);
+    EXPECT_EQ(refreshed.operator_complexity(), first.operator_complexity());
+
+    const std::size_t with_fresh = device().bytes_in_use();
+    solver.update_values_on_device(to_device(device(), A.value));
+    EXPECT_EQ(solve(solver, A.partition, b).x, first.x);
+    EXPECT_EQ(device().bytes_in_use(), with_fresh);
+    EXPECT_GT(with_fresh, held);
+}
+
+TEST_P(Multigrid, NewValuesThatSpoilTheAnalysisAreAnalysedAgain) {
+    RowBlock A = rows_of({{2, 1}, {1, 2}});
+    const auto values_of = [&](double diagonal, double other) {
+        for (Index p = 0; p < A.entries(); ++p)
+            A.value[p] = A.column[p] == A.partition.first() + p / 2 ? diagonal : other;
+        return to_device(device(), A.value);
+    };
+    LinearSolver solver(world(), device(), A, {.precond = Precond::ilu0});
+    solver.update_values_on_device(values_of(1, 0));
+    EXPECT_THAT(solve(solver, A.partition, {3, 4}).x, testing::Pointwise(testing::DoubleNear(1e-12), {3, 4}));
+    solver.update_values_on_device(values_of(0, 1));
+    EXPECT_THAT(error_of([&] { solver.update_values_on_device(values_of(1, NAN)); }).what(),
+                HasSubstr("row 1"));
+    EXPECT_THAT(solve(solver, A.partition, {3, 4}).x, testing::Pointwise(testing::DoubleNear(1e-12), {4, 3}));
+}
+
+TEST_P(Multigrid, AFailedCoarseningIsSaidAndAutoMovesOn) {
+    // Every unknown depends on the first, whose coarse row is therefore as long as the matrix.
+    const GlobalIndex n = GlobalIndex{6000} * world().size();
+    RowBlock A{Partition::even(world(), n), n};
+    for (GlobalIndex i = A.partition.first(); i < A.partition.end(); ++i) {
+        A.column.insert(A.column.end(), {i == 0 ? 1 : 0, i});
+        A.value.insert(A.value.end(), {-1, 2});
+        A.row_start.push_back(static_cast<Index>(A.column.size()));
+    }
+    const Result named = solve_rows(device(), A, {.precond = Precond::amg, .partition = Partitioning::rows});
+    EXPECT_EQ(named.status, Status::breakdown);
+    EXPECT_THAT(named.explanation, HasSubstr("amg was no use: a coarse row"));
+    const Result automatic = solve_rows(device(), A, {.partition = Partitioning::rows});
+    EXPECT_TRUE(automatic.converged());
+    EXPECT_THAT(automatic.choice, testing::StartsWith("amg was no use"));
+}
+
+TEST_P(Multigrid, AutoMovesOnFromAnIndefiniteSystem) {
+    const Result result = solve_rows(device(), grid(72, 1.3), {.rtol = 1e-12});
+    EXPECT_TRUE(result.converged());
+    EXPECT_THAT(result.choice, testing::StartsWith("amg stalled after"));
+    EXPECT_LE(result.iterations, 100);
+}
+
+}  // namespace
+}  // namespace krylith::test
