@@ -32,7 +32,7 @@ def write_stencil(path: Path, side: int) -> None:
 
 def time_scipy(path: Path) -> dict[str, float]:
     start = time.perf_counter()
-    matrix = scipy.io.mmread(path)
+    matrix = scipy.io.mmread(path, spmatrix=False)
     parsed = time.perf_counter()
     scipy.sparse.csr_array(matrix)
     return {

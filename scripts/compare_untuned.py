@@ -48,29 +48,27 @@ class Solver:
             reports.append(report | {"total": report["seconds"]["setup"] + report["seconds"]["solve"]})
         return min(reports, key=lambda report: report["total"])
 
-    def generate(self, problem: str) -> tuple[Path, Any]:
-        """A problem's matrix, stored without its right-hand side so that the solver takes A x_true."""
-        path = self.folder / "original.h5"
-        subprocess.run(
-            [self.program, "generate", problem, "-o", str(path)], check=True, stdout=subprocess.PIPE
-        )
+    def generate(self, problem: str) -> tuple[Any, Any]:
+        path = self.folder / "generated.h5"
+        subprocess.run([self.program, "generate", problem, "-o", path], check=True, stdout=subprocess.PIPE)
         with h5py.File(path) as stored:
-            matrix = scipy.sparse.csr_array(
-                tuple(stored["A"][name][()] for name in ("data", "indices", "indptr"))
-            )
-        return self.store("original.h5", matrix), matrix
+            arrays = tuple(stored["A"][name][()] for name in ("data", "indices", "indptr"))
+            return scipy.sparse.csr_array(arrays), stored["b"][()]
 
-    def store(self, name: str, matrix: Any) -> Path:
+    def store(self, name: str, matrix: Any, b: Any = None) -> Path:
+        """With no b, the solver takes A x_true."""
         matrix = matrix.tocsr().sorted_indices()
         with h5py.File(self.folder / name, "w") as stored:
             group = stored.create_group("A")
             group.update({"data": matrix.data, "indices": matrix.indices, "indptr": matrix.indptr})
             group.attrs.update({"shape": matrix.shape, "encoding-type": "csr_matrix"})
+            if b is not None:
+                stored["b"] = b
         return self.folder / name
 
 
 def time_splu(path: Path, repeats: int) -> float:
-    matrix = scipy.sparse.csc_array(scipy.io.mmread(path))
+    matrix = scipy.sparse.csc_array(scipy.io.mmread(path, spmatrix=False))
     b = matrix @ (1 + np.sin(np.arange(matrix.shape[0])) / 2)
     seconds = []
     for _ in range(repeats):
@@ -94,13 +92,14 @@ def show(name: str, report: Report) -> None:
     print(
         f"{name:<10} {report['ranks']} rank(s): {seconds['setup']:.3f} + {seconds['solve']:.3f}"
         f" = {report['total']:.3f} s, {report['iterations']} iterations of {report['preconditioner']},"
-        f" error {report['relative_error']:.0e}, halo {report['halo']}",
+        f" halo {report['halo']}",
         flush=True,
     )
 
 
 def compare_scrambled(solver: Solver, arguments: argparse.Namespace) -> None:
-    original, matrix = solver.generate(arguments.problem)
+    matrix, _ = solver.generate(arguments.problem)
+    original = solver.store("original.h5", matrix)
     random = np.random.default_rng(1)
     rows, columns = (scipy.sparse.diags_array(10 ** random.uniform(-4, 4, matrix.shape[0])) for _ in range(2))
     scrambled = solver.store(
@@ -117,12 +116,13 @@ def compare_scrambled(solver: Solver, arguments: argparse.Namespace) -> None:
 
 
 def compare_renumbered(solver: Solver, arguments: argparse.Namespace) -> None:
-    original, matrix = solver.generate(arguments.problem)
+    matrix, b = solver.generate(arguments.problem)
+    original = solver.store("original.h5", matrix, b)
     order = np.random.default_rng(1).permutation(matrix.shape[0])
-    renumbered = solver.store("renumbered.h5", matrix[order][:, order])
+    renumbered = solver.store("renumbered.h5", matrix[order][:, order], b[order])
     for ranks in arguments.ranks:
-        show("original", solver.solve(original, ranks=ranks))
-        show("renumbered", solver.solve(renumbered, ranks=ranks))
+        show("original", solver.solve(original, "--backward-tol", "0", ranks=ranks))
+        show("renumbered", solver.solve(renumbered, "--backward-tol", "0", ranks=ranks))
 
 
 def main() -> None:

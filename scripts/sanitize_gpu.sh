@@ -8,12 +8,18 @@ programs=${1:-build/bin}
 export RC_PARAMS='seed=1 max_success=5 noshrink=1'
 long='*TwoBillion*:*ManySolves*:*Singular*:*Unreachable*:*AnyScale*'
 
+# racecheck is slower still. These reach every kernel that uses shared memory.
+shared='*Kernels*/gpu:*Galerkin*/gpu:*AnyLength/gpu:*Textbook*/gpu:*Auction*/gpu:*RandomSystems*/gpu'
+
 for tool in memcheck initcheck racecheck; do
     options=(--tool "$tool" --error-exitcode 1)
-    # racecheck warns of cuSPARSE's own kernel.
-    [[ $tool != racecheck ]] || options+=(--kernel-name-exclude kns=cusparse)
+    tests='*/gpu'
+    if [[ $tool == racecheck ]]; then
+        options+=(--kernel-name-exclude kns=cusparse)  # It warns of cuSPARSE's own kernel.
+        tests=$shared
+    fi
     for program in kernels_test solver_test; do
         echo "==> $tool: $program"
-        compute-sanitizer "${options[@]}" "$programs/$program" --gtest_brief=1 --gtest_filter="*/gpu-$long"
+        compute-sanitizer "${options[@]}" "$programs/$program" --gtest_brief=1 --gtest_filter="$tests-$long"
     done
 done
