@@ -91,7 +91,10 @@ struct InterpolateRow : InterpolationInput<T> {
         candidates.keep_largest(this->most_weights, this->least_share);
         T kept = 0;
         for (int k = 0; k < candidates.count; ++k) kept += candidates.at[k].value;
-        const T row_sum = own > candidates.total ? candidates.total / own : 1;
+        // A sum a little over 1 is real where a neighbour's unknown runs smaller, as a scarcer species does.
+        // Far over 1, it comes of a lumped diagonal that has all but cancelled.
+        constexpr T most_row_sum = 1.25;
+        const T row_sum = most_row_sum * own > candidates.total ? candidates.total / own : most_row_sum;
         length[i] = candidates.count;
         for (int k = 0; k < candidates.count; ++k)
             weights[std::size_t(k) * S.rows + i] = {candidates.at[k].column,
