@@ -80,8 +80,9 @@ void Ladder::build() {
         if (flaw.empty()) break;
         attempt_.reset();
         // An early LU only asks whether it would be cheap, and the next one's reason answers.
-        if (choice.precond != Precond::lu || choice.most_flops >= 1e12)
-            story_ += fmt::format("{} was no use: {}; ", name_of(choice.precond), flaw);
+        if (choice.precond == Precond::lu && choice.most_flops < 1e12) continue;
+        const std::string told = fmt::format("{} was no use: {}; ", name_of(choice.precond), flaw);
+        if (!story_.ends_with(told)) story_ += told;
     }
     seconds_ += stopwatch.seconds();
 }
@@ -92,6 +93,8 @@ void Ladder::describe(Result& result) const {
     if (attempt_) {
         attempt_->describe(result);
         result.choice += result.preconditioner;
+        if (rung_ > 0 && choices_[rung_ - 1].single_precision && last_tried_ == Precond::amg)
+            result.choice += " in double precision";
         if (choices_[rung_].matching) result.choice += " after matching";
         if (options_.precond == Precond::automatic)
             result.choice += fmt::format(", since {}", choices_[rung_].reason);

@@ -13,7 +13,9 @@
 namespace krylith {
 namespace {
 
-Error too_dense() { return input_error("a coarse row would have over {} entries", longest_product_row); }
+Error too_dense() {
+    return input_error("a coarse point would be coupled to over {} others", longest_product_row);
+}
 
 template <class T>
 struct Entry {

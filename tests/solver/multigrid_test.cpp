@@ -157,7 +157,8 @@ TEST_P(Multigrid, AFailedCoarseningIsSaidAndAutoMovesOn) {
     }
     const Result named = solve_rows(device(), A, {.precond = Precond::amg, .partition = Partitioning::rows});
     EXPECT_EQ(named.status, Status::breakdown);
-    EXPECT_THAT(named.explanation, HasSubstr("amg was no use: a coarse row"));
+    EXPECT_THAT(named.explanation, HasSubstr("amg was no use: a coarse"));
+    EXPECT_EQ(named.choice.rfind("amg was no use"), 0) << "said more than once";
     const Result automatic = solve_rows(device(), A, {.partition = Partitioning::rows});
     EXPECT_TRUE(automatic.converged());
     EXPECT_THAT(automatic.choice, testing::StartsWith("amg was no use"));
