@@ -79,8 +79,7 @@ void Ladder::build() {
         }
         if (flaw.empty()) break;
         attempt_.reset();
-        // An early LU only asks whether it would be cheap, and the next one's reason answers.
-        if (choice.precond == Precond::lu && choice.most_flops < 1e12) continue;
+        if (choice.is_probe) continue;
         const std::string told = fmt::format("{} was no use: {}; ", name_of(choice.precond), flaw);
         if (!story_.ends_with(told)) story_ += told;
     }

@@ -42,9 +42,11 @@ std::vector<Choice> choices_for(const CheckedMatrix& A, const Diagonal& diagonal
     // iterations. A weak diagonal makes iterating riskier, so it is worth more there. Larger matrices are
     // not even analysed, since that alone would take longer than iterating.
     const auto entries = static_cast<double>(A.matrix.total_entries());
-    if (can_gather && entries <= (strong ? 3e5 : 3e6))
-        add(Precond::lu, matching_later, "its factors are cheap").most_flops =
-            std::max(1e8, (strong ? 3e3 : 3e4) * entries);
+    if (can_gather && entries <= (strong ? 3e5 : 3e6)) {
+        Choice& cheap_lu = add(Precond::lu, matching_later, "its factors are cheap");
+        cheap_lu.most_flops = std::max(1e8, (strong ? 3e3 : 3e4) * entries);
+        cheap_lu.is_probe = true;
+    }
 
     add(Precond::ilu0, !strong, "an exact LU would be slow");
     if (!cg) add(Precond::ilut, matching_later, "it keeps more fill");

@@ -17,6 +17,7 @@ struct Choice {
     int restart;
     double fill;
     double most_flops = std::numeric_limits<double>::infinity();  // an LU that would take more is passed over
+    bool is_probe = false;  // only asks whether it would be cheap, so passing it over is not news
     bool single_precision = false;
     int patience =
         4000;  // it gives way to the next choice if it looks like needing more iterations than this
