@@ -52,6 +52,11 @@ Device Device::gpu([[maybe_unused]] int ordinal, int threads) {
     return device;
 }
 
+int Device::current_gpu() {
+    if constexpr (built_with_cuda) return cuda::Context::current_gpu();
+    throw DeviceError("this build of Krylith has no GPU support");
+}
+
 void* Device::allocate(std::size_t bytes, Memory memory) const {
     const std::size_t counted = memory == Memory::pinned ? 0 : bytes;
     void* pointer = nullptr;
@@ -104,6 +109,25 @@ void Device::set_bytes(void* to, int byte, std::size_t bytes) const {
 
 void Device::wait() const {
     if (is_gpu()) context().wait();
+}
+
+void Device::make_current() const {
+    if (is_gpu()) context().make_current();
+}
+
+bool Device::holds(const void* pointer) const { return is_gpu() && context().holds(pointer); }
+
+void Device::follow(void* stream) const {
+    if (is_gpu()) context().order(static_cast<CUstream_st*>(stream), context().stream());
+}
+
+void Device::lead(void* stream) const {
+    if (is_gpu()) context().order(context().stream(), static_cast<CUstream_st*>(stream));
+}
+
+std::size_t Device::bytes_across_bus() {
+    if constexpr (built_with_cuda) return cuda::Context::bytes_across_bus();
+    return 0;
 }
 
 Marker::Marker(const Device& device) : device_(device) {

@@ -42,6 +42,8 @@ class Device {
 public:
     static Device cpu(int threads = 1);
     static Device gpu(int ordinal, int threads = 1);  // the threads serve set-up work on the host
+    // The ordinal of the GPU that the calling thread last chose.
+    static int current_gpu();
 
     // A constant in a build without CUDA, so that calls into kernels/cuda drop out of it.
     [[gnu::always_inline]] bool is_gpu() const { return built_with_cuda && state_->context != nullptr; }
@@ -55,6 +57,14 @@ public:
     void copy(void* to, const void* from, std::size_t bytes) const;
     void set_bytes(void* to, int byte, std::size_t bytes) const;
     void wait() const;
+
+    // Directs this thread's CUDA calls to this GPU.
+    void make_current() const;
+    // Whether that address is in this GPU's memory, or in managed memory.
+    bool holds(const void* pointer) const;
+    // Work queued here from now on waits for what another CUDA stream has queued, or the other way round.
+    void follow(void* stream) const;
+    void lead(void* stream) const;
 
     void count_work(double bytes, double flops) const {
         state_->work = {state_->work.bytes + bytes, state_->work.flops + flops};
@@ -71,6 +81,8 @@ public:
     // For tests: allocations past the limit fail, and poisoned ones start as NaN or -1.
     void limit_memory(std::size_t bytes) const { state_->limit = bytes; }
     void poison_allocations(bool poison) const { state_->poison = poison; }
+    // For tests: the bytes that any GPU has copied to or from the host since the first call.
+    static std::size_t bytes_across_bus();
 
 private:
     struct State {

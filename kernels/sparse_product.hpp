@@ -54,8 +54,6 @@ public:
     void interior(const ProductTerms<T>& terms) const;
     void boundary(const ProductTerms<T>& terms, const T* halo) const;
 
-    bool uses_cusparse() const { return cusparse_ != nullptr; }
-
 private:
     Device device_;
     CsrView<T> A_;

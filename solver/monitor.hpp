@@ -1,19 +1,13 @@
 #pragma once
 
 #include <exception>
-#include <functional>
 #include <vector>
+
+#include <krylith/result.hpp>
 
 #include "solver/comm/communicator.hpp"
 
 namespace krylith {
-
-struct Progress {
-    int iteration = 0;
-    double relative_residual = 0;  // an estimate, within a cycle
-};
-// Called on every rank after each iteration; false, on any rank, ends the solve with the cycle.
-using Monitor = std::function<bool(const Progress&)>;
 
 inline constexpr int longest_cycle = 10000;  // iterations
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <cstdint>
 
@@ -26,10 +27,14 @@ bool allocated(cudaError_t status) {
     return false;
 }
 
+// Counting costs time, so it starts when the count is first asked for.
+std::atomic<bool> watching_bus = false;
+std::atomic<std::size_t> bus_bytes = 0;
+
 }  // namespace
 
-Context::Context(int ordinal) {
-    check(cudaSetDevice(ordinal), "start");
+Context::Context(int ordinal) : ordinal_(ordinal) {
+    make_current();
     check(cudaDeviceGetAttribute(&multiprocessors_, cudaDevAttrMultiProcessorCount, ordinal), "start");
 
     cudaStream_t stream = nullptr;
@@ -53,6 +58,33 @@ Context::Context(int ordinal) {
     void* mailbox = nullptr;
     check(cudaMallocHost(&mailbox, mailbox_bytes), "pin host memory");
     mailbox_.reset(mailbox, cudaFreeHost);
+    handover_ = create_event();
+}
+
+int Context::current_gpu() {
+    int ordinal = 0;
+    check(cudaGetDevice(&ordinal), "start");
+    return ordinal;
+}
+
+void Context::make_current() const { check(cudaSetDevice(ordinal_), "start"); }
+
+bool Context::holds(const void* pointer) const {
+    cudaPointerAttributes found{};
+    check(cudaPointerGetAttributes(&found, pointer), "tell where an array is");
+    return found.type == cudaMemoryTypeManaged ||
+           (found.type == cudaMemoryTypeDevice && found.device == ordinal_);
+}
+
+void Context::order(cudaStream_t first, cudaStream_t second) const {
+    const auto event = static_cast<cudaEvent_t>(handover_.get());
+    check(cudaEventRecord(event, first), "use the caller's stream");
+    check(cudaStreamWaitEvent(second, event), "use the caller's stream");
+}
+
+std::size_t Context::bytes_across_bus() {
+    watching_bus = true;
+    return bus_bytes;
 }
 
 cusparseContext* Context::cusparse() {
@@ -114,6 +146,7 @@ std::size_t Context::bytes_available() const {
 }
 
 void Context::copy(void* to, const void* from, std::size_t bytes) const {
+    if (watching_bus && holds(to) != holds(from)) bus_bytes += bytes;
     check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream()), "copy memory");
 }
 

@@ -19,6 +19,13 @@ class Context {
 public:
     explicit Context(int ordinal);
 
+    static int current_gpu();
+    void make_current() const;
+    bool holds(const void* pointer) const;
+    // What `second` queues from now on waits for what `first` has queued.
+    void order(CUstream_st* first, CUstream_st* second) const;
+    static std::size_t bytes_across_bus();
+
     int multiprocessors() const { return multiprocessors_; }
     CUstream_st* stream() const { return stream_.get(); }
     cusparseContext* cusparse();
@@ -48,11 +55,12 @@ public:
     static void wait_for(void* event);
 
 private:
+    int ordinal_;
     int multiprocessors_ = 0;
     std::shared_ptr<CUstream_st> stream_;
     std::shared_ptr<CUmemPoolHandle_st> pool_;
     std::shared_ptr<cusparseContext> cusparse_;
-    std::shared_ptr<void> scratch_, finished_blocks_, mailbox_;
+    std::shared_ptr<void> scratch_, finished_blocks_, mailbox_, handover_;
     std::map<const void*, int> resident_blocks_;
 
     // Pinning takes about a millisecond, so pinned blocks are kept for the next solver.

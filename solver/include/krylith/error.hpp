@@ -3,6 +3,8 @@
 #include <stdexcept>
 #include <string>
 
+#include <krylith/export.h>
+
 namespace krylith {
 
 enum class ErrorKind {
@@ -11,7 +13,7 @@ enum class ErrorKind {
 };
 
 // Every rank of a solve throws the same one. The text names the place, the cause and the way out.
-class Error : public std::runtime_error {
+class KRYLITH_API Error : public std::runtime_error {
 public:
     Error(ErrorKind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}
 

@@ -1,9 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
+
+#include <krylith/export.h>
+#include <krylith/options.hpp>
 
 namespace krylith {
 
@@ -15,14 +19,21 @@ enum class Status {
     interrupted,     // the monitor asked to stop
 };
 
-const char* name_of(Status status);
+KRYLITH_API const char* name_of(Status status);
+
+struct Progress {
+    int iteration = 0;
+    double relative_residual = 0;  // an estimate, within a cycle
+};
+// Called on every rank after each iteration. False, on any rank, ends the solve within a few more.
+using Monitor = std::function<bool(const Progress&)>;
 
 struct LevelSize {
     std::int64_t rows = 0, entries = 0;
 };
 
 // How one solve went. The figures are those of the x that it returned, the best one found.
-struct Result {
+struct KRYLITH_API Result {
     Status status = Status::max_iterations;
     std::string explanation;  // the likely cause and the way out, unless converged
     std::vector<std::string> warnings;
@@ -37,6 +48,7 @@ struct Result {
 
     std::string preconditioner;     // the one that finished
     std::string choice;             // what was tried and why, in a line
+    Reuse reused = Reuse::nothing;  // what served that was made for earlier values
     double fill = 0;                // the preconditioner's entries over the matrix's
     std::vector<LevelSize> levels;  // of multigrid, finest first
     std::string partition;          // "rows" or "graph"
