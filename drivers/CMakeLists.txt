@@ -1,3 +1,28 @@
+# The public interface, as objects for the shared library and for whatever holds a copy of its own.
+add_library(krylith_interface OBJECT
+    cpp/arrays.cpp
+    cpp/entries.cpp
+    cpp/library.cpp
+    cpp/solver.cpp)
+set(public_headers
+    "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/solver/include>"
+    "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/cpp/include>"
+    "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/c/include>")
+target_include_directories(krylith_interface PUBLIC ${public_headers}
+    PRIVATE "${PROJECT_BINARY_DIR}/include/krylith_drivers")
+target_link_libraries(krylith_interface PUBLIC krylith_io)
+target_compile_definitions(krylith_interface PRIVATE KRYLITH_VERSION="${PROJECT_VERSION}")
+
+add_library(krylith SHARED)
+add_library(Krylith::krylith ALIAS krylith)
+target_include_directories(krylith PUBLIC ${public_headers})
+target_compile_features(krylith PUBLIC cxx_std_20)
+target_link_libraries(krylith PUBLIC MPI::MPI_CXX PRIVATE krylith_interface)
+target_link_options(krylith PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/cpp/exports.map")
+# Options and Result gain fields from one minor version to the next.
+set_target_properties(krylith PROPERTIES LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/cpp/exports.map"
+    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+
 krylith_add_layer(krylith_drivers
     bench/bench.cpp
     bench/benchmarks.cpp
@@ -14,7 +39,7 @@ krylith_add_layer(krylith_drivers
     cli/solve.cpp
     cli/solve_report.cpp
     problems/problems.cpp)
-target_link_libraries(krylith_drivers PUBLIC krylith_io PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(krylith_drivers PUBLIC krylith_interface PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(krylith_drivers PRIVATE KRYLITH_VERSION="${PROJECT_VERSION}")
 # Optimising these would take long and gain nothing that a user could notice.
 set_source_files_properties(cli/command_line.cpp cli/json.cpp PROPERTIES COMPILE_OPTIONS -O0)

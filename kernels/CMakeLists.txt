@@ -5,6 +5,7 @@ set(portable
     portable/columns.cpp
     portable/dominance.cpp
     portable/ilu0.cpp
+    portable/indices.cpp
     portable/interpolation.cpp
     portable/least_squares.cpp
     portable/nodes.cpp

@@ -37,7 +37,9 @@ krylith_add_layer(krylith_solver
     attempt.cpp
     ladder.cpp
     linear_solver.cpp
-    option_table.cpp)
+    option_table.cpp
+    upkeep.cpp
+    words.cpp)
 target_include_directories(krylith_solver PUBLIC include)
 target_link_libraries(krylith_solver PUBLIC krylith_kernels MPI::MPI_CXX fmt::fmt PRIVATE Eigen3::Eigen)
 target_link_libraries(krylith_solver PRIVATE SuiteSparse::KLU SuiteSparse::AMD METIS::METIS)

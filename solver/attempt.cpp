@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "kernels/portable/vectors.hpp"
 #include "solver/errors.hpp"
@@ -20,16 +21,19 @@ namespace {
 // The power of two that brings `size` near 1.
 double inverse_scale(double size) { return size > 0 ? std::ldexp(1, -std::max(std::ilogb(size), -1000)) : 1; }
 
-// A M should leave a vector about as long as it was. Past 1 / eps, rounding is all that is left of it.
-bool is_unstable(DistributedMatrix<double>& A, Preconditioner<double>& M) {
-    const Device& device = A.device();
-    Array<double> probe(device, A.rows().count()), solved(device, probe.size());
-    fill_random<double>(device, probe, A.rows().first(), 0);
-    A.comm().agree();
-    M.apply(probe, solved);
-    A.multiply(solved, probe);
-    return !(A.comm().merged(norm<double>(device, probe)).value() < 1e16 * std::sqrt(A.rows().total()));
-}
+// Nothing is known of it, so it is not trusted to be linear.
+class CallersPreconditioner : public Preconditioner<double> {
+public:
+    explicit CallersPreconditioner(Apply apply) : apply_(std::move(apply)) {}
+
+    void apply(std::span<const double> x, std::span<double> y) override { apply_(x, y); }
+    GlobalIndex entries() const override { return 0; }
+    bool is_exactly_linear() const override { return false; }
+    bool refresh(const DistributedMatrix<double>&, double) override { return true; }
+
+private:
+    Apply apply_;
+};
 
 }  // namespace
 
@@ -37,29 +41,41 @@ int usable_restart(int restart, GlobalIndex rows, int max_iters) {
     return static_cast<int>(std::clamp<GlobalIndex>(std::min<GlobalIndex>(rows, max_iters), 1, restart));
 }
 
-Attempt::Attempt(CheckedMatrix& A, const Diagonal& diagonal, const Choice& choice, const Options& options)
-    : kind_(choice.precond), preparation_(prepare(A, diagonal, kind_, choice.matching, options)) {
+Attempt::Attempt(CheckedMatrix& A, const Diagonal& diagonal, const Choice& choice, const Options& options,
+                 const Callbacks& callbacks)
+    : kind_(choice.precond),
+      matched_(choice.matching),
+      largest_(A.survey.largest.value),
+      preparation_(prepare(A, diagonal, kind_, choice.matching, options)) {
     DistributedMatrix<double>& matrix = preparation_.system.matrix();
     const Communicator& comm = matrix.comm();
     const double entries = std::max(1.0, static_cast<double>(matrix.total_entries()));
     imbalance_ = std::max(1.0, comm.max(matrix.local().entries) / entries * comm.size());
     halo_ = comm.sum<GlobalIndex>(matrix.halo().size());
 
+    is_callers_ = callbacks.precondition && options.precond == Precond::automatic;
+    if (is_callers_) M_ = std::make_unique<CallersPreconditioner>(callbacks.precondition);
     build_preconditioner(A, choice, options);
     if (!flaw_.empty()) return;
-    if (M_) fill_ = static_cast<double>(comm.sum(M_->entries())) / entries;
-    if ((kind_ == Precond::ilu0 || kind_ == Precond::ilut) && is_unstable(matrix, *M_)) {
+    if (has_unstable_factors()) {
         flaw_ = "its factors are unstable";
         return;
     }
-    const double scale = M_ ? 1 : inverse_scale(A.survey.largest.value);
+    if (M_) {
+        const auto stored = static_cast<double>(comm.sum(M_->entries()));
+        fill_ = stored / entries;
+        // An iteration reads the matrix, the preconditioner and some ten vectors.
+        refresh_cost_ = comm.sum(M_->refresh_work()) / (entries + stored + 10.0 * matrix.rows().total());
+    }
+    const Operator<double> product = preparation_.system.as_operator(callbacks.multiply);
+    const double scale = M_ ? 1 : inverse_scale(largest_);
     if (options.method == Method::cg)
-        method_ = std::make_unique<Cg>(matrix, M_.get(), scale);
+        method_ = std::make_unique<Cg>(product, M_.get(), scale);
     else if (options.method == Method::bicgstab)
-        method_ = std::make_unique<Bicgstab>(matrix, M_.get(), scale);
+        method_ = std::make_unique<Bicgstab>(product, M_.get(), scale);
     else
         method_ = std::make_unique<Gmres<double>>(
-            matrix, M_.get(), usable_restart(choice.restart, matrix.rows().total(), options.max_iters),
+            product, M_.get(), usable_restart(choice.restart, matrix.rows().total(), options.max_iters),
             options.flexible.value_or(M_ && !M_->is_exactly_linear()), scale);
     if (!preparation_.system.is_as_given())
         residual_ = Array<double>(matrix.device(), A.matrix.rows().count());
@@ -79,18 +95,16 @@ void Attempt::build_preconditioner(const CheckedMatrix& A, const Choice& choice,
             break;
         case Precond::ilu0: M_ = make_ilu0(matrix, schwarz, options.block_size > 1); break;
         case Precond::ilut: M_ = make_ilut(matrix, schwarz, choice.fill); break;
-        case Precond::amg: build_multigrid(choice.matching ? 1 : A.block_size, choice); break;
+        case Precond::amg: build_multigrid(A, choice); break;
         case Precond::lu: build_exact_lu(choice, options); break;
     }
 }
 
-void Attempt::build_multigrid(int block_size, const Choice& choice) {
+void Attempt::build_multigrid(const CheckedMatrix& A, const Choice& choice) {
     const DistributedMatrix<double>& matrix = preparation_.system.matrix();
     const auto make = choice.single_precision ? make_multigrid<float> : make_multigrid<double>;
-    const double largest = matrix.comm()
-                               .merged(norm<double>(matrix.device(), {matrix.local().value,
-                                                                      std::size_t(matrix.local().entries)}))
-                               .largest.value;
+    const double largest = largest_working_entry(A);
+    const int block_size = choice.matching ? 1 : A.block_size;
     try {
         matrix.comm().collectively([&] { M_ = make(matrix, largest, block_size); });
     } catch (const Error& error) {
@@ -100,8 +114,39 @@ void Attempt::build_multigrid(int block_size, const Choice& choice) {
     }
 }
 
+double Attempt::largest_working_entry(const CheckedMatrix& A) const {
+    if (preparation_.system.is_as_given()) return A.survey.largest.value;
+    DistributedMatrix<double>& matrix = preparation_.system.matrix();
+    return matrix.comm().merged(norm<double>(matrix.device(), matrix.values())).largest.value;
+}
+
+// A M should leave a vector about as long as it was. Past 1 / eps, rounding is all that is left of it.
+bool Attempt::has_unstable_factors() {
+    if (kind_ != Precond::ilu0 && kind_ != Precond::ilut) return false;
+    DistributedMatrix<double>& A = preparation_.system.matrix();
+    const Device& device = A.device();
+    Array<double> probe(device, A.rows().count()), solved(device, probe.size());
+    fill_random<double>(device, probe, A.rows().first(), 0);
+    A.comm().agree();
+    M_->apply(probe, solved);
+    A.multiply(solved, probe);
+    return !(A.comm().merged(norm<double>(device, probe)).value() < 1e16 * std::sqrt(A.rows().total()));
+}
+
+bool Attempt::follow(const CheckedMatrix& A) {
+    // The scalings were chosen to keep products far from overflow and underflow.
+    const double now = A.survey.largest.value;
+    if (now > 0x1p100 * largest_ || largest_ > 0x1p100 * now) return false;
+    return preparation_.system.follow_values();
+}
+
 bool Attempt::refresh(const CheckedMatrix& A) {
-    return M_ && preparation_.system.is_as_given() && M_->refresh(A.matrix, A.survey.largest.value);
+    if (!M_) return true;
+    DistributedMatrix<double>& matrix = preparation_.system.matrix();
+    // Matching left no entry larger than its pivot.
+    if (matched_ && kind_ != Precond::lu && !(assess_diagonal(matrix).largest_entry <= 100)) return false;
+    return M_->refresh(matrix, kind_ == Precond::amg ? largest_working_entry(A) : 0) &&
+           !has_unstable_factors();
 }
 
 void Attempt::build_exact_lu(const Choice& choice, const Options& options) {
@@ -123,6 +168,7 @@ void Attempt::build_exact_lu(const Choice& choice, const Options& options) {
 }
 
 void Attempt::describe(Result& result) const {
+    if (is_callers_) result.preconditioner = "user";
     result.fill = fill_;
     if (M_) result.levels = M_->levels();
     result.partition = preparation_.partitioned ? "graph" : "rows";

@@ -12,10 +12,19 @@
 
 namespace krylith {
 
+// The caller's own functions; either may be empty.
+struct Callbacks {
+    Apply multiply;      // in place of A, which then only serves to precondition
+    Apply precondition;  // in place of the automatic choice
+
+    bool is_matrix_free(const CheckedMatrix& A) const { return multiply && A.matrix.total_entries() == 0; }
+};
+
 // One choice, built: the prepared system, its preconditioner and the workspace to iterate with.
 class Attempt {
 public:
-    Attempt(CheckedMatrix& A, const Diagonal& diagonal, const Choice& choice, const Options& options);
+    Attempt(CheckedMatrix& A, const Diagonal& diagonal, const Choice& choice, const Options& options,
+            const Callbacks& callbacks = {});
 
     Precond kind() const { return kind_; }
     // Why it cannot be used; empty if it can.
@@ -27,24 +36,32 @@ public:
     Cycles cycles() {
         return {preparation_.system, *method_, residual_.empty() ? method_->residual() : residual_};
     }
-    // Takes A's new values, and says whether it could.
+    // These two take A's new values, first into the working system and then into the preconditioner. If they
+    // cannot, the attempt is of no more use.
+    bool follow(const CheckedMatrix& A);
     bool refresh(const CheckedMatrix& A);
+    // The work of a refresh, in iterations.
+    double refresh_cost() const { return refresh_cost_; }
     // Fills in what was used, and its warnings.
     void describe(Result& result) const;
 
 private:
     void build_preconditioner(const CheckedMatrix& A, const Choice& choice, const Options& options);
-    void build_multigrid(int block_size, const Choice& choice);
+    void build_multigrid(const CheckedMatrix& A, const Choice& choice);
     void build_exact_lu(const Choice& choice, const Options& options);
+    double largest_working_entry(const CheckedMatrix& A) const;
+    bool has_unstable_factors();
 
     Precond kind_;
+    bool matched_, is_callers_ = false;
+    double largest_;  // of A's entries, at the analysis
     Preparation preparation_;
     std::unique_ptr<Preconditioner<double>> M_;
     std::unique_ptr<KrylovMethod<double>> method_;
     Array<double> residual_;  // the user's, if that is not the one that the method starts from
     std::string flaw_;
     bool zero_pivot_ = false;
-    double fill_ = 0, imbalance_ = 1;
+    double fill_ = 0, imbalance_ = 1, refresh_cost_ = 0;
     GlobalIndex halo_ = 0;
 };
 

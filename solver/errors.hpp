@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cstddef>
+#include <cstdint>
 #include <string>
 #include <utility>
 
@@ -17,6 +17,11 @@ Error input_error(fmt::format_string<Args...> text, Args&&... args) {
 template <class... Args>
 Error machine_error(fmt::format_string<Args...> text, Args&&... args) {
     return {ErrorKind::machine, fmt::format(text, std::forward<Args>(args)...)};
+}
+
+// Follows the first of `count` things that a message is about.
+inline std::string like_more(std::int64_t count) {
+    return count > 1 ? fmt::format(", like {} more", count - 1) : "";
 }
 
 // Such as "1.4 GB".

@@ -1,58 +1,104 @@
 #include "solver/ladder.hpp"
 
 #include <algorithm>
+#include <climits>
 #include <utility>
 
 #include "solver/errors.hpp"
+#include "solver/krylov/cg.hpp"
 #include "solver/option_table.hpp"
 #include "solver/stopwatch.hpp"
 
 namespace krylith {
 
-Ladder::Ladder(CheckedMatrix& A, const Options& options) : A_(A), options_(options) { plan(); }
-
 void Ladder::plan() {
+    if (options_.precond == Precond::automatic &&
+        (callbacks_.precondition || callbacks_.is_matrix_free(A_))) {
+        const char* reason = callbacks_.precondition ? "it was given" : "there is no matrix";
+        choices_ = {{Precond::none, reason, false, options_.restart, options_.fill}};
+        return;
+    }
+    if (callbacks_.is_matrix_free(A_) && options_.precond != Precond::none)
+        throw input_error("precond {} needs a matrix beside the operator, and this one has no entries",
+                          name_of(options_.precond));
     if (options_.precond == Precond::automatic || relies_on_diagonal(options_.precond))
-        diagonal_ = assess_diagonal(A_);
+        diagonal_ = A_.survey.zero_diagonal ? Diagonal{} : assess_diagonal(A_.matrix);
     choices_ = choices_for(A_, diagonal_, options_);
 }
 
-void Ladder::refresh() {
-    const std::vector<Choice> before = choices_;
+Attempt* Ladder::current() {
+    if (attempt_) return attempt_.get();
+    const Stopwatch stopwatch;
+    if (options_.method == Method::cg && !callbacks_.multiply) require_symmetric(A_.matrix);
     plan();
+    rung_ = 0;
+    story_.clear();
+    seconds_ += stopwatch.seconds();
+    build();
+    return attempt_.get();
+}
+
+void Ladder::update(Reuse reuse) {
+    if (!attempt_) return;
+    told_to_keep_ = reuse == Reuse::preconditioner;
+    if (reuse == Reuse::automatic) reuse = failed_ ? Reuse::nothing : upkeep_.advise();
+    if (reuse == Reuse::nothing || attempt_->found_singular() || !attempt_->follow(A_)) return reset();
+    story_.clear();
+    reused_ = Reuse::preconditioner;
+    if (reuse == Reuse::analysis && !refresh()) reset();
+}
+
+// False if the analysis does not serve the new values.
+bool Ladder::refresh() {
+    const Stopwatch stopwatch;
     const auto same_method = [](const Choice& a, const Choice& b) {
         return a.precond == b.precond && a.matching == b.matching && a.single_precision == b.single_precision;
     };
-    stale_ = attempt_ && std::ranges::equal(before, choices_, same_method) && attempt_->refresh(A_);
-    if (!stale_) attempt_.reset();
-    current();
-}
-
-std::optional<int> Ladder::patience() const {
-    return has_stronger() ? std::optional(choices_[rung_].patience) : std::nullopt;
-}
-
-Attempt* Ladder::current() {
-    if (!attempt_) {
-        rung_ = 0;
-        story_.clear();
-        build();
+    bool serves = true;
+    if (attempt_->kind() != Precond::lu) {  // which pivots for itself
+        const Choice in_use = choices_[rung_];
+        plan();
+        serves = rung_ < choices_.size() && same_method(choices_[rung_], in_use);
     }
-    return attempt_.get();
+    serves = serves && attempt_->refresh(A_);
+    reused_ = Reuse::analysis;
+    upkeep_.refreshed();
+    seconds_ += stopwatch.seconds();
+    return serves;
+}
+
+Leash Ladder::leash(double digits) const {
+    Leash leash;
+    if (has_stronger()) leash.patience = choices_[rung_].patience;
+    if (reused_ == Reuse::preconditioner && !told_to_keep_)
+        leash.iterations = std::min(upkeep_.allowance(digits).value_or(INT_MAX), options_.max_iters / 2);
+    return leash;
+}
+
+bool Ladder::should_climb(const Stopping& stopping) {
+    upkeep_.observe(reused_, stopping.iterations_of_attempt(), stopping.digits_of_attempt());
+    failed_ = stopping.has_failed();
+    if (reused_ == Reuse::preconditioner) return stopping.is_unfinished();
+    return stopping.needs_help() && has_stronger();
 }
 
 // Where exact factors fail, nothing else will do better. Where ILUT fails on a matrix that is known to be
 // singular, there is probably no solution, and an expensive LU would only delay the diagnosis.
 bool Ladder::has_stronger() const {
-    if (stale_) return true;
+    if (reused_ != Reuse::nothing) return true;
     if (rung_ + 1 >= choices_.size()) return false;
     const Precond kind = choices_[rung_].precond;
     return kind != Precond::lu && !(kind == Precond::ilut && !deficiency_.empty());
 }
 
 Attempt* Ladder::climb(int iterations) {
+    if (reused_ == Reuse::preconditioner && refresh()) return attempt_.get();
+    if (reused_ != Reuse::nothing) {
+        reset();
+        return current();
+    }
     story_ += fmt::format("{} stalled after {} iterations; ", name_of(choices_[rung_].precond), iterations);
-    if (!std::exchange(stale_, false)) ++rung_;  // a stale one is first analysed afresh
+    ++rung_;
     attempt_.reset();
     build();
     return attempt_.get();
@@ -66,7 +112,7 @@ void Ladder::build() {
         std::string flaw;
         try {
             A_.matrix.comm().collectively(
-                [&] { attempt_ = std::make_unique<Attempt>(A_, diagonal_, choice, options_); });
+                [&] { attempt_ = std::make_unique<Attempt>(A_, diagonal_, choice, options_, callbacks_); });
             flaw = attempt_->flaw();
             deficiency_ = attempt_->deficiency();
             last_tried_ = choice.precond;
@@ -83,12 +129,16 @@ void Ladder::build() {
         const std::string told = fmt::format("{} was no use: {}; ", name_of(choice.precond), flaw);
         if (!story_.ends_with(told)) story_ += told;
     }
+    reused_ = Reuse::nothing;
+    failed_ = false;
+    if (attempt_) upkeep_.analysed(attempt_->refresh_cost());
     seconds_ += stopwatch.seconds();
 }
 
 void Ladder::describe(Result& result) const {
     result.preconditioner = name_of(last_tried_);
     result.choice = story_;
+    result.reused = reused_;
     if (attempt_) {
         attempt_->describe(result);
         result.choice += result.preconditioner;

@@ -6,23 +6,30 @@
 #include <vector>
 
 #include "solver/attempt.hpp"
+#include "solver/upkeep.hpp"
 
 namespace krylith {
 
-// The policy's choices, built one at a time. A solver that has climbed stays up for its later solves.
-// Every call that builds is collective.
+// The policy's choices, built one at a time. A solver that has climbed stays up until it analyses afresh.
+// What was made for earlier values counts as a rung below the same thing made anew. Every call that builds
+// is collective.
 class Ladder {
 public:
-    Ladder(CheckedMatrix& A, const Options& options);
+    Ladder(CheckedMatrix& A, const Options& options, const Callbacks& callbacks)
+        : A_(A), options_(options), callbacks_(callbacks) {}
 
     // The attempt in use, built if need be; null if none can be.
     Attempt* current();
     Attempt* built() const { return attempt_.get(); }
-    bool has_stronger() const;
-    // How many more iterations the attempt in use may look like needing; empty if it is the last.
-    std::optional<int> patience() const;
-    // After A's values have changed: keeps of the attempt in use what it can.
-    void refresh();
+    // Forgets the analysis.
+    void reset() { attempt_.reset(); }
+    // After A's values have changed.
+    void update(Reuse reuse);
+
+    // How long the attempt in use may go on, in a solve that must gain `digits`.
+    Leash leash(double digits) const;
+    // Takes note of how it did, and says whether to climb.
+    bool should_climb(const Stopping& stopping);
     // Gives up the one in use, which spent `iterations` in vain, for the next that can be built.
     Attempt* climb(int iterations);
 
@@ -34,9 +41,12 @@ public:
 private:
     void plan();
     void build();
+    bool refresh();
+    bool has_stronger() const;
 
     CheckedMatrix& A_;
     const Options& options_;
+    const Callbacks& callbacks_;
     Diagonal diagonal_;
     std::vector<Choice> choices_;
     std::size_t rung_ = 0;
@@ -44,7 +54,10 @@ private:
     std::string story_;  // of the rungs below
     std::string deficiency_;
     Precond last_tried_ = Precond::none;
-    bool stale_ = false;  // the attempt was analysed for earlier values
+    Upkeep upkeep_;
+    Reuse reused_ = Reuse::nothing;  // of what was made for earlier values
+    bool told_to_keep_ = false;
+    bool failed_ = false;  // in the latest solve
     double seconds_ = 0;
 };
 

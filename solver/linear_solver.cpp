@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "kernels/portable/residual.hpp"
 #include "kernels/portable/vectors.hpp"
 #include "solver/errors.hpp"
 #include "solver/krylov/bicgstab.hpp"
@@ -11,18 +12,19 @@
 #include "solver/krylov/error_estimate.hpp"
 #include "solver/ladder.hpp"
 #include "solver/matrix/intake.hpp"
+#include "solver/matrix/structure.hpp"
+#include "solver/matrix/transfer.hpp"
 #include "solver/option_table.hpp"
 #include "solver/stopwatch.hpp"
 
 namespace krylith {
-namespace {
 
 // A node's ranks share its host memory, which is granted on trust: running out later would kill the job.
-void require_memory(const Communicator& comm, const Device& device, const RowBlock& A,
+void require_memory(const Communicator& comm, const Device& device, GlobalIndex rows, GlobalIndex entries,
                     const Options& options) {
     const bool gpu = device.is_gpu();
     const auto available = static_cast<double>(device.bytes_available());
-    const double mine = bytes_for_solve(A.rows(), A.entries(), options);
+    const double mine = bytes_for_solve(rows, entries, options);
     const double needed = gpu ? mine : comm.node().sum(mine);
     if (needed > available)
         throw machine_error("the solve needs {} of {}, but {} is free; use more {}{}", readable_bytes(needed),
@@ -31,36 +33,65 @@ void require_memory(const Communicator& comm, const Device& device, const RowBlo
                             options.method == Method::gmres ? " or a smaller --restart" : "");
 }
 
-}  // namespace
-
 struct LinearSolver::State {
-    State(const Communicator& comm, const Device& device, DeviceRows rows, const Options& chosen)
-        : options(chosen),
-          A(take_in(comm, device, std::move(rows), options.block_size)),
-          ladder(A, options),
-          spare(device, A.matrix.rows().count()) {
-        if (options.method == Method::cg) require_symmetric(A.matrix);
-        ladder.current();
-    }
+    State(CheckedMatrix checked, Options chosen)
+        : options(std::move(chosen)),
+          A(std::move(checked)),
+          ladder(A, options, callbacks),
+          spare(A.matrix.device(), A.matrix.rows().count()) {}
 
     // Climbs the ladder until the system is solved or there is nothing stronger.
-    void iterate(std::span<const double> b, std::span<double> x, Stopping& stopping, Recorder& recorder) {
+    void iterate(const Equations& equations, std::span<double> x, Stopping& stopping, Recorder& recorder) {
         for (Attempt* attempt = ladder.current(); attempt != nullptr;) {
-            const int before = stopping.iterations();
-            stopping.begin_attempt(ladder.patience());
-            run_cycles(A.matrix, b, x, spare, attempt->cycles(), stopping, recorder);
-            if (!stopping.needs_help() || !ladder.has_stronger()) return;
-            attempt = ladder.climb(stopping.iterations() - before);
+            stopping.begin_attempt(ladder.leash(stopping.digits_wanted()));
+            run_cycles(equations, x, spare, attempt->cycles(), stopping, recorder);
+            require_callbacks_ran();
+            if (!ladder.should_climb(stopping)) return;
+            attempt = changing_ladder([&] { return ladder.climb(stopping.iterations_of_attempt()); });
         }
         if (stopping.iterations() > 0) return;
-        const Quality start = true_residual(A.matrix, b, x, spare);
+        const Quality start = true_residual(equations, x, spare);
+        require_callbacks_ran();
         stopping.observe(start);
         stopping.give_up(Status::breakdown);
         recorder.recomputed(0, start.residual);
     }
 
+    // A failure halfway leaves an attempt that no rank can use.
+    template <class Work>
+    auto changing_ladder(const Work& work) -> decltype(work()) {
+        try {
+            return A.matrix.comm().collectively(work);
+        } catch (...) {
+            ladder.reset();
+            throw;
+        }
+    }
+
+    // Within a cycle the other ranks could not hear of an exception. NaN ends the cycles on all of them.
+    Apply guarded(const Apply& callback, const char* name) {
+        if (!callback) return {};
+        return [this, callback, name](std::span<const double> x, std::span<double> y) {
+            try {
+                callback(x, y);
+            } catch (const std::exception& error) {
+                if (callback_failure.empty())
+                    callback_failure = fmt::format("the {} failed: {}", name, error.what());
+            } catch (...) {
+                if (callback_failure.empty()) callback_failure = fmt::format("the {} failed", name);
+            }
+            if (!callback_failure.empty()) A.matrix.device().set_bytes(y.data(), 0xff, y.size_bytes());
+        };
+    }
+
+    void require_callbacks_ran() {
+        if (!callback_failure.empty()) throw Error(ErrorKind::input, callback_failure);
+        if (callbacks.multiply || callbacks.precondition) A.matrix.comm().agree();
+    }
+
     // Unasked, only where it takes little time and the caller has not waived accuracy.
     bool wants_error_estimate(const Attempt& attempt) const {
+        if (callbacks.multiply) return false;
         const bool small = relies_on_diagonal(attempt.kind()) && A.matrix.total_entries() <= 1'000'000;
         return options.estimate_error.value_or(backward_tolerance(options) > 0 &&
                                                (attempt.kind() == Precond::lu || small));
@@ -75,6 +106,7 @@ struct LinearSolver::State {
         }
         const int max_iters = std::max(300, std::min(result.iterations, 100'000) * 2);
         result.error_estimate = estimate_error(A.matrix, b, x, attempt->cycles(), max_iters);
+        require_callbacks_ran();
         if (!result.error_estimate)
             result.warnings.emplace_back(
                 "the error could not be estimated; the matrix may be singular or nearly so");
@@ -96,7 +128,15 @@ struct LinearSolver::State {
                               value_at(A.matrix.device(), &vector[bad.first - rows.first()]), bad.first + 1);
     }
 
+    void require_weights(std::span<const double> weights) const {
+        if (const Occurrences bad = find_bad_weights(A.matrix.device(), weights, A.matrix.rows().first()))
+            throw input_error("weights must be positive and finite, and are not at row {} (counting from 1)",
+                              bad.first + 1);
+    }
+
     Options options;
+    Callbacks callbacks;
+    std::string callback_failure;  // the first in this solve
     CheckedMatrix A;
     Ladder ladder;
     Array<double> spare;
@@ -107,7 +147,7 @@ LinearSolver::LinearSolver(const Communicator& comm, const Device& device, const
                            const Options& options)
     : LinearSolver(comm, device, comm.collectively([&] {
           check_options(options);
-          require_memory(comm, device, A, options);
+          require_memory(comm, device, A.rows(), A.entries(), options);
           return upload(device, A);
       }),
                    options) {}
@@ -117,12 +157,16 @@ LinearSolver::LinearSolver(const Communicator& comm, const Device& device, Devic
     comm.collectively([&] {
         const Stopwatch setup;
         check_options(options);
-        state_ = std::make_unique<State>(comm, device, std::move(A), options);
+        state_ = std::make_unique<State>(take_in(comm, device, std::move(A), options.block_size), options);
+        state_->ladder.current();
         device.wait();
         state_->ladder.take_seconds();
         state_->unreported_setup_seconds = setup.seconds();
     });
 }
+
+LinearSolver::LinearSolver(CheckedMatrix A, const Options& options)
+    : state_(std::make_unique<State>(std::move(A), options)) {}
 
 LinearSolver::~LinearSolver() = default;
 
@@ -138,23 +182,35 @@ Result LinearSolver::solve(std::span<const double> b, std::span<double> x, const
     });
 }
 
-Result LinearSolver::solve_on_device(std::span<const double> b, std::span<double> x, const Monitor& monitor) {
+Result LinearSolver::solve_on_device(std::span<const double> b, std::span<double> x, const Monitor& monitor,
+                                     const SolveTerms& terms) {
     State& state = *state_;
     DistributedMatrix<double>& A = state.A.matrix;
     return A.comm().collectively([&] {
         const Stopwatch solve;
         state.require_vector("the right-hand side", b);
         state.require_vector("the initial guess", x);
-        const double b_norm = A.comm().merged(norm(A.device(), b)).value();
+        if (terms.weights) state.require_weights(*terms.weights);
+        const Equations equations{standing_for(A, state.callbacks.multiply), b, terms.weights};
+        const double b_norm = equations.norm_of(b);
         if (!std::isfinite(b_norm))
             throw input_error("the norm of the right-hand side overflows; scale the system");
         if (b_norm == 0) set_zero(A.device(), x);
 
-        Result result{.warnings = state.A.warnings};
-        Stopping stopping(state.options, b_norm);
+        const bool has_matrix = !state.callbacks.multiply;
+        Options rules = state.options;
+        rules.rtol = terms.rtol.value_or(rules.rtol);
+        rules.atol = terms.atol.value_or(rules.atol);
+        if (!has_matrix) rules.backward_tol = 0;
+        state.callback_failure.clear();
+
+        Result result;
+        if (has_matrix) result.warnings = state.A.warnings;
+        Stopping stopping(rules, b_norm);
         Recorder recorder(monitor, b_norm, result.history);
-        state.iterate(b, x, stopping, recorder);
+        state.iterate(equations, x, stopping, recorder);
         stopping.conclude(result);
+        if (!has_matrix) result.backward_error = NAN;
         result.history.shrink_to_fit();
         state.ladder.describe(result);
         state.add_error_estimate(b, x, result);
@@ -166,24 +222,58 @@ Result LinearSolver::solve_on_device(std::span<const double> b, std::span<double
     });
 }
 
-void LinearSolver::update_values_on_device(std::span<const double> values) {
+void LinearSolver::update_values_on_device(std::span<const double> values, Reuse reuse) {
     State& state = *state_;
     state.A.matrix.comm().collectively([&] {
         const Stopwatch setup;
         replace_values(state.A, values);
-        state.ladder.refresh();
+        state.changing_ladder([&] { state.ladder.update(reuse); });
         state.A.matrix.device().wait();
         state.ladder.take_seconds();
         state.unreported_setup_seconds += setup.seconds();
     });
 }
 
+void LinearSolver::set_options(const Options& options) {
+    State& state = *state_;
+    const GlobalIndex rows = state.A.matrix.rows().total();
+    const auto bearing_on_analysis = [&](Options all) {
+        all.max_iters =
+            usable_restart(longest_cycle, std::min<GlobalIndex>(rows, 4L * all.restart), all.max_iters);
+        all.rtol = all.atol = 0;
+        all.backward_tol.reset();
+        all.estimate_error.reset();
+        all.save_failure.clear();
+        return options_text(all);
+    };
+    if (options.block_size) state.A.block_size = checked_block_size(rows, *options.block_size);
+    if (bearing_on_analysis(options) != bearing_on_analysis(state.options)) state.ladder.reset();
+    state.options = options;
+}
+
+void LinearSolver::set_callbacks(const Callbacks& callbacks) {
+    state_->callbacks = {state_->guarded(callbacks.multiply, "operator"),
+                         state_->guarded(callbacks.precondition, "preconditioner")};
+    state_->ladder.reset();
+}
+
+RowBlock LinearSolver::rows_on_host() const { return to_row_block(state_->A.matrix); }
+
 int LinearSolver::block_size() const { return state_->A.block_size; }
+
+Result untried(const Result& previous) {
+    return {.status = Status::interrupted,
+            .explanation = "the run was stopped before every right-hand side had been tried",
+            .relative_residual = NAN,
+            .backward_error = NAN,
+            .preconditioner = previous.preconditioner,
+            .fill = previous.fill};
+}
 
 Forecast forecast(const Communicator& comm, const Device& device, const RowBlock& A, const Options& options) {
     return comm.collectively([&] {
         CheckedMatrix checked = take_in(comm, device, upload(device, A), options.block_size);
-        const Diagonal diagonal = assess_diagonal(checked);
+        const Diagonal diagonal = checked.survey.zero_diagonal ? Diagonal{} : assess_diagonal(checked.matrix);
         Forecast found{.needs_matching = !diagonal.is_strong()};
         if (checked.survey.zero_diagonal && is_gatherable(checked.matrix, options))
             found.deficiency = explain_deficiency(checked.matrix);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 
 #include <krylith/options.hpp>
@@ -12,29 +13,52 @@
 
 namespace krylith {
 
+struct Callbacks;
+struct CheckedMatrix;
 struct DeviceRows;
+
+// What one solve does otherwise than the options say.
+struct SolveTerms {
+    std::optional<double> rtol, atol;
+    std::optional<std::span<const double>> weights;  // on the device, for the norms of b and the residual
+};
 
 // Solves with one square matrix, on one device for each rank. Every call is collective.
 class LinearSolver {
 public:
-    // Checks, uploads and analyses A, and builds the preconditioner.
+    // These two check and analyse A, and build the preconditioner.
     LinearSolver(const Communicator& comm, const Device& device, const RowBlock& A, const Options& options);
     LinearSolver(const Communicator& comm, const Device& device, DeviceRows A, const Options& options);
+    // This leaves the analysis to the first solve.
+    LinearSolver(CheckedMatrix A, const Options& options);
     ~LinearSolver();
 
     // This rank's rows, on the host. x holds the initial guess, and then the best iterate.
     Result solve(std::span<const double> b, std::span<double> x, const Monitor& monitor = {});
-    Result solve_on_device(std::span<const double> b, std::span<double> x, const Monitor& monitor = {});
+    Result solve_on_device(std::span<const double> b, std::span<double> x, const Monitor& monitor = {},
+                           const SolveTerms& terms = {});
 
     // New values on the device for this rank's entries, with rows sorted by column and no repeats.
-    void update_values_on_device(std::span<const double> values);
+    void update_values_on_device(std::span<const double> values, Reuse reuse = Reuse::analysis);
+    // The analysis is kept if only the rules for stopping change.
+    void set_options(const Options& options);
+    // These may throw, on any rank; the solve then does on all.
+    void set_callbacks(const Callbacks& callbacks);
 
     int block_size() const;
+    RowBlock rows_on_host() const;
 
 private:
     struct State;
     std::unique_ptr<State> state_;
 };
+
+// For a right-hand side that an interrupted run did not come to.
+Result untried(const Result& previous);
+
+// Throws a machine error if this rank's rows and the solver's vectors will not fit. Collective.
+void require_memory(const Communicator& comm, const Device& device, GlobalIndex rows, GlobalIndex entries,
+                    const Options& options);
 
 // What a solve with these options would find and start with.
 struct Forecast {

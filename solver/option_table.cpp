@@ -4,12 +4,15 @@
 #include <cctype>
 #include <charconv>
 #include <cmath>
+#include <iomanip>
 #include <limits>
+#include <sstream>
 #include <utility>
 #include <vector>
 
 #include "solver/errors.hpp"
 #include "solver/monitor.hpp"
+#include "solver/words.hpp"
 
 namespace krylith {
 namespace {
@@ -93,6 +96,30 @@ OptionSpec number(const char* name, Field Options::*field, double least, double 
     return spec;
 }
 
+OptionSpec library_file(const char* name, std::string Options::*field, const char* help) {
+    const auto checked = [=](std::string_view path) {
+        const std::string plain = plain_spelling(path);
+        if (!path.empty() && !plain.ends_with(".h5") && !plain.ends_with(".hdf5"))
+            throw input_error("{} takes the name of a file that ends in .h5, not '{}'", name, path);
+        return std::string(path);
+    };
+    OptionSpec spec{
+        .name = name, .type = "file", .help = help, .default_text = "none", .is_library_only = true};
+    spec.set = [=](Options& options, std::string_view text) { options.*field = checked(text); };
+    spec.get = [=](const Options& options) { return OptionSpec::Value(checked(options.*field)); };
+    return spec;
+}
+
+const OptionSpec& option_named(std::string_view name) {
+    const auto table = option_table();
+    const std::string plain = plain_spelling(name.substr(std::min(name.find_first_not_of('-'), name.size())));
+    const auto found = std::ranges::find(table, plain, &OptionSpec::name);
+    if (found != table.end()) return *found;
+    std::string known;
+    for (const OptionSpec& spec : table) known += (known.empty() ? "" : ", ") + spec.name;
+    throw input_error("'{}' is not an option; they are {}", name, known);
+}
+
 }  // namespace
 
 std::span<const OptionSpec> option_table() {
@@ -133,12 +160,52 @@ std::span<const OptionSpec> option_table() {
         number<double>("lu-memory", &Options::lu_memory, 0, any, "The most memory for lu's factors, in GB"),
         on_off("estimate-error", &Options::estimate_error,
                "Estimate the solution's error; auto does where it is cheap"),
+        library_file("save-failure", &Options::save_failure,
+                     "Write a system that is not solved to this file"),
     };
     return table;
 }
 
 void check_options(const Options& options) {
     for (const OptionSpec& spec : option_table()) spec.get(options);
+}
+
+void set_options(Options& options, std::string_view text) {
+    Options changed = options;
+    const std::vector<std::string> words = split_words(text);
+    for (std::size_t k = 0; k < words.size(); ++k) {
+        const std::string_view word = words[k];
+        const std::size_t equals = word.find('=');
+        const OptionSpec& spec = option_named(word.substr(0, equals));
+        const bool value_follows = k + 1 < words.size() && !words[k + 1].starts_with("--");
+        if (equals == word.npos && !value_follows && !spec.is_switch)
+            throw input_error("{} needs a value: {}", spec.name, spec.type);
+        spec.set(changed, equals != word.npos ? word.substr(equals + 1)
+                          : value_follows     ? std::string_view(words[++k])
+                                              : "on");
+    }
+    options = std::move(changed);
+}
+
+std::string options_text(const Options& options) {
+    std::ostringstream text;
+    for (const OptionSpec& spec : option_table()) {
+        const OptionSpec::Value value = spec.get(options);
+        if (value == spec.get({})) continue;
+        text << (text.tellp() > 0 ? " --" : "--") << spec.name << ' ';
+        std::visit(
+            [&]<class T>(const T& held) {
+                if constexpr (!std::is_same_v<T, std::monostate>) {
+                    const std::string word = fmt::format("{}", held);
+                    if (spec.is_library_only)
+                        text << std::quoted(word);
+                    else
+                        text << word;
+                }
+            },
+            value);
+    }
+    return text.str();
 }
 
 const char* name_of(Precond precond) { return name_in(preconditioners(), precond); }

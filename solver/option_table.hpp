@@ -21,6 +21,7 @@ struct OptionSpec {
     std::string help;
     std::string default_text;
     bool is_switch = false;  // may be named with no value, which means "on"
+    bool is_library_only = false;
     // Throws an input error that names the option and what it takes.
     std::function<void(Options&, std::string_view)> set;
     std::function<Value(const Options&)> get;
@@ -30,6 +31,11 @@ std::span<const OptionSpec> option_table();
 
 // Throws an input error for a value out of range.
 void check_options(const Options& options);
+
+// Takes options as the command line writes them, all or none.
+void set_options(Options& options, std::string_view text);
+// Those that differ from the defaults, as set_options takes them.
+std::string options_text(const Options& options);
 
 const char* name_of(Precond precond);
 

@@ -26,6 +26,7 @@ function(krylith_add_test name)
     endforeach()
 endfunction()
 
+add_subdirectory(docs)
 add_subdirectory(kernels)
 add_subdirectory(solver)
 add_subdirectory(io)

@@ -76,6 +76,7 @@ void set_option(const OptionSpec& spec, Options& options, const std::string& tex
 
 void add_solver_options(CLI::App& command, Options& options) {
     for (const OptionSpec& spec : option_table()) {
+        if (spec.is_library_only) continue;
         const std::string flag = "--" + spec.name;
         const std::string help = fmt::format("{} (default: {})", spec.help, spec.default_text);
         CLI::Option* option = spec.is_switch ? command.add_flag(flag + "{on}", help)

@@ -29,6 +29,7 @@ Json options_in_force(Options options, int block_size) {
     options.block_size = block_size;
     Json json;
     for (const OptionSpec& spec : option_table()) {
+        if (spec.is_library_only) continue;
         std::string key = spec.name;
         std::ranges::replace(key, '-', '_');
         Json& slot = json[key];

@@ -119,15 +119,6 @@ void describe_placement(const Communicator& comm, const Device& device, SolveRep
     report.gpu = survey_gpus().gpus.at(places[comm.rank()].gpu).name;
 }
 
-Result untried(const Result& previous) {
-    return {.status = Status::interrupted,
-            .explanation = "the run was stopped before every right-hand side had been tried",
-            .relative_residual = NAN,
-            .backward_error = NAN,
-            .preconditioner = previous.preconditioner,
-            .fill = previous.fill};
-}
-
 void solve_each(const Context& context, const SolveRequest& request, const Device& device, Inputs& inputs,
                 SolveReport& report) {
     const Stopwatch total;

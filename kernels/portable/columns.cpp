@@ -53,6 +53,17 @@ Array<std::uint8_t> mark_used_columns(const Device& device, CsrView<double> A, I
     return marks;
 }
 
+Occurrences find_unmarked(const Device& device, std::span<std::uint8_t> marks, std::span<const Index> more,
+                          GlobalIndex first) {
+    std::uint8_t* mark = marks.data();
+    const Index* place = more.data();
+    for_each(device, static_cast<Index>(more.size()), [=] KRYLITH_PORTABLE(Index k) { mark[place[k]] = 1; });
+    return reduce<Occurrences>(device, static_cast<Index>(marks.size()),
+                               [=] KRYLITH_PORTABLE(Index j, Occurrences & found) {
+                                   if (mark[j] == 0) found.note(first + j);
+                               });
+}
+
 template std::vector<GlobalIndex> halo_columns(const Device&, CsrView<double, Index>, GlobalIndex,
                                                GlobalIndex);
 template std::vector<GlobalIndex> halo_columns(const Device&, CsrView<double, GlobalIndex>, GlobalIndex,

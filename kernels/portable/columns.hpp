@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "kernels/csr.hpp"
+#include "kernels/totals.hpp"
 
 // Between global column numbers and a rank's own: first the columns that it owns, then its halo.
 namespace krylith {
@@ -21,5 +22,8 @@ void number_locally(const Device& device, std::span<const Column> global, Global
 
 // Ones for the columns that hold a value other than zero.
 Array<std::uint8_t> mark_used_columns(const Device& device, CsrView<double> A, Index columns);
+// The zeros, counted from `first`, that are left once the places in `more` are marked too.
+Occurrences find_unmarked(const Device& device, std::span<std::uint8_t> marks, std::span<const Index> more,
+                          GlobalIndex first);
 
 }  // namespace krylith

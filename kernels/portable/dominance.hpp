@@ -24,7 +24,7 @@ struct Dominance {
     }
 };
 
-// The diagonal has no zeros, and comes with its halo.
+// The diagonal comes with its halo. A zero in it makes its largest inverse infinite.
 Dominance measure_dominance(const Device& device, CsrView<double> A, SplitVector<double> diagonal);
 
 // |x[i]| to the power of minus `power`, which is 0, 1/2 or 1. A zero gives 1.

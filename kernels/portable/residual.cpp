@@ -33,7 +33,30 @@ struct MeasureRow {
     }
 };
 
+struct AddWeighted {
+    const double *weight, *r;
+    KRYLITH_PORTABLE void operator()(Index i, Norm& total) const { total.add(weight[i] * r[i]); }
+};
+
+struct NoteBadWeight {
+    const double* weight;
+    GlobalIndex first;
+    KRYLITH_PORTABLE void operator()(Index i, Occurrences& found) const {
+        if (!(weight[i] > 0 && std::isfinite(weight[i]))) found.note(first + i);
+    }
+};
+
 }  // namespace
+
+Norm weighted_norm(const Device& device, std::span<const double> weights, std::span<const double> r) {
+    device.count_work(2.0 * r.size_bytes(), 3.0 * r.size());
+    return reduce<Norm>(device, static_cast<Index>(r.size()), AddWeighted{weights.data(), r.data()});
+}
+
+Occurrences find_bad_weights(const Device& device, std::span<const double> weights, GlobalIndex first) {
+    return reduce<Occurrences>(device, static_cast<Index>(weights.size()),
+                               NoteBadWeight{weights.data(), first});
+}
 
 ResidualSize measure_residual(const Device& device, CsrView<double> A, SplitVector<double> x,
                               double x_largest, const double* b, double* r) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "kernels/csr.hpp"
 #include "kernels/totals.hpp"
 
@@ -21,6 +23,10 @@ struct ResidualSize {
 // whose solution vanishes from blocking it.
 ResidualSize measure_residual(const Device& device, CsrView<double> A, SplitVector<double> x,
                               double x_largest, const double* b, double* r);
+
+Norm weighted_norm(const Device& device, std::span<const double> weights, std::span<const double> r);
+// The weights that are not positive and finite, counted from `first`.
+Occurrences find_bad_weights(const Device& device, std::span<const double> weights, GlobalIndex first);
 
 // Adds to r what rounding A and b to double precision may have done to it, eps (|A||x| + |b|), with signs
 // drawn from the global row numbers.

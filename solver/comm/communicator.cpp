@@ -63,9 +63,7 @@ int first_to_fail(const Communicator& comm, bool failed) {
 }
 
 void free_communicator(MPI_Comm* comm) {
-    int finalized = 0;
-    MPI_Finalized(&finalized);
-    if (finalized == 0 && *comm != MPI_COMM_NULL) MPI_Comm_free(comm);
+    if (mpi_is_running() && *comm != MPI_COMM_NULL) MPI_Comm_free(comm);
     delete comm;
 }
 
@@ -83,6 +81,14 @@ Communicator Communicator::node() const {
     agree();
     MPI_Comm_split_type(*handle_, MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, shared.get());
     return Communicator(*shared);
+}
+
+Communicator Communicator::split(int group) const {
+    if (size_ == 1) return *this;
+    const std::shared_ptr<MPI_Comm> part(new MPI_Comm(MPI_COMM_NULL), free_communicator);
+    agree();
+    MPI_Comm_split(*handle_, group, rank_, part.get());
+    return Communicator(*part);
 }
 
 void Communicator::agree() const {
@@ -154,17 +160,22 @@ void Communicator::exchange_bytes(const void* send, std::span<const std::int64_t
     MPI_Waitall(static_cast<int>(requests.size()), requests.data(), MPI_STATUSES_IGNORE);
 }
 
-MpiSession::MpiSession(int& argc, char**& argv) {
-    int started = 0;
+bool start_mpi(int& argc, char**& argv) {
+    int started = 0, provided = 0;
     MPI_Initialized(&started);
-    if (started != 0) return;
-    int provided = 0;
-    MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
-    started_here_ = true;
+    if (started == 0) MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
+    return started == 0;
 }
 
-MpiSession::~MpiSession() {
-    if (started_here_) MPI_Finalize();
+void end_mpi() {
+    if (mpi_is_running()) MPI_Finalize();
+}
+
+bool mpi_is_running() {
+    int started = 0, ended = 0;
+    MPI_Initialized(&started);
+    MPI_Finalized(&ended);
+    return started != 0 && ended == 0;
 }
 
 }  // namespace krylith

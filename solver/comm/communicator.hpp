@@ -52,6 +52,8 @@ public:
     MPI_Comm handle() const { return handle_ ? *handle_ : MPI_COMM_NULL; }
     // The ranks that share this one's node.
     Communicator node() const;
+    // The ranks that name the same group, in their order here. Collective.
+    Communicator split(int group) const;
 
     template <class Work>
     auto collectively(Work&& work) const -> decltype(work()) {
@@ -173,16 +175,23 @@ private:
     int size_ = 1;
 };
 
+// True if this call started it.
+bool start_mpi(int& argc, char**& argv);
+void end_mpi();
+bool mpi_is_running();
+
 // Starts MPI for a program that has not, and then ends it too.
 class MpiSession {
 public:
-    MpiSession(int& argc, char**& argv);
-    ~MpiSession();
+    MpiSession(int& argc, char**& argv) : started_here_(start_mpi(argc, argv)) {}
+    ~MpiSession() {
+        if (started_here_) end_mpi();
+    }
     MpiSession(const MpiSession&) = delete;
     MpiSession& operator=(const MpiSession&) = delete;
 
 private:
-    bool started_here_ = false;
+    bool started_here_;
 };
 
 }  // namespace krylith

@@ -82,9 +82,7 @@ Device choose_device(const Communicator& comm, DeviceKind kind, GlobalIndex rows
 
 bool mpi_is_cuda_aware() {
 #if defined(OMPI_HAVE_MPI_EXT_CUDA) || defined(MPIX_GPU_SUPPORT_CUDA)
-    int started = 0;
-    MPI_Initialized(&started);
-    return started != 0 && MPIX_Query_cuda_support() == 1;
+    return mpi_is_running() && MPIX_Query_cuda_support() == 1;
 #else
     return false;
 #endif

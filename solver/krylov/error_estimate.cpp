@@ -11,7 +11,7 @@ std::optional<double> estimate_error(DistributedMatrix<double>& A, std::span<con
     const auto length = [&](std::span<const double> vector) {
         return A.comm().merged(norm(device, vector)).value();
     };
-    true_residual(A, b, x, cycles.residual);
+    true_residual({A, b}, x, cycles.residual);
     add_rounding_noise(device, A.local(), A.with_halo(x), b.data(), A.rows().first(), cycles.residual.data());
     cycles.system.to_working(cycles.residual, cycles.method.residual());
 
@@ -26,7 +26,7 @@ std::optional<double> estimate_error(DistributedMatrix<double>& A, std::span<con
     const Monitor none;
     std::vector<double> history;
     Recorder recorder(none, rhs_length, history);
-    run_cycles(working, rhs, d, spare, {WorkingSystem(working), cycles.method, cycles.method.residual()},
+    run_cycles({working, rhs}, d, spare, {WorkingSystem(working), cycles.method, cycles.method.residual()},
                stopping, recorder);
     // Even a looser solve gives the order of magnitude.
     if (!(stopping.best().residual <= 0.1 * rhs_length)) return {};

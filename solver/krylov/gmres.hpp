@@ -4,7 +4,7 @@
 
 #include "kernels/basis.hpp"
 #include "solver/krylov/method.hpp"
-#include "solver/matrix/distributed_matrix.hpp"
+#include "solver/matrix/operator.hpp"
 #include "solver/precond/preconditioner.hpp"
 
 namespace krylith {
@@ -14,7 +14,7 @@ template <class T>
 class Gmres : public KrylovMethod<T> {
 public:
     // M may be null. A is multiplied by `scale`, a power of two that keeps A M near 1 in size.
-    Gmres(DistributedMatrix<T>& A, Preconditioner<T>* M, int restart, bool flexible, T scale);
+    Gmres(const Operator<T>& A, Preconditioner<T>* M, int restart, bool flexible, T scale);
 
     std::span<T> residual() override { return basis_[0]; }
     StepReport iterate(CycleGoal goal, const StepObserver& on_step) override;
@@ -22,10 +22,10 @@ public:
     T scale() const override { return scale_; }
 
 private:
-    void queue_step(int j, CycleGoal goal);
+    void queue_step(int j, CycleGoal& goal);
     std::span<const T> preconditioned(std::span<const T> x, int place);
 
-    DistributedMatrix<T>& A_;
+    Operator<T> A_;
     Preconditioner<T>* M_;
     int restart_;
     bool flexible_;
@@ -35,6 +35,7 @@ private:
     std::optional<Basis<T>> directions_;  // M times the basis if flexible, else room for one such vector
     LeastSquares least_squares_;
     Array<double> shared_dots_;  // pinned; only with several ranks
+    bool asked_to_stop_ = false;
 };
 
 }  // namespace krylith

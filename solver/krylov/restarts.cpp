@@ -7,27 +7,48 @@
 
 namespace krylith {
 
-Quality true_residual(DistributedMatrix<double>& A, std::span<const double> b, std::span<const double> x,
-                      std::span<double> r) {
-    const Device& device = A.device();
-    const Norm x_norm = A.comm().merged(norm(device, x));
-    if (!std::isfinite(x_norm.value())) return {};
-    if (x_norm.value() == 0) {
-        copy(device, b, r);
-        const double b_norm = A.comm().merged(norm(device, b)).value();
-        return {b_norm, b_norm > 0 ? 1.0 : 0.0, b_norm};
-    }
-    const ResidualSize size = A.comm().merged(
-        measure_residual(device, A.local(), A.with_halo(x), x_norm.largest.value, b.data(), r.data()));
-    return {size.norm.value(), size.backward_error.value, size.norm.value()};
+double Equations::norm_of(std::span<const double> residual) const {
+    return A.comm()
+        .merged(weights ? weighted_norm(A.device(), *weights, residual) : norm(A.device(), residual))
+        .value();
 }
 
-void run_cycles(DistributedMatrix<double>& A, std::span<const double> b, std::span<double> x,
-                std::span<double> spare, const Cycles& cycles, Stopping& stopping, Recorder& recorder) {
+Quality true_residual(const Equations& equations, std::span<const double> x, std::span<double> r) {
+    const auto& [A, b, weights] = equations;
+    const Device& device = A.device();
+    const auto length = [&A = A](std::span<const double> vector) {
+        return A.comm().merged(norm(A.device(), vector));
+    };
+    const Norm x_norm = length(x);
+    if (!std::isfinite(x_norm.value())) return {};
+
+    Quality quality;
+    if (x_norm.value() == 0) {
+        copy(device, b, r);
+        quality.residual = length(b).value();
+        quality.backward_error = quality.residual > 0 ? 1 : 0;
+    } else if (DistributedMatrix<double>* matrix = A.matrix()) {
+        const ResidualSize size = A.comm().merged(measure_residual(
+            device, matrix->local(), matrix->with_halo(x), x_norm.largest.value, b.data(), r.data()));
+        quality = {size.norm.value(), size.backward_error.value};
+    } else {
+        A.multiply(x, r, -1);
+        add_scaled(device, 1, b, r);
+        quality.residual = length(r).value();
+        quality.backward_error = quality.residual / length(b).value();  // with no entries to tell more from
+    }
+    quality.working_residual = quality.residual;
+    if (weights && std::isfinite(quality.residual)) quality.residual = equations.norm_of(r);
+    return quality;
+}
+
+void run_cycles(const Equations& equations, std::span<double> x, std::span<double> spare,
+                const Cycles& cycles, Stopping& stopping, Recorder& recorder) {
+    const Operator<double>& A = equations.A;
     const Device& device = A.device();
     KrylovMethod<double>& method = cycles.method;
     const auto verify = [&] {
-        Quality quality = true_residual(A, b, x, cycles.residual);
+        Quality quality = true_residual(equations, x, cycles.residual);
         if (!cycles.system.is_as_given() && std::isfinite(quality.residual)) {
             cycles.system.to_working(cycles.residual, method.residual());
             quality.working_residual = A.comm().merged(norm<double>(device, method.residual())).value();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include "solver/krylov/method.hpp"
@@ -16,13 +17,21 @@ struct Cycles {
     std::span<double> residual;  // workspace; the method's own if the system is as given
 };
 
-// Leaves b - A x in r.
-Quality true_residual(DistributedMatrix<double>& A, std::span<const double> b, std::span<const double> x,
-                      std::span<double> r);
+// What an answer is checked against.
+struct Equations {
+    Operator<double> A;
+    std::span<const double> b;
+    std::optional<std::span<const double>> weights;  // of the rows, in the norm of the residual
 
-// Runs cycles until `stopping` says no more, and checks each against A, x and b themselves.
+    double norm_of(std::span<const double> residual) const;
+};
+
+// Leaves b - A x in r.
+Quality true_residual(const Equations& equations, std::span<const double> x, std::span<double> r);
+
+// Runs cycles until `stopping` says no more, and checks each against the equations themselves.
 // x ends as the best iterate; `spare` is a vector of workspace.
-void run_cycles(DistributedMatrix<double>& A, std::span<const double> b, std::span<double> x,
-                std::span<double> spare, const Cycles& cycles, Stopping& stopping, Recorder& recorder);
+void run_cycles(const Equations& equations, std::span<double> x, std::span<double> spare,
+                const Cycles& cycles, Stopping& stopping, Recorder& recorder);
 
 }  // namespace krylith

@@ -16,7 +16,7 @@ constexpr double most_growth = 1e12;
 
 }  // namespace
 
-ShortRecurrence::ShortRecurrence(DistributedMatrix<double>& A, Preconditioner<double>* M, double scale)
+ShortRecurrence::ShortRecurrence(const Operator<double>& A, Preconditioner<double>* M, double scale)
     : A_(A),
       M_(M),
       scale_(scale),

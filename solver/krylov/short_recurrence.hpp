@@ -4,7 +4,7 @@
 
 #include "kernels/portable/recurrence.hpp"
 #include "solver/krylov/method.hpp"
-#include "solver/matrix/distributed_matrix.hpp"
+#include "solver/matrix/operator.hpp"
 #include "solver/precond/preconditioner.hpp"
 
 namespace krylith {
@@ -14,7 +14,7 @@ namespace krylith {
 class ShortRecurrence : public KrylovMethod<double> {
 public:
     // M may be null. A is multiplied by `scale`, a power of two that keeps A M near 1 in size.
-    ShortRecurrence(DistributedMatrix<double>& A, Preconditioner<double>* M, double scale);
+    ShortRecurrence(const Operator<double>& A, Preconditioner<double>* M, double scale);
 
     std::span<double> residual() override { return r_; }
     StepReport iterate(CycleGoal goal, const StepObserver& on_step) override;
@@ -28,7 +28,7 @@ protected:
     virtual CycleEnd step(int j, const CycleGoal& goal) = 0;
 
     Array<double> new_vector() const { return {A_.device(), r_.size()}; }
-    const DistributedMatrix<double>& matrix() const { return A_; }
+    const Operator<double>& matrix() const { return A_; }
     bool is_preconditioned() const { return M_ != nullptr; }
     double estimate() const { return estimate_; }
 
@@ -43,7 +43,7 @@ protected:
 private:
     TwoDots summed(TwoDots mine);
 
-    DistributedMatrix<double>& A_;
+    Operator<double> A_;
     Preconditioner<double>* M_;
     double scale_;
     Array<double> r_, preconditioned_;

@@ -65,11 +65,19 @@ bool Stopping::is_too_slow(int patience) const {
     return !(gain_per_iteration * std::min(patience, max_iters_ - iterations_) >= needed);
 }
 
-void Stopping::begin_attempt(std::optional<int> patience) {
-    patience_ = patience;
+void Stopping::begin_attempt(const Leash& leash) {
+    patience_ = leash.patience;
+    attempt_end_ = iterations_ + std::min(max_iters_ - iterations_, leash.iterations.value_or(max_iters_));
     obstacle_.reset();
     least_ = {};
 }
+
+double Stopping::digits_wanted() const {
+    if (b_norm_ <= tolerance_) return 0;
+    return std::clamp(std::log10(b_norm_ / tolerance_) + (backward_tol_ > 0 ? 2 : 0), 0.0, 16.0);
+}
+
+double Stopping::digits_of_attempt() const { return std::log10(attempt_start_.second / best_.residual); }
 
 bool Stopping::needs_help() const {
     if (!std::isfinite(best_.residual) || at_rounding_level()) return false;  // no preconditioner mends these
@@ -81,6 +89,7 @@ bool Stopping::observe(const Quality& now, const StepReport& cycle) {
     iterations_ += cycle.columns;
     last_end_ = cycle.end;
     now_ = now;
+    if (first) attempt_start_ = {iterations_, now.residual};
     if (!std::isfinite(now.residual)) last_end_ = CycleEnd::overflow;
     if (!std::isfinite(now.residual) || (!first && cycle.columns == 0)) {
         obstacle_ = at_rounding_level() ? Status::stagnated : Status::breakdown;
@@ -119,7 +128,7 @@ CycleGoal Stopping::next_goal() const {
     // A cycle that met its goal without ending the solve aimed too low.
     if (last_end_ == CycleEnd::target_met) reduction = std::min(reduction, 0.3);
     if (stalled_cycles_ > 0) reduction = std::min(reduction, std::pow(1e-2, stalled_cycles_));
-    return {max_iters_ - iterations_, std::max(reduction, epsilon), patience_.has_value(), iterations_};
+    return {attempt_end_ - iterations_, std::max(reduction, epsilon), patience_.has_value(), iterations_};
 }
 
 // A huge x has a tiny backward error too, so the residual must also have fallen.

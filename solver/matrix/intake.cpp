@@ -74,29 +74,29 @@ MatrixSurvey check_and_sort(const Device& device, const Partition& partition, Cs
 }
 
 Occurrences find_empty_columns(const DistributedMatrix<double>& A) {
+    const Device& device = A.device();
     const Partition& columns = A.columns();
-    auto used =
-        to_host(A.device(), mark_used_columns(A.device(), A.local(), columns.count() + A.halo().size()));
-    Parcels<GlobalIndex> used_here{{}, std::vector<std::int64_t>(A.comm().size())};
+    Array<std::uint8_t> marks = mark_used_columns(device, A.local(), columns.count() + A.halo().size());
+    const std::span<std::uint8_t> used = marks;
+    const auto used_in_halo = to_host(device, used.subspan(columns.count()));
+    Parcels<Index> used_here{{}, std::vector<std::int64_t>(A.comm().size())};
     for (Index k = 0; k < A.halo().size(); ++k) {
-        if (used[columns.count() + k] == 0) continue;
-        used_here.values.push_back(A.halo().wanted[k]);
-        ++used_here.counts[columns.owner(A.halo().wanted[k])];
+        if (used_in_halo[k] == 0) continue;
+        const int owner = columns.owner(A.halo().wanted[k]);
+        used_here.values.push_back(static_cast<Index>(A.halo().wanted[k] - columns.starts()[owner]));
+        ++used_here.counts[owner];
     }
-    for (const GlobalIndex column : A.comm().exchange(used_here).values) used[column - columns.first()] = 1;
-    Occurrences empty;
-    for (Index j = 0; j < columns.count(); ++j)
-        if (used[j] == 0) empty.note(columns.first() + j);
-    return A.comm().merged(empty);
+    const Array<Index> used_elsewhere = to_device(device, A.comm().exchange(used_here).values);
+    return A.comm().merged(
+        find_unmarked(device, used.first(columns.count()), used_elsewhere, columns.first()));
 }
 
 std::vector<std::string> warnings_about(const CheckedMatrix& A) {
     std::vector<std::string> warnings;
     const auto warn = [&](const char* what, const Occurrences& empty) {
-        const std::string more = empty.count > 1 ? fmt::format(", like {} more", empty.count - 1) : "";
         if (empty)
-            warnings.push_back(
-                fmt::format("{} {} is empty{}, so the matrix is singular", what, empty.first + 1, more));
+            warnings.push_back(fmt::format("{} {} is empty{}, so the matrix is singular", what,
+                                           empty.first + 1, like_more(empty.count)));
     };
     warn("row", A.survey.empty);
     if (A.survey.zero_diagonal) warn("column", find_empty_columns(A.matrix));
@@ -144,7 +144,7 @@ void replace_values(CheckedMatrix& A, std::span<const double> values) {
     for (Occurrences* rows : {&survey.non_finite, &survey.empty, &survey.zero_diagonal})
         if (*rows) rows->first += matrix.rows().first();
     if (survey.non_finite)
-        throw input_error("the new values of row {} (counting from 1) hold NaN or infinity",
+        throw input_error("values holds NaN or infinity in row {} (counting from 1)",
                           survey.non_finite.first + 1);
     A.survey = matrix.comm().merged(survey);
     copy(matrix.device(), values, matrix.values());

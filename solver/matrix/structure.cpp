@@ -50,13 +50,16 @@ CsrView<double, GlobalIndex> view_of(const RowBlock& A) {
 
 }  // namespace
 
+int checked_block_size(GlobalIndex rows, int given) {
+    if (rows % given != 0)
+        throw input_error("the block size {} does not divide the {} rows; check --block-size", given, rows);
+    return given;
+}
+
 template <class Column>
 int block_size_of(const Communicator& comm, const Device& device, const Partition& rows,
                   CsrView<double, Column> A, std::optional<int> given) {
-    if (given && rows.total() % *given != 0)
-        throw input_error("the block size {} does not divide the {} rows; check --block-size", *given,
-                          rows.total());
-    if (given) return *given;
+    if (given) return checked_block_size(rows.total(), *given);
 
     const std::vector<BlockProbe> probes = probes_for(rows.total());
     Array<BlockFinding> on_device(device, probes.size());

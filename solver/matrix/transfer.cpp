@@ -44,6 +44,14 @@ Csr<double> to_device_matrix(const Device& device, const HostMatrix& A) {
     return {to_device(device, A.row_start), to_device(device, A.column), to_device(device, A.value)};
 }
 
+RowBlock to_row_block(const DistributedMatrix<double>& A) {
+    HostMatrix mine = to_host_matrix(A.device(), A.local());
+    std::vector<GlobalIndex> columns(mine.entries());
+    for (Index p = 0; p < mine.entries(); ++p) columns[p] = global_column(A, mine.column[p]);
+    return {A.rows(), A.columns().total(), std::move(mine.row_start), std::move(columns),
+            std::move(mine.value)};
+}
+
 template <class T>
 HostMatrix gather_matrix(const DistributedMatrix<T>& A) {
     const Communicator& comm = A.comm();

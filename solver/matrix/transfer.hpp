@@ -14,6 +14,8 @@ template <class T>
 HostMatrix to_host_matrix(const Device& device, CsrView<T> A);
 Csr<double> to_device_matrix(const Device& device, const HostMatrix& A);
 
+RowBlock to_row_block(const DistributedMatrix<double>& A);
+
 // The whole of a square matrix on the root, and no rows elsewhere. It must fit one rank's indices.
 template <class T>
 HostMatrix gather_matrix(const DistributedMatrix<T>& A);

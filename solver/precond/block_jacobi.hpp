@@ -17,6 +17,8 @@ public:
     }
     GlobalIndex entries() const override { return static_cast<GlobalIndex>(inverse_.size()); }
     bool is_cheap() const override { return true; }
+    bool refresh(const DistributedMatrix<double>& A, double largest_entry) override;
+    double refresh_work() const override { return 1.0 * static_cast<double>(entries()) * blocks_.size; }
 
 private:
     Device device_;

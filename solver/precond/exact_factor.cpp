@@ -120,6 +120,41 @@ void ExactFactor::factorise() {
         was_singular_ = true;
         pivot = std::copysign(noise, pivot);
     }
+    chosen_pivots_.assign(klu_->pivots().begin(), klu_->pivots().end());
+}
+
+bool ExactFactor::take_values(const HostMatrix& A) {
+    for (Index i = 0; i < A.rows(); ++i) {
+        Index q = A_.row_start[i];
+        const Index end = A_.row_start[i + 1];
+        std::fill(A_.value.begin() + q, A_.value.begin() + end, 0);
+        for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p) {
+            while (q < end && A_.column[q] < A.column[p]) ++q;
+            if (q < end && A_.column[q] == A.column[p])
+                A_.value[q] = A.value[p];
+            else if (A.value[p] != 0)
+                return false;
+        }
+    }
+    return true;
+}
+
+bool ExactFactor::old_pivots_serve() {
+    if (klu_refactor(A_.row_start.data(), A_.column.data(), A_.value.data(), klu_->symbolic, klu_->numeric,
+                     &klu_->common) == 0)
+        return false;
+    const double noise = std::numeric_limits<double>::epsilon() * A_.rows();
+    return std::ranges::equal(klu_->pivots(), chosen_pivots_, [&](double now, double then) {
+        const double change = std::abs(now / then);
+        return change > pivot_tolerance && change < 1 / pivot_tolerance && std::abs(now) >= noise;
+    });
+}
+
+bool ExactFactor::refactorise(const HostMatrix& A) {
+    if (A_.rows() == 0) return true;
+    if (was_singular_ || !take_values(A)) return false;
+    if (!old_pivots_serve()) factorise();
+    return !was_singular_;
 }
 
 GlobalIndex ExactFactor::entries() const {

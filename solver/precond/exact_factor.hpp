@@ -23,6 +23,9 @@ public:
 
     // A singular matrix is perturbed slightly, so that GMRES can still solve a consistent system.
     void factorise();
+    // Takes new values, with the old pivots while they stay about as large. False if a value lies where the
+    // analysis saw a zero, or if the matrix is now singular.
+    bool refactorise(const HostMatrix& A);
     GlobalIndex entries() const;
     bool was_singular() const { return was_singular_; }
 
@@ -33,9 +36,12 @@ private:
     struct Klu;
 
     bool try_to_factorise();
+    bool take_values(const HostMatrix& A);
+    bool old_pivots_serve();
 
     HostMatrix A_;
     std::unique_ptr<Klu> klu_;
+    std::vector<double> chosen_pivots_;  // their values when they were chosen
     bool was_singular_ = false;
 };
 

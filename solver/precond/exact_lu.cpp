@@ -43,6 +43,11 @@ bool ExactLu::factorise() {
     return false;
 }
 
+bool ExactLu::refresh(const DistributedMatrix<double>& A, double) {
+    const HostMatrix whole = gather_matrix(A);
+    return !comm_.any(factor_ && !factor_->refactorise(whole));
+}
+
 void ExactLu::apply(std::span<const double> x, std::span<double> y) {
     copy(device_, x, share_);
     device_.wait();

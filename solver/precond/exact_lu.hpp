@@ -24,6 +24,10 @@ public:
 
     void apply(std::span<const double> x, std::span<double> y) override;
     GlobalIndex entries() const override { return factor_ ? factor_->entries() : 0; }
+    bool refresh(const DistributedMatrix<double>& A, double largest_entry) override;
+    double refresh_work() const override {
+        return factor_ ? cost_.flops / 2 + 2.0 * static_cast<double>(entries()) : 0;
+    }
 
 private:
     Communicator comm_;

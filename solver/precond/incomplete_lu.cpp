@@ -1,6 +1,7 @@
 #include "solver/precond/incomplete_lu.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "kernels/portable/ilu0.hpp"
@@ -13,22 +14,44 @@
 namespace krylith {
 namespace {
 
+struct Factorised {
+    Subdomain subdomain;
+    TriangularFactors<double> factors;
+};
+
 class Schwarz : public Preconditioner<double> {
 public:
-    Schwarz(Subdomain subdomain, TriangularFactors<double> factors)
-        : subdomain_(std::move(subdomain)), factors_(std::move(factors)) {
-        subdomain_.release_matrix();
+    using Factorise = std::function<Factorised(const DistributedMatrix<double>&)>;
+
+    // `slowness` is what one operation of the factorisation costs, against one of the solve.
+    Schwarz(const DistributedMatrix<double>& A, Factorise factorise, double slowness)
+        : factorise_(std::move(factorise)), slowness_(slowness), rows_(std::max(1, A.rows().count())) {
+        Schwarz::refresh(A, 0);
     }
 
     void apply(std::span<const double> x, std::span<double> y) override {
-        factors_.solve(subdomain_.restrict(x), subdomain_.solution(y));
-        subdomain_.keep_own(y);
+        auto& [subdomain, factors] = *made_;
+        factors.solve(subdomain.restrict(x), subdomain.solution(y));
+        subdomain.keep_own(y);
     }
-    GlobalIndex entries() const override { return factors_.entries(); }
+    GlobalIndex entries() const override { return made_->factors.entries(); }
+
+    bool refresh(const DistributedMatrix<double>& A, double) override {
+        made_.reset();
+        made_ = std::make_unique<Factorised>(factorise_(A));
+        made_->subdomain.release_matrix();
+        return true;
+    }
+    // Each entry of L brings in a row of U, and the factors are then copied and scheduled.
+    double refresh_work() const override {
+        const auto stored = static_cast<double>(entries());
+        return slowness_ * stored * (stored / rows_ / 4 + 10);
+    }
 
 private:
-    Subdomain subdomain_;
-    TriangularFactors<double> factors_;
+    Factorise factorise_;
+    double slowness_, rows_;
+    std::unique_ptr<Factorised> made_;
 };
 
 // In a random order an entry lies about a quarter of the matrix from the diagonal, and the factors are weak.
@@ -38,10 +61,7 @@ void unscramble(const Device& device, Subdomain& subdomain) {
         subdomain.reorder(narrow_band_order(to_host_matrix(device, A)));
 }
 
-}  // namespace
-
-std::unique_ptr<Preconditioner<double>> make_ilu0(const DistributedMatrix<double>& A, SchwarzSettings schwarz,
-                                                  bool whole_blocks) {
+Factorised ilu0(const DistributedMatrix<double>& A, SchwarzSettings schwarz, bool whole_blocks) {
     // Under a strong diagonal a small pivot is usually right; after matching it usually starts a blow-up.
     const double least_pivot = schwarz.strong_diagonal ? 1e-10 : 1e-2;
     const Device& device = A.device();
@@ -53,11 +73,10 @@ std::unique_ptr<Preconditioner<double>> make_ilu0(const DistributedMatrix<double
         unscramble(device, subdomain);
     auto factors =
         factor_ilu0<double>(device, whole_blocks ? padded.view() : subdomain.matrix(), least_pivot);
-    return std::make_unique<Schwarz>(std::move(subdomain), std::move(factors));
+    return {std::move(subdomain), std::move(factors)};
 }
 
-std::unique_ptr<Preconditioner<double>> make_ilut(const DistributedMatrix<double>& A, SchwarzSettings schwarz,
-                                                  double fill) {
+Factorised ilut(const DistributedMatrix<double>& A, SchwarzSettings schwarz, double fill) {
     const Device& device = A.device();
     Subdomain subdomain(A, schwarz.overlap, schwarz.block_size);
     // Minimum degree serves where the budget holds most of the fill. On a large grid it does not.
@@ -73,7 +92,22 @@ std::unique_ptr<Preconditioner<double>> make_ilut(const DistributedMatrix<double
         to_device_matrix(device, factor_ilut(to_host_matrix(device, subdomain.matrix()), settings));
     TriangularFactors<double> factors(device, LU.view(), diagonal_of(device, LU.view()),
                                       schedule(device, LU.view(), Side::lower));
-    return std::make_unique<Schwarz>(std::move(subdomain), std::move(factors));
+    return {std::move(subdomain), std::move(factors)};
+}
+
+}  // namespace
+
+std::unique_ptr<Preconditioner<double>> make_ilu0(const DistributedMatrix<double>& A, SchwarzSettings schwarz,
+                                                  bool whole_blocks) {
+    return std::make_unique<Schwarz>(
+        A, [=](const auto& matrix) { return ilu0(matrix, schwarz, whole_blocks); }, 1);
+}
+
+std::unique_ptr<Preconditioner<double>> make_ilut(const DistributedMatrix<double>& A, SchwarzSettings schwarz,
+                                                  double fill) {
+    return std::make_unique<Schwarz>(
+        A, [=](const auto& matrix) { return ilut(matrix, schwarz, fill); },
+        A.device().is_gpu() ? 100 : 4);  // one core factorises it
 }
 
 }  // namespace krylith

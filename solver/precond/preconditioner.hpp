@@ -25,8 +25,10 @@ public:
     // False if its rounding is coarser than T's, so that GMRES has to keep what it returned.
     virtual bool is_exactly_linear() const { return true; }
     virtual std::vector<LevelSize> levels() const { return {}; }
-    // Takes new values on the same pattern, if it can do so for less than it took to build. Collective.
+    // Takes new values on the same pattern, unless its analysis does not serve them. Collective.
     virtual bool refresh(const DistributedMatrix<double>& /*A*/, double /*largest_entry*/) { return false; }
+    // This rank's work in a refresh, as the number of entries that a product could read for the same.
+    virtual double refresh_work() const { return 0; }
 
     std::vector<std::string> warnings;  // the same on every rank
 };

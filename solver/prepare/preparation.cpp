@@ -100,19 +100,16 @@ void partition_by_graph(WorkingSystem& system, int block_size) {
         new_number[i] = static_cast<double>(next[part[i]]);
         old_rows.values[next[part[i]]++] = i;
     }
-    const Array<double> own_new_number = scattered(A, new_number);
-    system.redistribute(own_new_number, A.comm().exchange(old_rows).values);
+    Array<double> own_new_number = scattered(A, new_number);
+    system.redistribute(std::move(own_new_number), A.comm().exchange(old_rows).values);
 }
 
 }  // namespace
 
-Diagonal assess_diagonal(CheckedMatrix& A) {
-    if (A.survey.zero_diagonal) return {};
-    Matrix& matrix = A.matrix;
-    const Array<double> diagonal = diagonal_of(matrix.device(), matrix.local());
-    matrix.comm().agree();
-    const Dominance found =
-        matrix.comm().merged(measure_dominance(matrix.device(), matrix.local(), matrix.with_halo(diagonal)));
+Diagonal assess_diagonal(Matrix& A) {
+    const Array<double> diagonal = diagonal_of(A.device(), A.local());
+    A.comm().agree();
+    const Dominance found = A.comm().merged(measure_dominance(A.device(), A.local(), A.with_halo(diagonal)));
     const double spread = found.largest_diagonal.value * found.largest_inverse_diagonal.value;
     if (found.largest_inverse_diagonal.value > 1e300) return {};
     // Among equals, rows come first, since that also evens out the residual.

@@ -30,7 +30,7 @@ struct Diagonal {
     // Matching would leave it as it is.
     bool is_best() const { return largest_entry <= 1 + 1e-12; }
 };
-Diagonal assess_diagonal(CheckedMatrix& A);
+Diagonal assess_diagonal(DistributedMatrix<double>& A);
 
 struct Preparation {
     WorkingSystem system;

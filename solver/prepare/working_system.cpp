@@ -44,27 +44,83 @@ std::unique_ptr<Matrix> with_rows_moved(const Matrix& A, const std::vector<Globa
         {to_device(device, rows.row_start), to_device(device, rows.column), to_device(device, rows.value)});
 }
 
+std::unique_ptr<Matrix> moved(Matrix& A, const Array<double>& new_number,
+                              const std::vector<GlobalIndex>& old_rows) {
+    const Partition parts = Partition::of_counts(A.comm(), std::ssize(old_rows));
+    return with_rows_moved(*with_columns_moved(A, new_number, parts), old_rows);
+}
+
 }  // namespace
 
 void WorkingSystem::rescale(Rescaling rescaling) {
-    auto& [row_scale, column_scale, new_column] = rescaling;
+    const auto& [row_scale, column_scale, new_column] = rescaling_.emplace(std::move(rescaling));
     Matrix& A = *given_;
+    const Device& device = A.device();
     matrix_ = beside(A, A.rows(), A.rows(), rescaled(A, row_scale, column_scale, new_column));
-    left_ = beside(A, A.rows(), A.rows(), one_entry_rows(A.device(), own_numbers(A), std::move(row_scale)));
-    right_ = beside(A, A.rows(), A.rows(), one_entry_rows(A.device(), new_column, std::move(column_scale)));
+    left_ =
+        beside(A, A.rows(), A.rows(), one_entry_rows(device, own_numbers(A), to_device(device, row_scale)));
+    right_ =
+        beside(A, A.rows(), A.rows(), one_entry_rows(device, new_column, to_device(device, column_scale)));
 }
 
-void WorkingSystem::redistribute(const Array<double>& new_number, const std::vector<GlobalIndex>& old_rows) {
+void WorkingSystem::redistribute(Array<double> new_number, std::vector<GlobalIndex> old_rows) {
     const Matrix& A = *given_;
     if (is_as_given())
         for (auto* side : {&left_, &right_})
             *side = beside(A, A.rows(), A.rows(),
                            one_entry_rows(A.device(), own_numbers(A), ones(A.device(), A.rows())));
-    const Partition parts = Partition::of_counts(A.comm(), std::ssize(old_rows));
-    matrix_ = with_columns_moved(matrix(), new_number, parts);
-    matrix_ = with_rows_moved(*matrix_, old_rows);
+    matrix_ = moved(matrix(), new_number, old_rows);
     left_ = with_rows_moved(*left_, old_rows);
-    right_ = with_columns_moved(*right_, new_number, parts);
+    right_ = with_columns_moved(*right_, new_number, matrix_->rows());
+    move_ = {std::move(new_number), std::move(old_rows)};
+}
+
+// The working matrix that other values on A's pattern would give, with or without the scalings.
+std::unique_ptr<Matrix> WorkingSystem::transformed(Array<double> values, bool scaled) const {
+    const Device& device = given_->device();
+    const CsrView<double> pattern = given_->local();
+    auto A = std::make_unique<Matrix>(given_->with_same_halo<double>(
+        {to_device(device, std::span(pattern.row_start, pattern.rows + std::size_t{1})),
+         to_device(device, std::span(pattern.column, pattern.entries)), std::move(values)}));
+    if (rescaling_) {
+        const Array<double> one = ones(device, A->rows());
+        A = beside(*A, A->rows(), A->rows(),
+                   rescaled(*A, scaled ? rescaling_->row_scale : one, scaled ? rescaling_->column_scale : one,
+                            rescaling_->new_column));
+    }
+    return move_ ? moved(*A, move_->new_number, move_->old_rows) : std::move(A);
+}
+
+// Each working value is one of A's times a factor, which makes the update a sparse product. Transforming the
+// entries' numbers shows which one, and transforming ones shows the factor.
+bool WorkingSystem::follow_values() {
+    if (is_as_given()) return true;
+    const Communicator& comm = given_->comm();
+    const Device& device = given_->device();
+    if (!value_map_) {
+        const Partition from = Partition::of_counts(comm, given_->local().entries);
+        Array<double> factors = to_device(device, transformed(ones(device, from), true)->values());
+        const auto sources =
+            transformed(sequence(device, from.count(), static_cast<double>(from.first()), 1), false);
+        value_map_ = std::make_unique<Matrix>(
+            given_->sibling(Partition::of_counts(comm, matrix_->local().entries), from,
+                            one_entry_rows(device, sources->values(), std::move(factors))));
+    }
+    comm.agree();
+    value_map_->multiply(given_->values(), matrix_->values());
+    return !comm.any(static_cast<bool>(find_non_finite(device, matrix_->values(), 0)));
+}
+
+Operator<double> WorkingSystem::as_operator(const Apply& f) {
+    if (!f) return matrix();
+    if (is_as_given()) return standing_for(*given_, f);
+    before_f_ = Array<double>(given_->device(), given_->rows().count());
+    after_f_ = Array<double>(given_->device(), given_->rows().count());
+    return {*matrix_, [this, f](std::span<const double> x, std::span<double> y, double scale) {
+                right_->multiply(x, before_f_);
+                f(before_f_, after_f_);
+                left_->multiply(after_f_, y, scale);
+            }};
 }
 
 void WorkingSystem::to_working(std::span<const double> r, std::span<double> working) const {

@@ -30,7 +30,8 @@ TEST(Usage, HelpAndVersionSucceed) {
         EXPECT_THAT(reply.out, HasSubstr("Example"));
     }
     const std::string solve_help = run_program({"solve", "-h"}).out;
-    for (const OptionSpec& spec : option_table()) EXPECT_THAT(solve_help, HasSubstr("--" + spec.name));
+    for (const OptionSpec& spec : option_table())
+        EXPECT_EQ(solve_help.find("--" + spec.name) == std::string::npos, spec.is_library_only) << spec.name;
 }
 
 TEST(Usage, MistakesAreNamed) {

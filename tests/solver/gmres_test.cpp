@@ -179,13 +179,13 @@ TEST_P(Solving, AtolStopsEarly) {
 
 TEST_P(Solving, OneRanksMonitorStopsAll) {
     const RowBlock A = rows_of(transport(100));
-    LinearSolver solver(world(), device(), A, {.precond = Precond::none, .restart = 5});
+    LinearSolver solver(world(), device(), A, {.precond = Precond::none, .restart = 20});
     const Solved solved =
         solve(solver, A.partition, std::vector<double>(100, 1), {}, [](const Progress& progress) {
             return progress.iteration < 7 || world().rank() != world().size() - 1;
         });
     EXPECT_EQ(solved.status, Status::interrupted);
-    EXPECT_EQ(solved.iterations, 10);
+    EXPECT_EQ(solved.iterations, on_gpu() && world().size() == 1 ? 8 + most_steps_ahead : 8);
     EXPECT_LT(solved.relative_residual, 1);
 }
 
@@ -262,7 +262,7 @@ Solved solve_shrinking(const Device& device, const Dense& A, const std::vector<d
     Solved solved;
     const Monitor none;
     Recorder recorder(none, b_norm, solved.history);
-    run_cycles(matrix, to_device(device, share_of(b, matrix.rows()).values), x, spare,
+    run_cycles({matrix, to_device(device, share_of(b, matrix.rows()).values)}, x, spare,
                {WorkingSystem(matrix), gmres, gmres.residual()}, stopping, recorder);
     stopping.conclude(solved);
     solved.x = whole(to_host(device, x));

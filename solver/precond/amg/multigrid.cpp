@@ -101,6 +101,8 @@ public:
             count += level.A.local().entries + (level.P ? 2 * GlobalIndex{level.P->local().entries} : 0);
         return count;
     }
+    // The Galerkin products meet each entry several times, and through a hash table.
+    double refresh_work() const override { return 30.0 * static_cast<double>(entries()); }
     bool is_exactly_linear() const override { return std::is_same_v<T, double>; }
     std::vector<LevelSize> levels() const override {
         std::vector<LevelSize> sizes;

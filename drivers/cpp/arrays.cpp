@@ -1,0 +1,30 @@
+#include "drivers/cpp/arrays.hpp"
+
+#include <memory>
+
+namespace krylith {
+
+Apply CallersArrays::on_device(const Apply& function, std::size_t rows) const {
+    if (!function || !device_.is_gpu()) return function;
+    if (on_gpu_)
+        return [*this, function](std::span<const double> x, std::span<double> y) {
+            give_turn();
+            try {
+                function(x, y);
+            } catch (...) {
+                take_turn();
+                throw;
+            }
+            take_turn();
+        };
+    const auto pinned = std::make_shared<Array<double>>(device_, 2 * rows, Memory::pinned);
+    return [device = device_, function, pinned](std::span<const double> x, std::span<double> y) {
+        const std::span<double> both = *pinned, from = both.first(x.size()), to = both.subspan(x.size());
+        copy(device, x, from);
+        device.wait();
+        function(from, to);
+        copy(device, to, y);
+    };
+}
+
+}  // namespace krylith

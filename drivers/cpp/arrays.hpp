@@ -1,0 +1,55 @@
+#pragma once
+
+#include <span>
+
+#include <krylith/krylith.hpp>
+
+#include "kernels/array.hpp"
+#include "solver/errors.hpp"
+
+namespace krylith {
+
+// Between the caller's arrays and the solver's device, which for host arrays may be a GPU.
+class CallersArrays {
+public:
+    CallersArrays(Device device, const Layout& layout)
+        : device_(std::move(device)), on_gpu_(layout.on_gpu), stream_(layout.stream) {}
+
+    const Device& device() const { return device_; }
+    bool need_copies() const { return device_.is_gpu() && !on_gpu_; }
+
+    // The solver's work from here on comes after the caller's so far, or the other way round.
+    void take_turn() const {
+        device_.make_current();
+        if (on_gpu_) device_.follow(stream_);
+    }
+    void give_turn() const {
+        if (on_gpu_) device_.lead(stream_);
+    }
+
+    void require(const char* name, const void* data, std::size_t size) const {
+        if (size == 0) return;
+        if (data == nullptr) throw input_error("{} is null, but has a size of {}", name, size);
+        if (device_.is_gpu() && on_gpu_ && !device_.holds(data))
+            throw input_error("{} is not in the memory of the solver's GPU, where its matrix was said to be",
+                              name);
+    }
+
+    // `given` on the device: itself, or a copy in `room`.
+    template <class T>
+    std::span<T> on_device(std::span<T> given, Array<std::remove_const_t<T>>& room) const {
+        if (!need_copies()) return given;
+        room = to_device(device_, given);
+        return room;
+    }
+
+    // The caller's function, as one on the device's vectors of `rows` values.
+    Apply on_device(const Apply& function, std::size_t rows) const;
+
+private:
+    Device device_;
+    bool on_gpu_;
+    void* stream_;
+};
+
+}  // namespace krylith

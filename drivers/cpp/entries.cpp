@@ -1,0 +1,164 @@
+#include "drivers/cpp/entries.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "kernels/portable/indices.hpp"
+#include "kernels/portable/vectors.hpp"
+
+namespace krylith {
+namespace {
+
+bool is_csr(const Matrix& A) { return A.row_start.size > 0; }
+
+// An array of indices, and the values that it may hold.
+struct Named {
+    const char* name;
+    Indices indices;
+    GlobalIndex least, count;
+    const char* meaning;
+};
+
+template <class To, class From>
+Array<To> from_zero(const CallersArrays& arrays, const Named& array, int base) {
+    const Device& device = arrays.device();
+    Array<From> room;
+    const auto given =
+        arrays.on_device(std::span(static_cast<const From*>(array.indices.data), array.indices.size), room);
+    Array<To> result = rebased<To>(device, given, array.least, array.count);
+    if (const Occurrences bad = find_negative<To>(device, result))
+        throw input_error("{} holds {} at position {}, but {} run from {} to {}; base is {}", array.name,
+                          value_at(device, &given[bad.first]), bad.first + base, array.meaning, array.least,
+                          array.least + array.count - 1, base);
+    return result;
+}
+
+template <class To>
+Array<To> from_zero(const CallersArrays& arrays, const Named& array, int base) {
+    arrays.require(array.name, array.indices.data, array.indices.size);
+    return array.indices.bits == 32 ? from_zero<To, Index>(arrays, array, base)
+                                    : from_zero<To, GlobalIndex>(arrays, array, base);
+}
+
+// The entries' positions, row by row, and where each row's begin.
+std::pair<std::vector<Index>, std::vector<Index>> grouped_by_row(const std::vector<Index>& row, Index rows) {
+    std::vector<Index> row_start(rows + std::size_t{1}), order(row.size());
+    for (const Index i : row) ++row_start[i];
+    std::inclusive_scan(row_start.begin(), row_start.end(), row_start.begin());
+    for (auto p = static_cast<Index>(row.size()) - 1; p >= 0; --p) order[--row_start[row[p]]] = p;
+    return {std::move(row_start), std::move(order)};
+}
+
+}  // namespace
+
+Partition Entries::partition_of(const Communicator& comm, const Matrix& A) {
+    if (A.layout.base != 0 && A.layout.base != 1)
+        throw input_error("base must be 0 or 1, not {}", A.layout.base);
+    for (const Indices* indices : {&A.row_start, &A.row, &A.column})
+        if (indices->bits != 32 && indices->bits != 64)
+            throw input_error("index_bits must be 32 or 64, not {}", indices->bits);
+    if (A.rows < 0)
+        throw input_error("rows is {}; a rank owns 0 or more, and row_start holds one offset more than that",
+                          A.rows);
+    if (is_csr(A) && A.row_start.size != static_cast<std::size_t>(A.rows) + 1)
+        throw input_error("row_start has {} offsets, but {} rows need one more than that", A.row_start.size,
+                          A.rows);
+    if (is_csr(A) && A.row.size > 0)
+        throw input_error("row_start and row are both given; a matrix is CSR or triplets");
+    if (A.values.size() != A.column.size)
+        throw input_error("values has {} entries, but column has {}", A.values.size(), A.column.size);
+    if (!is_csr(A) && A.row.size != A.column.size)
+        throw input_error("row has {} entries, but column has {}", A.row.size, A.column.size);
+    if (std::ssize(A.values) < 0)
+        throw input_error("the number of entries is negative, {}", std::ssize(A.values));
+    require_fits_one_rank(A.rows, A.rows, "rows");
+    require_fits_one_rank(std::ssize(A.values), std::ssize(A.values), "entries");
+
+    Partition partition = Partition::of_counts(comm, A.rows);
+    if (partition.total() == 0) throw input_error("rows is 0 on every rank; there is nothing to solve");
+    return partition;
+}
+
+DeviceRows Entries::take(const CallersArrays& arrays, const Partition& partition, const Matrix& A) {
+    count_ = A.values.size();
+    if (partition.total() < INT32_MAX) return {partition, take_as<Index>(arrays, partition, A)};
+    return {partition, take_as<GlobalIndex>(arrays, partition, A)};
+}
+
+template <class Column>
+Csr<double, Column> Entries::take_as(const CallersArrays& arrays, const Partition& partition,
+                                     const Matrix& A) {
+    const Device& device = arrays.device();
+    const int base = A.layout.base;
+    const auto entries = static_cast<Index>(count_);
+    arrays.require("values", A.values.data(), count_);
+
+    Csr<double, Column> rows;
+    if (is_csr(A)) {
+        rows.row_start = from_zero<Index>(
+            arrays, {"row_start", A.row_start, base, entries + 1, "offsets into these entries"}, base);
+        const CsrView<double, Column> offsets{partition.count(), entries, rows.row_start.data()};
+        if (const Occurrences bad = find_bad_offsets(device, offsets, base);
+            bad || (A.rows == 0 && entries > 0))
+            throw input_error(
+                "row_start must rise from {} to {} for these {} entries, and does not at position {}; base "
+                "is {}",
+                base, entries + base, entries, bad ? bad.first : base, base);
+    }
+    rows.column =
+        from_zero<Column>(arrays, {"column", A.column, base, partition.total(), "the columns"}, base);
+    if (is_csr(A)) {
+        rows.value = to_device(device, A.values);
+        if (!survey_matrix(device, rows.view(), partition.first(), partition.total()).unsorted) return rows;
+        std::vector<Index> order(count_);
+        std::iota(order.begin(), order.end(), 0);
+        rows = sort(device, to_host(device, rows.row_start), std::move(order), to_host(device, rows.column));
+    } else {
+        const Named row{"row", A.row, partition.first() + base, partition.count(), "this rank's rows"};
+        auto [row_start, order] =
+            grouped_by_row(to_host(device, from_zero<Index>(arrays, row, base)), partition.count());
+        rows = sort(device, row_start, std::move(order), to_host(device, rows.column));
+    }
+    in_order(arrays, A.values, rows.value);
+    return rows;
+}
+
+// Returns the pattern, with no values.
+template <class Column>
+Csr<double, Column> Entries::sort(const Device& device, const std::vector<Index>& row_start,
+                                  std::vector<Index> order, const std::vector<Column>& column) {
+    std::vector<Index> sorted_start{0}, sum_start;
+    std::vector<Column> sorted_column;
+    for (std::size_t i = 0; i + 1 < row_start.size(); ++i) {
+        // Repeats keep their order, and so are added in it.
+        std::sort(order.begin() + row_start[i], order.begin() + row_start[i + 1],
+                  [&](Index p, Index q) { return std::pair(column[p], p) < std::pair(column[q], q); });
+        for (Index k = row_start[i]; k < row_start[i + 1]; ++k) {
+            if (k > row_start[i] && column[order[k]] == sorted_column.back()) continue;
+            sorted_column.push_back(column[order[k]]);
+            sum_start.push_back(k);
+        }
+        sorted_start.push_back(static_cast<Index>(sorted_column.size()));
+    }
+    const auto entries = static_cast<Index>(count_);
+    sum_start.push_back(entries);
+    sums_ = {to_device(device, sum_start), to_device(device, order), sequence(device, entries, 1, 0)};
+    summing_.emplace(device, sums_.view(), entries, 0, ProductKernel::own);
+    return {to_device(device, sorted_start), to_device(device, sorted_column)};
+}
+
+std::span<const double> Entries::in_order(const CallersArrays& arrays, std::span<const double> values,
+                                          Array<double>& room) const {
+    if (values.size() != count_)
+        throw input_error("values has {} entries, but the matrix was set with {}", std::ssize(values),
+                          count_);
+    arrays.require("values", values.data(), count_);
+    if (!summing_) return arrays.on_device(values, room);
+    Array<double> unsorted;
+    room = Array<double>(arrays.device(), sums_.rows());
+    summing_->interior({arrays.on_device(values, unsorted).data(), room.data()});
+    return room;
+}
+
+}  // namespace krylith

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+
+#include "drivers/cpp/arrays.hpp"
+#include "kernels/sparse_product.hpp"
+#include "solver/matrix/intake.hpp"
+
+namespace krylith {
+
+// The caller's entries, in its own order and numbering, and the way from its values to sorted rows.
+class Entries {
+public:
+    // Checks the sizes that need no look into an array, and returns who owns which rows. Collective.
+    static Partition partition_of(const Communicator& comm, const Matrix& A);
+
+    // Checks the indices, and returns the rows sorted and with repeats summed.
+    DeviceRows take(const CallersArrays& arrays, const Partition& partition, const Matrix& A);
+    // Values for those rows, on the device: `values` itself, or made in `room`.
+    std::span<const double> in_order(const CallersArrays& arrays, std::span<const double> values,
+                                     Array<double>& room) const;
+
+private:
+    template <class Column>
+    Csr<double, Column> take_as(const CallersArrays& arrays, const Partition& partition, const Matrix& A);
+    template <class Column>
+    Csr<double, Column> sort(const Device& device, const std::vector<Index>& row_start,
+                             std::vector<Index> order, const std::vector<Column>& column);
+
+    std::size_t count_ = 0;
+    // A row of ones for each sorted entry, over the caller's that add up to it. Absent if they came sorted.
+    Csr<double> sums_;
+    std::optional<SparseProduct<double>> summing_;
+};
+
+}  // namespace krylith

@@ -1,0 +1,275 @@
+#include <cmath>
+#include <cstdlib>
+#include <functional>
+#include <utility>
+
+#include <krylith/krylith.hpp>
+
+#include "drivers/cpp/entries.hpp"
+#include "drivers/cpp/library.hpp"
+#include "io/files.hpp"
+#include "solver/attempt.hpp"
+#include "solver/comm/placement.hpp"
+#include "solver/linear_solver.hpp"
+#include "solver/option_table.hpp"
+
+namespace krylith {
+namespace {
+
+// Ranks that went different ways would wait for each other for ever.
+template <class T>
+void require_same(const Communicator& comm, const T& mine, const char* name) {
+    if (comm.size() == 1) return;
+    T roots = mine;
+    comm.broadcast(roots);
+    if (roots != mine)
+        throw input_error("{} must be the same on every rank, but rank 0 has '{}' and rank {} has '{}'", name,
+                          roots, comm.rank(), mine);
+}
+
+// The root's, since mpirun passes it to other nodes only if told to.
+std::string environment_options(const Communicator& comm) {
+    const char* value = std::getenv("KRYLITH_OPTIONS");
+    std::string text = value != nullptr ? value : "";
+    comm.broadcast(text);
+    return text;
+}
+
+Options in_force(const Communicator& comm, Options options, const std::string& from_environment) {
+    try {
+        set_options(options, from_environment);
+    } catch (const Error& error) {
+        throw input_error("KRYLITH_OPTIONS: {}", error.what());
+    }
+    check_options(options);
+    if (comm.size() > 1) require_same(comm, options_text(options), "options");
+    return options;
+}
+
+Device device_for(const Communicator& comm, const Layout& layout, DeviceKind kind, GlobalIndex rows) {
+    require_same(comm, layout.on_gpu, "on_gpu");
+    if (!layout.on_gpu) return choose_device(comm, kind, rows);
+    if (kind == DeviceKind::cpu) throw input_error("the option device is cpu, but the arrays are on a GPU");
+    const int threads = threads_for_rank(comm);
+    return Device::gpu(Device::current_gpu(), threads);
+}
+
+void require_tolerance(const Communicator& comm, std::optional<double> tolerance, const char* name) {
+    if (tolerance && !(*tolerance >= 0 && std::isfinite(*tolerance)))
+        throw input_error("{} takes a number of 0 or more, not {}", name, *tolerance);
+    require_same(comm, tolerance.value_or(-1), name);
+}
+
+// A matrix that has been set, and all that goes with it.
+struct Setup {
+    Communicator comm;
+    Partition rows;
+    std::string from_environment;
+    Options options;
+    CallersArrays arrays;
+    Entries entries;
+    std::unique_ptr<LinearSolver> solver;
+
+    void require_vectors(const char* name, std::span<const double> vectors, int count) const {
+        if (std::ssize(vectors) != GlobalIndex{rows.count()} * count)
+            throw input_error("{} has {} values on rank {}, which owns {} rows{}", name, std::ssize(vectors),
+                              comm.rank(), rows.count(),
+                              count == 1 ? "" : fmt::format(" of each of {} vectors", count));
+        arrays.require(name, vectors.data(), vectors.size());
+    }
+
+    // What happened goes into a warning: the caller needs its result more than the file.
+    std::string save(std::span<const double> b, std::span<const double> x0,
+                     const Tolerance& tolerance) const {
+        Options replay = options;
+        replay.rtol = tolerance.rtol.value_or(options.rtol);
+        replay.atol = tolerance.atol.value_or(options.atol);
+        const std::string path = std::exchange(replay.save_failure, "");
+        try {
+            comm.collectively([&] {
+                io::write_contents(comm, path,
+                                   {solver->rows_on_host(), Vectors{rows, 1, to_host(arrays.device(), b)},
+                                    Vectors{rows, 1, to_host(arrays.device(), x0)}});
+            });
+        } catch (const Error& error) {
+            return fmt::format("the system could not be saved: {}", error.what());
+        }
+        const std::string text = options_text(replay);
+        return fmt::format("the system is saved in {}; replay it with krylith solve{}{}", path,
+                           text.empty() ? "" : ", adding ", text);
+    }
+};
+
+}  // namespace
+
+struct Solver::State {
+    Options options;
+    Callbacks callbacks;
+    bool callbacks_changed = false;
+    Monitor monitor;
+    std::unique_ptr<Setup> setup;
+    bool solving = false;
+
+    // Runs `work` collectively, after the caller's work on its arrays.
+    template <class Work>
+    auto with_matrix(const char* call, const Work& work) {
+        if (!setup) throw input_error("{} was called before the matrix was set", call);
+        if (setup->comm.handle() != MPI_COMM_NULL && !mpi_is_running())
+            throw input_error("{} was called after MPI had ended", call);
+        return setup->comm.collectively([&] {
+            if (setup->comm.size() > 1) require_same<std::string>(setup->comm, call, "the call");
+            setup->arrays.take_turn();
+            return work(*setup);
+        });
+    }
+
+    void pass_on_callbacks() {
+        const auto& [comm, rows, from_environment, used, arrays, entries, solver] = *setup;
+        if (!comm.any(callbacks_changed)) return;
+        require_same(comm, static_cast<bool>(callbacks.multiply), "whether an operator is set");
+        require_same(comm, static_cast<bool>(callbacks.precondition), "whether a preconditioner is set");
+        const Callbacks on_device{arrays.on_device(callbacks.multiply, rows.count()),
+                                  arrays.on_device(callbacks.precondition, rows.count())};
+        comm.agree();
+        solver->set_callbacks(on_device);
+        callbacks_changed = false;
+    }
+
+    Result solve_one(std::span<const double> b, std::span<double> x, const SolveTerms& terms,
+                     const Tolerance& tolerance) {
+        const CallersArrays& arrays = setup->arrays;
+        Array<double> b_room, x_room, x0;
+        const std::span<const double> device_b = arrays.on_device(b, b_room);
+        const std::span<double> device_x = arrays.on_device(x, x_room);
+        const bool saves = !setup->options.save_failure.empty();
+        if (saves) x0 = to_device(arrays.device(), device_x);
+
+        struct Solving {
+            bool& flag;
+            ~Solving() { flag = false; }
+        } const until_the_end{solving = true};
+        Result result = setup->solver->solve_on_device(device_b, device_x, monitor, terms);
+        if (arrays.need_copies()) {
+            copy(arrays.device(), device_x, x);
+            arrays.device().wait();
+        }
+        if (saves && !result.converged() && result.status != Status::interrupted)
+            result.warnings.push_back(callbacks.multiply
+                                          ? "the system could not be saved, since it has an operator"
+                                          : setup->save(device_b, x0, tolerance));
+        return result;
+    }
+};
+
+Solver::Solver(const Options& options) : state_(std::make_unique<State>(State{options})) {}
+Solver::Solver(const Matrix& A, const Options& options) : Solver(options) { set_matrix(A); }
+Solver::Solver(Solver&& other) noexcept = default;
+Solver& Solver::operator=(Solver&& other) noexcept = default;
+Solver::~Solver() = default;
+
+Solver::State& Solver::state() {
+    if (!state_) throw input_error("this solver has been moved from");
+    if (state_->solving) throw input_error("a solver cannot be called from its own callback");
+    return *state_;
+}
+
+void Solver::set_options(std::string_view text) {
+    State& held = state();
+    if (!held.setup) return krylith::set_options(held.options, text);
+    held.with_matrix("set_options", [&](Setup& setup) {
+        Options own = held.options;
+        krylith::set_options(own, text);
+        const Options used = in_force(setup.comm, own, setup.from_environment);
+        setup.comm.agree();
+        if (used.device != setup.options.device)
+            throw input_error("the option device must be set before the matrix");
+        setup.solver->set_options(used);
+        setup.options = used;
+        held.options = own;
+    });
+}
+
+void Solver::set_matrix(const Matrix& A) {
+    State& held = state();
+    const Communicator comm = communicator_for(A.layout.comm);
+    held.setup = comm.collectively([&] {
+        const std::string from_environment = environment_options(comm);
+        const Options options = in_force(comm, held.options, from_environment);
+        const Partition rows = Entries::partition_of(comm, A);
+        const Device device = device_for(comm, A.layout, options.device, rows.total());
+        require_memory(comm, device, rows.count(), std::ssize(A.values), options);
+
+        auto setup =
+            std::make_unique<Setup>(Setup{comm, rows, from_environment, options, {device, A.layout}});
+        setup->arrays.take_turn();
+        setup->solver = std::make_unique<LinearSolver>(
+            take_in(comm, device, setup->entries.take(setup->arrays, rows, A), options.block_size), options);
+        device.wait();
+        return setup;
+    });
+    held.callbacks_changed = true;
+}
+
+void Solver::update_values(std::span<const double> values, Reuse reuse) {
+    state().with_matrix("update_values", [&](Setup& setup) {
+        if (reuse < Reuse::automatic || reuse > Reuse::nothing)
+            throw input_error("reuse is {}, which is none of its choices", static_cast<int>(reuse));
+        require_same(setup.comm, static_cast<int>(reuse), "reuse");
+        Array<double> room;
+        setup.solver->update_values_on_device(setup.entries.in_order(setup.arrays, values, room), reuse);
+    });
+}
+
+void Solver::set_operator(Apply multiply) {
+    state().callbacks.multiply = std::move(multiply);
+    state().callbacks_changed = true;
+}
+
+void Solver::set_preconditioner(Apply precondition) {
+    state().callbacks.precondition = std::move(precondition);
+    state().callbacks_changed = true;
+}
+
+void Solver::set_monitor(Monitor monitor) { state().monitor = std::move(monitor); }
+
+Result Solver::solve(std::span<const double> b, std::span<double> x, const Tolerance& tolerance) {
+    return std::move(solve(1, b, x, tolerance).front());
+}
+
+std::vector<Result> Solver::solve(int count, std::span<const double> b, std::span<double> x,
+                                  const Tolerance& tolerance) {
+    State& held = state();
+    return held.with_matrix("solve", [&](Setup& setup) {
+        if (count < 1) throw input_error("count must be 1 or more, not {}", count);
+        require_same(setup.comm, count, "count");
+        setup.require_vectors("b", b, count);
+        setup.require_vectors("x", x, count);
+        const std::less<const double*> before;
+        if (before(b.data(), x.data() + x.size()) && before(x.data(), b.data() + b.size()))
+            throw input_error("b and x overlap; x needs an array of its own");
+        require_tolerance(setup.comm, tolerance.rtol, "rtol");
+        require_tolerance(setup.comm, tolerance.atol, "atol");
+
+        SolveTerms terms{tolerance.rtol, tolerance.atol};
+        Array<double> weights_room;
+        if (setup.comm.any(!tolerance.weights.empty())) {
+            setup.require_vectors("weights", tolerance.weights, 1);
+            terms.weights = setup.arrays.on_device(tolerance.weights, weights_room);
+        }
+        held.pass_on_callbacks();
+
+        const std::size_t rows = setup.rows.count();
+        std::vector<Result> results;
+        results.reserve(count);
+        for (int k = 0; k < count; ++k) {
+            if (k > 0 && results.back().status == Status::interrupted)
+                results.push_back(untried(results.back()));
+            else
+                results.push_back(
+                    held.solve_one(b.subspan(k * rows, rows), x.subspan(k * rows, rows), terms, tolerance));
+        }
+        return results;
+    });
+}
+
+}  // namespace krylith
