@@ -3,6 +3,7 @@ project(Krylith VERSION 0.1.0 LANGUAGES C CXX)
 
 option(KRYLITH_CUDA "Build the GPU back end if a CUDA toolkit is found" ON)
 option(KRYLITH_PARALLEL_HDF5 "Use parallel HDF5 if it is installed" ON)
+option(KRYLITH_SUNDIALS "Build the SUNDIALS linear solver if SUNDIALS is found" ON)
 option(KRYLITH_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(KRYLITH_WERROR "Treat compiler warnings as errors" OFF)
 option(KRYLITH_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
@@ -24,6 +25,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 
 include(cmake/Dependencies.cmake)
+include(cmake/Sundials.cmake)
 include(cmake/Layers.cmake)
 
 add_subdirectory(kernels)

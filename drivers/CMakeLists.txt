@@ -23,6 +23,10 @@ target_link_options(krylith PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOU
 set_target_properties(krylith PROPERTIES LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/cpp/exports.map"
     VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
+if(KRYLITH_HAS_SUNDIALS)
+    add_subdirectory(sundials)
+endif()
+
 krylith_add_layer(krylith_drivers
     bench/bench.cpp
     bench/benchmarks.cpp

@@ -4,6 +4,7 @@
 # shellcheck source=scripts/setup.sh
 source "$(dirname "$(readlink -f "$0")")/setup.sh"
 
+packages+=(libsundials-dev)  # Not for a quick start: it brings PETSc and hypre with it.
 set_up -DKRYLITH_TESTS=ON "$@"
 cmake --build build
 say "Built after $SECONDS s; running the tests"

@@ -1,0 +1,26 @@
+# Sets KRYLITH_HAS_SUNDIALS, and says why.
+
+set(KRYLITH_HAS_SUNDIALS OFF)
+if(NOT KRYLITH_SUNDIALS)
+    message(STATUS "Krylith: SUNDIALS solver off, because KRYLITH_SUNDIALS is off")
+    return()
+endif()
+find_package(SUNDIALS CONFIG QUIET COMPONENTS sunmatrixsparse)
+if(NOT SUNDIALS_FOUND OR SUNDIALS_VERSION VERSION_LESS 6 OR SUNDIALS_VERSION VERSION_GREATER_EQUAL 8)
+    message(STATUS "Krylith: SUNDIALS solver off, because SUNDIALS 6 or 7 was not found; set SUNDIALS_ROOT")
+    return()
+endif()
+
+block()
+    include(CheckSymbolExists)
+    set(CMAKE_REQUIRED_LIBRARIES SUNDIALS::sunmatrixsparse)
+    set(CMAKE_REQUIRED_QUIET ON)
+    unset(KRYLITH_SUNDIALS_IS_DOUBLE CACHE)  # Look again: it may be another SUNDIALS by now.
+    check_symbol_exists(SUNDIALS_DOUBLE_PRECISION sundials/sundials_config.h KRYLITH_SUNDIALS_IS_DOUBLE)
+endblock()
+if(NOT KRYLITH_SUNDIALS_IS_DOUBLE)
+    message(STATUS "Krylith: SUNDIALS solver off, because the one in ${SUNDIALS_DIR} is not in double precision")
+    return()
+endif()
+set(KRYLITH_HAS_SUNDIALS ON)
+message(STATUS "Krylith: SUNDIALS solver on, for SUNDIALS ${SUNDIALS_VERSION}")
