@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(Krylith VERSION 0.1.0 LANGUAGES C CXX)
 
 option(KRYLITH_CUDA "Build the GPU back end if a CUDA toolkit is found" ON)
+option(KRYLITH_FORTRAN "Build the Fortran module if a Fortran compiler is found" ON)
 option(KRYLITH_PARALLEL_HDF5 "Use parallel HDF5 if it is installed" ON)
 option(KRYLITH_SUNDIALS "Build the SUNDIALS linear solver if SUNDIALS is found" ON)
 option(KRYLITH_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
@@ -26,6 +27,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 
 include(cmake/Dependencies.cmake)
 include(cmake/Sundials.cmake)
+include(cmake/Fortran.cmake)
 include(cmake/Layers.cmake)
 
 add_subdirectory(kernels)

@@ -4,10 +4,13 @@ add_library(krylith_flags INTERFACE)
 target_compile_options(krylith_flags INTERFACE
     # GCC 12 raises -Wrestrict falsely inside std::string.
     "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow;-Wno-missing-field-initializers;-Wno-restrict>"
+    "$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wpedantic>"
+    "$<$<COMPILE_LANG_AND_ID:Fortran,GNU>:-std=f2018;-Wall;-Wextra>"
     "$<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda;--expt-relaxed-constexpr;-Xcompiler=-Wall,-Wextra,-Wno-missing-field-initializers>")
 if(KRYLITH_WERROR)
     target_compile_options(krylith_flags INTERFACE
-        "$<$<COMPILE_LANGUAGE:CXX>:-Werror>"
+        "$<$<COMPILE_LANGUAGE:C,CXX>:-Werror>"
+        "$<$<COMPILE_LANG_AND_ID:Fortran,GNU>:-Werror>"
         "$<$<COMPILE_LANGUAGE:CUDA>:SHELL:-Werror all-warnings>")
 endif()
 if(KRYLITH_SANITIZE)

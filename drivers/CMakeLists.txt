@@ -1,5 +1,6 @@
 # The public interface, as objects for the shared library and for whatever holds a copy of its own.
 add_library(krylith_interface OBJECT
+    c/krylith.cpp
     cpp/arrays.cpp
     cpp/entries.cpp
     cpp/library.cpp
@@ -25,6 +26,12 @@ set_target_properties(krylith PROPERTIES LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DI
 
 if(KRYLITH_HAS_SUNDIALS)
     add_subdirectory(sundials)
+endif()
+if(KRYLITH_HAS_FORTRAN)
+    add_subdirectory(fortran)
+endif()
+if(KRYLITH_TESTS)
+    add_subdirectory(examples)
 endif()
 
 krylith_add_layer(krylith_drivers

@@ -5,7 +5,7 @@ set -euo pipefail
 cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.."
 
 packages=(
-    g++ cmake ninja-build pkg-config
+    g++ gfortran cmake ninja-build pkg-config
     openmpi-bin libopenmpi-dev libhdf5-openmpi-dev libarchive-dev
     libeigen3-dev libsuitesparse-dev libmetis-dev
     libfmt-dev libcli11-dev nlohmann-json3-dev

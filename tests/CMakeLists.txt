@@ -27,6 +27,7 @@ function(krylith_add_test name)
 endfunction()
 
 add_subdirectory(docs)
+add_subdirectory(examples)
 add_subdirectory(kernels)
 add_subdirectory(solver)
 add_subdirectory(io)

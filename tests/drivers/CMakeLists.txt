@@ -12,3 +12,22 @@ add_test(NAME program.solves COMMAND ${program} solve ${PROJECT_SOURCE_DIR}/data
 add_test(NAME program.refuses COMMAND sh -c "\"$@\"; test $? -eq 2" sh ${program} solve absent.mtx)
 set_tests_properties(program.solves program.refuses PROPERTIES
     ENVIRONMENT "${KRYLITH_TEST_ENVIRONMENT}" PROCESSORS 2 TIMEOUT 120)
+
+krylith_add_test(c_test RANKS 1 3 LIBRARIES Krylith::krylith SOURCES c_test.cpp)
+
+if(KRYLITH_HAS_FORTRAN)
+    find_package(MPI QUIET COMPONENTS Fortran)
+    if(MPI_Fortran_HAVE_F90_MODULE)
+        add_executable(fortran_test fortran_test.f90)
+        target_link_libraries(fortran_test PRIVATE Krylith::fortran MPI::MPI_Fortran krylith_flags)
+        target_compile_options(fortran_test PRIVATE -O0)
+        foreach(ranks 1 3)
+            add_test(NAME fortran_test.${ranks}
+                     COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks} $<TARGET_FILE:fortran_test>)
+            set_tests_properties(fortran_test.${ranks} PROPERTIES
+                ENVIRONMENT "${KRYLITH_TEST_ENVIRONMENT}" PROCESSORS ${ranks} TIMEOUT 120)
+        endforeach()
+    else()
+        message(STATUS "Krylith: fortran_test off, because MPI has no module for this Fortran compiler")
+    endif()
+endif()

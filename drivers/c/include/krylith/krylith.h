@@ -52,7 +52,8 @@ KRYLITH_API int krylith_solve_csr(int rows, const int* row_start, const int* col
 KRYLITH_API int krylith_create(krylith_solver** solver);
 KRYLITH_API void krylith_destroy(krylith_solver* solver);
 
-/* These two come before the matrix. `comm` is a Fortran handle: MPI_Comm_c2f(comm) in C. */
+/* These two come before the matrix. `comm` is a Fortran handle: MPI_Comm_c2f(comm) in C. From this call on,
+ * krylith_destroy and all that return a status are collective, and return the same on every rank. */
 KRYLITH_API int krylith_set_communicator(krylith_solver* solver, int comm);
 /* All arrays are then in the current GPU's memory, and are filled and used on this cudaStream_t. */
 KRYLITH_API int krylith_use_gpu_arrays(krylith_solver* solver, void* stream);
@@ -79,6 +80,10 @@ KRYLITH_API int krylith_set_tolerance(krylith_solver* solver, double rtol, doubl
 
 /* b and x hold `count` vectors of `rows` values, one after another. x starts as the initial guess. */
 KRYLITH_API int krylith_solve(krylith_solver* solver, int64_t rows, int count, const double* b, double* x);
+
+/* Takes the place of a call that this rank cannot make, as when a binding finds its arguments wrong. This
+ * call, and the one that the other ranks make, return KRYLITH_BAD_INPUT with `why` as the last error. */
+KRYLITH_API int krylith_refuse(krylith_solver* solver, const char* why);
 
 /* Of the latest solve; the worst, if it had several right-hand sides. */
 KRYLITH_API int krylith_iterations(const krylith_solver* solver);

@@ -1,0 +1,369 @@
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+#include <new>
+
+#include <krylith/krylith.h>
+#include <krylith/krylith.hpp>
+
+#include "drivers/c/ranks.hpp"
+
+struct krylith_solver {
+    krylith::c::Ranks ranks;
+    krylith::Layout layout;
+    krylith::Solver solver;
+    krylith::Tolerance tolerance;
+
+    bool has_matrix = false, has_operator = false, in_call = false;
+    std::int64_t rows = 0, entries = 0;
+
+    int iterations = 0;
+    double relative_residual = 0;
+    std::string warnings;
+};
+
+namespace {
+
+using krylith::Error;
+using krylith::ErrorKind;
+using std::to_string;
+
+thread_local std::string last_error;
+
+int fail(int status, const char* why) noexcept {
+    try {
+        last_error = why;
+    } catch (const std::bad_alloc&) {
+        last_error = "out of memory";  // Short enough to need none.
+    }
+    return status;
+}
+
+// Turns what `work` throws into a status.
+template <class Work>
+int guarded(Work&& work) noexcept {
+    try {
+        return work();
+    } catch (const Error& error) {
+        return fail(error.kind() == ErrorKind::input ? KRYLITH_BAD_INPUT : KRYLITH_MACHINE_ERROR,
+                    error.what());
+    } catch (const std::bad_alloc&) {
+        return fail(KRYLITH_MACHINE_ERROR, "out of memory");
+    } catch (const std::exception& error) {
+        return fail(KRYLITH_MACHINE_ERROR, error.what());
+    } catch (...) {
+        return fail(KRYLITH_MACHINE_ERROR, "a callback threw an exception");
+    }
+}
+
+// Does `work` if `check` throws on no rank.
+template <class Check, class Work>
+int call(krylith_solver* solver, Check&& check, Work&& work) noexcept {
+    if (solver == nullptr) return fail(KRYLITH_BAD_INPUT, "solver is null; create it first");
+    // Not agreed on: the other ranks are in the middle of a solve.
+    if (solver->in_call) return fail(KRYLITH_BAD_INPUT, "a solver cannot be called from its own callback");
+    solver->in_call = true;
+    const int status = guarded([&]() -> int {
+        std::string fault;
+        try {
+            check();
+        } catch (const Error& error) {
+            fault = error.what();
+        }
+        solver->ranks.agree(std::move(fault));
+        if constexpr (std::is_void_v<decltype(work())>) {
+            work();
+            return KRYLITH_OK;
+        } else {
+            return work();
+        }
+    });
+    solver->in_call = false;
+    return status;
+}
+
+void no_check() {}
+
+[[noreturn]] void refuse(const std::string& why) { throw Error(ErrorKind::input, why); }
+
+[[noreturn]] void refuse(const char* name, std::int64_t value, const std::string& rule) {
+    refuse(name + (" is " + to_string(value)) + ", but " + rule);
+}
+
+void check_size(const char* name, std::int64_t size) {
+    constexpr std::int64_t most = std::numeric_limits<std::int32_t>::max() - 1;
+    if (size < 0 || size > most) refuse(name, size, "must be from 0 to " + to_string(most));
+}
+
+void check_array(const char* name, const void* array, std::int64_t size) {
+    if (array == nullptr && size > 0)
+        refuse(name + (" is NULL, but must hold " + to_string(size)) + " values");
+}
+
+void check_base(int base) {
+    if (base != 0 && base != 1) refuse("base", base, "must be 0 or 1");
+}
+
+void check_no_matrix(const krylith_solver& solver, const char* what) {
+    if (solver.has_matrix || solver.has_operator)
+        refuse(std::string(what) + " must be set before the matrix or the operator");
+}
+
+krylith::Indices indices(const void* first, std::int64_t count, int bits) {
+    if (bits == 32) return {static_cast<const std::int32_t*>(first), static_cast<std::size_t>(count)};
+    return {static_cast<const std::int64_t*>(first), static_cast<std::size_t>(count)};
+}
+
+enum class Form { csr, triplets };
+
+int set_matrix(krylith_solver* solver, Form form, std::int64_t rows, std::int64_t entries,
+               const void* row_array, const void* column, const double* values, int bits, int base) {
+    const auto check = [&] {
+        check_size("rows", rows);
+        check_size("entries", entries);
+        if (bits != 32 && bits != 64) refuse("index_bits", bits, "must be 32 or 64");
+        check_base(base);
+        check_array(form == Form::csr ? "row_start" : "row", row_array,
+                    form == Form::csr ? rows + 1 : entries);
+        check_array("column", column, entries);
+        check_array("values", values, entries);
+    };
+    return call(solver, check, [&] {
+        krylith::Layout layout = solver->layout;
+        layout.base = base;
+        const krylith::Indices columns = indices(column, entries, bits);
+        const std::span numbers(values, entries);
+        solver->solver.set_matrix(
+            form == Form::csr
+                ? krylith::Matrix::csr(indices(row_array, rows + 1, bits), columns, numbers, layout)
+                : krylith::Matrix::triplets(rows, indices(row_array, entries, bits), columns, numbers,
+                                            layout));
+        solver->has_matrix = true;
+        solver->rows = rows;
+        solver->entries = entries;
+    });
+}
+
+krylith::Apply wrapped(const char* name, krylith_apply apply, void* context) {
+    if (apply == nullptr) return {};
+    return [=](std::span<const double> x, std::span<double> y) {
+        const int status = apply(context, std::ssize(x), x.data(), y.data());
+        if (status != 0) refuse(name + (" failed with status " + to_string(status)));
+    };
+}
+
+int code_of(krylith::Status status) {
+    switch (status) {
+        case krylith::Status::converged: return KRYLITH_OK;
+        case krylith::Status::max_iterations: return KRYLITH_MAX_ITERATIONS;
+        case krylith::Status::stagnated: return KRYLITH_STAGNATED;
+        case krylith::Status::interrupted: return KRYLITH_INTERRUPTED;
+        case krylith::Status::breakdown: break;
+    }
+    return KRYLITH_BREAKDOWN;
+}
+
+int status_of(const krylith::Result& result) {
+    if (result.converged()) return KRYLITH_OK;
+    const char* why = result.explanation.empty() ? name_of(result.status) : result.explanation.c_str();
+    return fail(code_of(result.status), why);
+}
+
+// Keeps the worst figures, and gives the status of the first right-hand side that failed.
+int record(krylith_solver& solver, const std::vector<krylith::Result>& results) {
+    solver.iterations = 0;
+    solver.relative_residual = 0;
+    solver.warnings.clear();
+    int status = KRYLITH_OK;
+    for (const krylith::Result& result : results) {
+        solver.iterations = std::max(solver.iterations, result.iterations);
+        if (std::isnan(result.relative_residual) || result.relative_residual > solver.relative_residual)
+            solver.relative_residual = result.relative_residual;
+        for (const std::string& warning : result.warnings)
+            if (solver.warnings.find(warning + '\n') == std::string::npos) solver.warnings += warning + '\n';
+        if (status == KRYLITH_OK) status = status_of(result);
+    }
+    return status;
+}
+
+}  // namespace
+
+const char* krylith_version() { return krylith::version(); }
+
+const char* krylith_last_error() { return last_error.c_str(); }
+
+int krylith_solve_csr(int rows, const int* row_start, const int* column, const double* values, int base,
+                      const double* b, double* x, const char* options) {
+    return guarded([&] {
+        check_size("rows", rows);
+        check_base(base);
+        check_array("row_start", row_start, rows + 1);
+        if (row_start[rows] < base)
+            refuse("the end of row_start", row_start[rows], "base is " + to_string(base));
+        const int entries = row_start[rows] - base;
+        check_array("column", column, entries);
+        check_array("values", values, entries);
+        check_array("b", b, rows);
+        check_array("x", x, rows);
+
+        krylith::Solver solver;
+        if (options != nullptr) solver.set_options(options);
+        solver.set_matrix(krylith::Matrix::csr(std::span(row_start, rows + 1), std::span(column, entries),
+                                               std::span(values, entries), {.base = base}));
+        std::vector<double> solution(rows);
+        const krylith::Result result = solver.solve(std::span(b, rows), solution);
+        std::ranges::copy(solution, x);
+        return status_of(result);
+    });
+}
+
+int krylith_create(krylith_solver** solver) {
+    return guarded([&] {
+        if (solver == nullptr) refuse("solver is NULL, but must be the address of a pointer");
+        *solver = nullptr;
+        *solver = new krylith_solver{.solver = krylith::Solver()};
+        return KRYLITH_OK;
+    });
+}
+
+void krylith_destroy(krylith_solver* solver) { delete solver; }
+
+int krylith_set_communicator(krylith_solver* solver, int comm) {
+    const auto check = [&] {
+        check_no_matrix(*solver, "the communicator");
+        if (const std::string fault = krylith::c::Ranks::fault_of(comm); !fault.empty()) refuse(fault);
+    };
+    return call(solver, check, [&] {
+        solver->ranks.join(comm);
+        solver->layout.comm = solver->ranks.comm();
+    });
+}
+
+int krylith_use_gpu_arrays(krylith_solver* solver, void* stream) {
+    const auto check = [&] { check_no_matrix(*solver, "the use of GPU arrays"); };
+    return call(solver, check, [&] {
+        solver->layout.on_gpu = true;
+        solver->layout.stream = stream;
+    });
+}
+
+int krylith_set_options(krylith_solver* solver, const char* options) {
+    const auto check = [&] {
+        if (options == nullptr) refuse("options is NULL, but must be a string");
+        // A trial, so that no rank takes its options unless all can.
+        krylith::Solver().set_options(options);
+    };
+    return call(solver, check, [&] { solver->solver.set_options(options); });
+}
+
+int krylith_set_csr(krylith_solver* solver, int64_t rows, int64_t entries, const void* row_start,
+                    const void* column, const double* values, int index_bits, int base) {
+    return set_matrix(solver, Form::csr, rows, entries, row_start, column, values, index_bits, base);
+}
+
+int krylith_set_triplets(krylith_solver* solver, int64_t rows, int64_t entries, const void* row,
+                         const void* column, const double* values, int index_bits, int base) {
+    return set_matrix(solver, Form::triplets, rows, entries, row, column, values, index_bits, base);
+}
+
+int krylith_update_values(krylith_solver* solver, int64_t entries, const double* values, int reuse) {
+    using krylith::Reuse;
+    static constexpr std::array kept{Reuse::automatic, Reuse::preconditioner, Reuse::analysis,
+                                     Reuse::nothing};
+    const auto check = [&] {
+        if (!solver->has_matrix) refuse("there are no values to update; set the matrix first");
+        if (entries != solver->entries)
+            refuse("values has " + to_string(entries) + " entries, but the matrix was given " +
+                   to_string(solver->entries));
+        check_array("values", values, entries);
+        if (reuse < 0 || reuse >= std::ssize(kept))
+            refuse("reuse", reuse, "must be a KRYLITH_REUSE_ constant");
+    };
+    return call(solver, check,
+                [&] { solver->solver.update_values(std::span(values, entries), kept[reuse]); });
+}
+
+int krylith_set_operator(krylith_solver* solver, int64_t rows, krylith_apply multiply, void* context) {
+    const auto check = [&] {
+        if (multiply == nullptr) return;
+        check_size("rows", rows);
+        if (solver->has_matrix && rows != solver->rows)
+            refuse("rows", rows, "the matrix has " + to_string(solver->rows));
+    };
+    return call(solver, check, [&] {
+        solver->ranks.require_same(multiply != nullptr, "multiply must be given on every rank or on none");
+        if (multiply != nullptr && !solver->has_matrix) {
+            solver->solver.set_matrix(krylith::Matrix::empty(rows, solver->layout));
+            solver->rows = rows;
+        }
+        solver->solver.set_operator(wrapped("multiply", multiply, context));
+        solver->has_operator = multiply != nullptr;
+    });
+}
+
+int krylith_set_preconditioner(krylith_solver* solver, krylith_apply precondition, void* context) {
+    return call(solver, no_check, [&] {
+        solver->ranks.require_same(precondition != nullptr,
+                                   "precondition must be given on every rank or on none");
+        solver->solver.set_preconditioner(wrapped("precondition", precondition, context));
+    });
+}
+
+int krylith_set_monitor(krylith_solver* solver, krylith_monitor monitor, void* context) {
+    return call(solver, no_check, [&] {
+        const auto go_on = [=](const krylith::Progress& progress) {
+            return monitor(context, progress.iteration, progress.relative_residual) == 0;
+        };
+        solver->solver.set_monitor(monitor != nullptr ? go_on : krylith::Monitor());
+    });
+}
+
+int krylith_set_tolerance(krylith_solver* solver, double rtol, double atol) {
+    const auto check = [&] {
+        if (!std::isfinite(rtol)) refuse("rtol is " + to_string(rtol) + ", but must be finite");
+        if (!std::isfinite(atol)) refuse("atol is " + to_string(atol) + ", but must be finite");
+    };
+    return call(solver, check, [&] {
+        solver->ranks.require_same(rtol, "rtol must be the same on every rank");
+        solver->ranks.require_same(atol, "atol must be the same on every rank");
+        solver->tolerance = {};
+        if (rtol >= 0) solver->tolerance.rtol = rtol;
+        if (atol >= 0) solver->tolerance.atol = atol;
+    });
+}
+
+int krylith_solve(krylith_solver* solver, int64_t rows, int count, const double* b, double* x) {
+    const auto check = [&] {
+        if (!solver->has_matrix && !solver->has_operator)
+            refuse("there is nothing to solve; set the matrix or the operator first");
+        if (rows != solver->rows)
+            refuse("b and x have " + to_string(rows) + " rows, but the matrix has " +
+                   to_string(solver->rows));
+        if (count < 1) refuse("count", count, "b and x must hold at least one vector");
+        check_array("b", b, rows * count);
+        check_array("x", x, rows * count);
+    };
+    return call(solver, check, [&] {
+        const std::int64_t size = rows * count;
+        return record(*solver,
+                      solver->solver.solve(count, std::span(b, size), std::span(x, size), solver->tolerance));
+    });
+}
+
+int krylith_refuse(krylith_solver* solver, const char* why) {
+    const char* fault = why != nullptr && *why != '\0' ? why : "the caller refused the call";
+    if (solver == nullptr) return fail(KRYLITH_BAD_INPUT, fault);
+    return call(
+        solver, [&] { refuse(fault); }, no_check);
+}
+
+int krylith_iterations(const krylith_solver* solver) { return solver != nullptr ? solver->iterations : 0; }
+
+double krylith_relative_residual(const krylith_solver* solver) {
+    return solver != nullptr ? solver->relative_residual : 0;
+}
+
+const char* krylith_warnings(const krylith_solver* solver) {
+    return solver != nullptr ? solver->warnings.c_str() : "";
+}

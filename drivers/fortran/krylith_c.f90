@@ -1,0 +1,122 @@
+! krylith.h, declared for Fortran. Only the module krylith uses it.
+module krylith_c
+    use, intrinsic :: iso_c_binding
+    implicit none
+
+    interface
+        type(c_ptr) function c_version() bind(c, name="krylith_version")
+            import
+        end function
+        type(c_ptr) function c_last_error() bind(c, name="krylith_last_error")
+            import
+        end function
+        integer(c_int) function c_create(solver) bind(c, name="krylith_create")
+            import
+            type(c_ptr), intent(out) :: solver
+        end function
+        subroutine c_destroy(solver) bind(c, name="krylith_destroy")
+            import
+            type(c_ptr), value :: solver
+        end subroutine
+        integer(c_int) function c_set_communicator(solver, comm) bind(c, name="krylith_set_communicator")
+            import
+            type(c_ptr), value :: solver
+            integer(c_int), value :: comm
+        end function
+        integer(c_int) function c_set_options(solver, options) bind(c, name="krylith_set_options")
+            import
+            type(c_ptr), value :: solver
+            character(kind=c_char), intent(in) :: options(*)
+        end function
+        integer(c_int) function c_set_csr(solver, rows, entries, row_start, column, values, index_bits, base) &
+            bind(c, name="krylith_set_csr")
+            import
+            type(c_ptr), value :: solver
+            integer(c_int64_t), value :: rows, entries
+            type(*), intent(in) :: row_start(*), column(*)
+            real(c_double), intent(in) :: values(*)
+            integer(c_int), value :: index_bits, base
+        end function
+        integer(c_int) function c_set_triplets(solver, rows, entries, row, column, values, index_bits, base) &
+            bind(c, name="krylith_set_triplets")
+            import
+            type(c_ptr), value :: solver
+            integer(c_int64_t), value :: rows, entries
+            type(*), intent(in) :: row(*), column(*)
+            real(c_double), intent(in) :: values(*)
+            integer(c_int), value :: index_bits, base
+        end function
+        integer(c_int) function c_update_values(solver, entries, values, reuse) &
+            bind(c, name="krylith_update_values")
+            import
+            type(c_ptr), value :: solver
+            integer(c_int64_t), value :: entries
+            real(c_double), intent(in) :: values(*)
+            integer(c_int), value :: reuse
+        end function
+        integer(c_int) function c_set_operator(solver, rows, multiply, context) &
+            bind(c, name="krylith_set_operator")
+            import
+            type(c_ptr), value :: solver, context
+            integer(c_int64_t), value :: rows
+            type(c_funptr), value :: multiply
+        end function
+        integer(c_int) function c_set_preconditioner(solver, precondition, context) &
+            bind(c, name="krylith_set_preconditioner")
+            import
+            type(c_ptr), value :: solver, context
+            type(c_funptr), value :: precondition
+        end function
+        integer(c_int) function c_set_monitor(solver, monitor, context) bind(c, name="krylith_set_monitor")
+            import
+            type(c_ptr), value :: solver, context
+            type(c_funptr), value :: monitor
+        end function
+        integer(c_int) function c_set_tolerance(solver, rtol, atol) bind(c, name="krylith_set_tolerance")
+            import
+            type(c_ptr), value :: solver
+            real(c_double), value :: rtol, atol
+        end function
+        integer(c_int) function c_solve(solver, rows, count, b, x) bind(c, name="krylith_solve")
+            import
+            type(c_ptr), value :: solver
+            integer(c_int64_t), value :: rows
+            integer(c_int), value :: count
+            real(c_double), intent(in) :: b(*)
+            real(c_double), intent(inout) :: x(*)
+        end function
+        integer(c_int) function c_refuse(solver, why) bind(c, name="krylith_refuse")
+            import
+            type(c_ptr), value :: solver
+            character(kind=c_char), intent(in) :: why(*)
+        end function
+        integer(c_int) function c_iterations(solver) bind(c, name="krylith_iterations")
+            import
+            type(c_ptr), value :: solver
+        end function
+        real(c_double) function c_relative_residual(solver) bind(c, name="krylith_relative_residual")
+            import
+            type(c_ptr), value :: solver
+        end function
+        type(c_ptr) function c_warnings(solver) bind(c, name="krylith_warnings")
+            import
+            type(c_ptr), value :: solver
+        end function
+        integer(c_size_t) function c_strlen(text) bind(c, name="strlen")
+            import
+            type(c_ptr), value :: text
+        end function
+    end interface
+
+contains
+
+    function from_c(address) result(text)
+        type(c_ptr), intent(in) :: address
+        character(:), allocatable :: text
+        character(kind=c_char), pointer :: letters(:)
+        call c_f_pointer(address, letters, [c_strlen(address)])
+        allocate (character(size(letters)) :: text)
+        if (len(text) > 0) text = transfer(letters, text)
+    end function
+
+end module
