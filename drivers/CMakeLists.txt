@@ -58,3 +58,5 @@ set_source_files_properties(cli/command_line.cpp cli/json.cpp PROPERTIES COMPILE
 add_executable(krylith_program cli/main.cpp)
 target_link_libraries(krylith_program PRIVATE krylith_drivers)
 set_target_properties(krylith_program PROPERTIES OUTPUT_NAME krylith)
+
+add_subdirectory(python)

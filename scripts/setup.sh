@@ -9,6 +9,7 @@ packages=(
     openmpi-bin libopenmpi-dev libhdf5-openmpi-dev libarchive-dev
     libeigen3-dev libsuitesparse-dev libmetis-dev
     libfmt-dev libcli11-dev nlohmann-json3-dev
+    python3-dev pybind11-dev
     libgtest-dev libgmock-dev librapidcheck-dev
 )
 

@@ -1,0 +1,231 @@
+// The module krylith._core. It trusts its caller, the package's Python, for the types and sizes of arrays.
+#include <chrono>
+#include <cstdint>
+#include <exception>
+#include <tuple>
+#include <utility>
+
+#include <krylith/krylith.hpp>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+namespace py = pybind11;
+
+namespace krylith {
+namespace {
+
+// NOLINTNEXTLINE(performance-no-int-to-ptr): CuPy gives addresses as integers.
+void* pointer_at(std::uintptr_t address) { return reinterpret_cast<void*>(address); }
+
+// A contiguous array: None, a buffer in host memory, or the tuple (address, size, item size) of one on a GPU.
+struct View {
+    void* data = nullptr;
+    std::size_t size = 0, item_size = 4;
+
+    explicit View(py::handle array) {
+        if (py::isinstance<py::tuple>(array)) {
+            std::uintptr_t address = 0;
+            std::tie(address, size, item_size) = array.cast<std::tuple<std::uintptr_t, size_t, size_t>>();
+            data = pointer_at(address);
+        } else if (!array.is_none()) {
+            Py_buffer buffer;
+            if (PyObject_GetBuffer(array.ptr(), &buffer, PyBUF_C_CONTIGUOUS) != 0)
+                throw py::error_already_set();
+            data = buffer.buf;
+            item_size = buffer.itemsize;
+            size = buffer.len / buffer.itemsize;
+            PyBuffer_Release(&buffer);
+        }
+    }
+    std::span<double> doubles() const { return {static_cast<double*>(data), size}; }
+    Indices indices() const {
+        return item_size == 4 ? Indices(static_cast<const std::int32_t*>(data), size)
+                              : Indices(static_cast<const std::int64_t*>(data), size);
+    }
+};
+
+MPI_Comm communicator(std::optional<MPI_Fint> handle) {
+    if (!handle) return MPI_COMM_NULL;
+    int started = 0;
+    MPI_Initialized(&started);
+    if (started == 0)
+        throw Error(ErrorKind::machine,
+                    "comm belongs to another MPI library than Krylith's; build mpi4py and Krylith with one");
+    return MPI_Comm_f2c(*handle);
+}
+
+// Holds Python's functions only during a solve, so that the garbage collector sees every cycle through them.
+class BoundSolver {
+public:
+    BoundSolver() {
+        solver_.set_monitor([this](const Progress& progress) { return watch(progress); });
+    }
+
+    void set_options(const std::string& text) { solver_.set_options(text); }
+    void use_operator(bool on) { solver_.set_operator(on ? calling(multiply_) : Apply{}); }
+    void use_preconditioner(bool on) { solver_.set_preconditioner(on ? calling(precondition_) : Apply{}); }
+
+    void set_matrix(std::int64_t rows, py::handle row_start, py::handle row, py::handle column,
+                    py::handle values, std::optional<MPI_Fint> comm, std::optional<std::uintptr_t> stream) {
+        const Matrix matrix{.rows = rows,
+                            .row_start = View(row_start).indices(),
+                            .row = View(row).indices(),
+                            .column = View(column).indices(),
+                            .values = View(values).doubles(),
+                            .layout = {.comm = communicator(comm),
+                                       .on_gpu = stream.has_value(),
+                                       .stream = pointer_at(stream.value_or(0))}};
+        const py::gil_scoped_release release;
+        solver_.set_matrix(matrix);
+    }
+
+    void update_values(py::handle values, int reuse) {
+        const View view(values);
+        const py::gil_scoped_release release;
+        solver_.update_values(view.doubles(), static_cast<Reuse>(reuse));
+    }
+
+    std::vector<Result> solve(int count, py::handle b, py::handle x, std::optional<double> rtol,
+                              std::optional<double> atol, py::handle weights, py::handle multiply,
+                              py::handle precondition, py::handle monitor) {
+        const View b_view(b), x_view(x);
+        const Tolerance tolerance{rtol, atol, View(weights).doubles()};
+        multiply_ = multiply;
+        precondition_ = precondition;
+        monitor_ = monitor;
+        next_signal_check_ = Clock::now() + signal_interval;
+        try {
+            const py::gil_scoped_release release;
+            return solver_.solve(count, b_view.doubles(), x_view.doubles(), tolerance);
+        } catch (...) {
+            if (raised_) std::rethrow_exception(std::exchange(raised_, nullptr));
+            throw;
+        }
+    }
+
+private:
+    using Clock = std::chrono::steady_clock;
+    // Taking the GIL can cost milliseconds while another thread runs.
+    static constexpr std::chrono::milliseconds signal_interval{100};
+
+    // Python's first exception is kept for this rank's caller. The other ranks get its first line.
+    template <class Call>
+    auto in_python(const Call& call) {
+        const py::gil_scoped_acquire acquire;
+        try {
+            return call();
+        } catch (const py::error_already_set& error) {
+            if (!raised_) raised_ = std::current_exception();
+            const std::string text = error.what();
+            throw Error(ErrorKind::input,
+                        "a callback on another rank raised " + text.substr(0, text.find('\n')));
+        }
+    }
+
+    Apply calling(const py::handle& function) {
+        return [this, &function](std::span<const double> x, std::span<double> y) {
+            in_python([&] {
+                function(reinterpret_cast<std::uintptr_t>(x.data()),
+                         reinterpret_cast<std::uintptr_t>(y.data()));
+            });
+        };
+    }
+
+    bool watch(const Progress& progress) {
+        if (monitor_.is_none() && Clock::now() < next_signal_check_) return true;
+        return in_python([&] {
+            if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+            next_signal_check_ = Clock::now() + signal_interval;
+            if (monitor_.is_none()) return true;
+            const py::object go_on = monitor_(progress.iteration, progress.relative_residual);
+            return go_on.is_none() || static_cast<bool>(py::bool_(go_on));
+        });
+    }
+
+    Solver solver_;
+    py::handle multiply_, precondition_, monitor_;
+    Clock::time_point next_signal_check_;
+    std::exception_ptr raised_;
+};
+
+// Messages may hold file names, which need not be UTF-8.
+py::str text_of(const std::string& bytes) {
+    return py::reinterpret_steal<py::str>(PyUnicode_DecodeFSDefault(bytes.c_str()));
+}
+
+void raise_in_python(std::exception_ptr thrown) {  // NOLINT(performance-unnecessary-value-param): pybind11's
+    try {
+        if (thrown) std::rethrow_exception(thrown);
+    } catch (const Error& error) {
+        PyErr_SetObject(error.kind() == ErrorKind::input ? PyExc_ValueError : PyExc_RuntimeError,
+                        text_of(error.what()).ptr());
+    }
+}
+
+py::tuple read_matrix(const std::string& name) {
+    const Matrix A = [&] {
+        const py::gil_scoped_release release;
+        return read_system(MPI_COMM_NULL, name).A;
+    }();
+    const auto copied = [](const void* data, std::size_t bytes) {
+        return py::bytes(static_cast<const char*>(data), bytes);
+    };
+    return py::make_tuple(copied(A.row_start.data, A.row_start.size * sizeof(std::int32_t)),
+                          copied(A.column.data, A.column.size * sizeof(std::int64_t)),
+                          copied(A.values.data(), A.values.size_bytes()));
+}
+
+void define_result(py::module_& module) {
+    py::class_<Result>(module, "Result", "How one solve went. The figures are those of the x it returned.")
+        .def_property_readonly("converged", &Result::converged)
+        .def_property_readonly("status", [](const Result& result) { return name_of(result.status); })
+        .def_property_readonly("explanation",
+                               [](const Result& result) { return text_of(result.explanation); })
+        .def_property_readonly("warnings",
+                               [](const Result& result) {
+                                   py::list texts;
+                                   for (const std::string& text : result.warnings)
+                                       texts.append(text_of(text));
+                                   return texts;
+                               })
+        .def_readonly("iterations", &Result::iterations)
+        .def_readonly("relative_residual", &Result::relative_residual)
+        .def_readonly("backward_error", &Result::backward_error)
+        .def_readonly("error_estimate", &Result::error_estimate)
+        .def_readonly("history", &Result::history)
+        .def_readonly("preconditioner", &Result::preconditioner)
+        .def_readonly("choice", &Result::choice)
+        .def_property_readonly("reused",
+                               [](const Result& result) {
+                                   return result.reused == Reuse::preconditioner ? "preconditioner"
+                                          : result.reused == Reuse::analysis     ? "analysis"
+                                                                                 : "nothing";
+                               })
+        .def_readonly("fill", &Result::fill)
+        .def_readonly("setup_seconds", &Result::setup_seconds)
+        .def_readonly("solve_seconds", &Result::solve_seconds)
+        .def("__repr__", [](const Result& result) {
+            return py::str("<Result: {} after {} iterations of {}, relative residual {:.1e}>")
+                .format(name_of(result.status), result.iterations, result.preconditioner,
+                        result.relative_residual);
+        });
+}
+
+}  // namespace
+
+PYBIND11_MODULE(_core, module) {
+    py::register_local_exception_translator(raise_in_python);
+    module.def("version", version);
+    module.def("read_matrix", read_matrix);
+    define_result(module);
+    py::class_<BoundSolver>(module, "Solver")
+        .def(py::init())
+        .def("set_options", &BoundSolver::set_options, py::call_guard<py::gil_scoped_release>())
+        .def("use_operator", &BoundSolver::use_operator, py::call_guard<py::gil_scoped_release>())
+        .def("use_preconditioner", &BoundSolver::use_preconditioner, py::call_guard<py::gil_scoped_release>())
+        .def("set_matrix", &BoundSolver::set_matrix)
+        .def("update_values", &BoundSolver::update_values)
+        .def("solve", &BoundSolver::solve);
+}
+
+}  // namespace krylith

@@ -1,0 +1,125 @@
+"""Where the caller's arrays are: NumPy's on the host, or CuPy's on a GPU."""
+
+import ctypes
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = Any  # NumPy's or CuPy's
+DOUBLE = np.dtype(np.float64)
+
+
+def is_cupy(thing: object) -> bool:
+    return any(kind.__module__.partition(".")[0] in ("cupy", "cupyx") for kind in type(thing).__mro__)
+
+
+class Host:
+    xp: Any = np
+    stream_address: int | None = None
+
+    def require_own(self, name: str, thing: object) -> None:
+        if is_cupy(thing):
+            raise ValueError(f"{name} is on a GPU but the matrix is on the host; give both in one place")
+
+    def doubles(self, name: str, given: object) -> Array:
+        """The numbers in double precision, copied only if they must be converted."""
+        if type(given) is np.ndarray and given.dtype is DOUBLE and self.xp is np:
+            return given
+        self.require_own(name, given)
+        try:
+            array = self.xp.asarray(given)
+        except ValueError as error:
+            raise ValueError(f"{name} is not an array of numbers: {error}") from None
+        if array.dtype.kind == "c":
+            raise ValueError(f"{name} is complex, and Krylith solves only real systems")
+        if array.dtype.kind not in "biuf":
+            raise ValueError(f"{name} must be an array of real numbers, not this {type(given).__name__}")
+        return array.astype(DOUBLE, copy=False)
+
+    def vector(self, name: str, given: object, size: int) -> Array:
+        array = self.doubles(name, given)
+        if array.shape != (size,) and array.shape != (size, 1):
+            raise ValueError(f"{name} has shape {array.shape}, but ({size},) is needed")
+        return self.xp.ascontiguousarray(array).ravel()
+
+    def columns(self, name: str, given: object, size: int) -> Array:
+        """The columns of a block of vectors, as contiguous rows."""
+        array = self.doubles(name, given)
+        if array.ndim != 2 or array.shape[0] != size or array.shape[1] == 0:
+            raise ValueError(f"{name} has shape {array.shape}, but ({size}, k) is needed, with k > 0")
+        return self.xp.ascontiguousarray(array.T)
+
+    def view(self, array: Array) -> Any:
+        """What krylith._core takes for a contiguous array."""
+        return array
+
+    def ordered(self) -> AbstractContextManager[None]:
+        """Puts a call of krylith._core in order with the caller's work."""
+        return nullcontext()
+
+    def on_addresses(
+        self, name: str, function: Callable[[Array], Array], size: int
+    ) -> Callable[[int, int], None]:
+        def apply(x_address: int, y_address: int) -> None:
+            x = self.xp.empty(size)  # A copy, which the function may keep or change.
+            self._copy(self._address(x), x_address, x.nbytes)
+            y = self.vector(f"the result of {name}", function(x), size)
+            self._copy(y_address, self._address(y), y.nbytes)
+
+        return apply
+
+    def _address(self, array: Array) -> int:
+        return int(array.ctypes.data)
+
+    def _copy(self, target: int, source: int, size: int) -> None:
+        ctypes.memmove(target, source, size)
+
+
+class Gpu(Host):
+    """The GPU and the stream that are current when this is made."""
+
+    def __init__(self) -> None:
+        import cupy
+
+        self.xp = cupy
+        self._device = cupy.cuda.runtime.getDevice()
+        self._stream = cupy.cuda.get_current_stream()
+        self.stream_address = self._stream.ptr
+
+    def require_own(self, name: str, thing: object) -> None:
+        if not is_cupy(thing):
+            raise ValueError(f"{name} is on the host but the matrix is on a GPU; give both in one place")
+        current = self.xp.cuda.runtime.getDevice()
+        if current != self._device:
+            raise ValueError(f"the solver works on GPU {self._device}, but GPU {current} is current")
+        if isinstance(thing, self.xp.ndarray) and thing.size > 0 and thing.device.id != current:
+            raise ValueError(f"{name} is on GPU {thing.device.id}, but GPU {current} is current")
+
+    def view(self, array: Array) -> Any:
+        return None if array is None else (array.data.ptr, array.size, array.itemsize)
+
+    @contextmanager
+    def ordered(self) -> Iterator[None]:
+        current = self.xp.cuda.get_current_stream()
+        if current.ptr == self._stream.ptr:
+            yield
+            return
+        self._stream.wait_event(current.record())
+        try:
+            with self._stream:
+                yield
+        finally:
+            current.wait_event(self._stream.record())
+
+    def _address(self, array: Array) -> int:
+        return int(array.data.ptr)
+
+    def _copy(self, target: int, source: int, size: int) -> None:
+        runtime = self.xp.cuda.runtime
+        runtime.memcpyAsync(target, source, size, runtime.memcpyDeviceToDevice, self._stream.ptr)
+
+
+def memory_of(matrix: object) -> Host:
+    return Gpu() if is_cupy(matrix) else Host()

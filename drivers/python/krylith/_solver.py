@@ -1,0 +1,261 @@
+"""The reusable solver."""
+
+import os
+import threading
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, cast, get_args
+
+import numpy as np
+
+from . import _core
+from ._core import Result
+from ._memory import Array, Host, memory_of
+from ._pattern import Matrix, Pattern, is_operator, is_sparse, shape_of, take_apart
+from ._ranks import Ranks
+
+if TYPE_CHECKING:
+    from mpi4py.MPI import Intracomm
+
+Option: TypeAlias = str | float | os.PathLike[str] | None
+Reuse: TypeAlias = Literal["auto", "preconditioner", "analysis", "nothing"]
+REUSES = get_args(Reuse)  # in the order of krylith::Reuse
+Function: TypeAlias = Callable[[Array], Array]
+
+
+def option_text(options: Mapping[str, Option]) -> bytes:
+    words = []
+    for name, value in options.items():
+        if not name.isidentifier():
+            raise ValueError(f"there is no option named {name!r}")
+        if value is None:
+            continue
+        if isinstance(value, bool | np.bool_):
+            value = "on" if value else "off"
+        text = os.fspath(value) if isinstance(value, os.PathLike) else str(value)
+        quoted = text.replace("\\", "\\\\").replace('"', '\\"')
+        words.append(f'--{name.replace("_", "-")}="{quoted}"')
+    return os.fsencode(" ".join(words))
+
+
+def function_of(name: str, given: Any) -> Function | None:
+    """What multiplies by a LinearOperator, a matrix or a function."""
+    if given is None:
+        return None
+    if is_operator(given):
+        return cast(Function, given.matvec)
+    if callable(given):
+        return cast(Function, given)
+    matrix = given.tocsr() if is_sparse(given) else memory_of(given).doubles(name, given)
+    shape_of(name, matrix)
+    return cast(Function, matrix.dot)
+
+
+def tolerance_of(name: str, given: float | None) -> float | None:
+    try:
+        return None if given is None else float(given)
+    except (TypeError, ValueError):
+        raise ValueError(f"{name} must be a number, not {given!r}") from None
+
+
+class Solver:
+    """Solves A x = b many times: set the matrix, and then update its values and solve.
+
+    Keywords are the solver's options, such as ``rtol=1e-10, precond="ilut", max_iters=200``. With an
+    mpi4py communicator, each rank gives its own rows and every call is collective.
+    """
+
+    def __init__(self, A: Matrix = None, *, comm: "Intracomm | None" = None, **options: Option) -> None:
+        self._ranks = Ranks(comm)
+        with self._ranks:
+            self._core = _core.Solver()
+            self._core.set_options(option_text(options))
+        self._lock = threading.RLock()
+        self._solving = False
+        self._memory = Host()
+        self._own_rows: int | None = None
+        self._pattern: Pattern | None = None
+        self._matrix_free: Function | None = None  # a LinearOperator that was given as the matrix
+        self._operator: Function | None = None
+        self._preconditioner: Function | None = None
+        self._monitor: Callable[[int, float], object] | None = None
+        if A is not None:
+            self.set_matrix(A)
+
+    def set_options(self, **options: Option) -> None:
+        """Changes the options that are named."""
+        with self._lock:
+            self._require_idle()
+            with self._ranks:
+                text = option_text(options)
+            with self._ranks:  # It is not collective by itself until there is a matrix.
+                self._core.set_options(text)
+
+    def set_matrix(self, A: Matrix) -> None:
+        """Takes a copy of a sparse or dense matrix, or keeps a LinearOperator."""
+        with self._lock:
+            self._require_idle()
+            with self._ranks:
+                memory = memory_of(A)
+                pattern, values = (None, None) if is_operator(A) else take_apart(memory, A)
+                pattern = pattern and pattern.copy()
+                shape = pattern.shape if pattern else shape_of("A", A)
+                if pattern is None and shape[0] != shape[1]:
+                    raise ValueError(f"A has shape {shape}, but an operator must be square on each rank")
+            first_row, size = self._ranks.place(shape[0])
+            with self._ranks:
+                if pattern and shape[1] != size:
+                    raise ValueError(
+                        f"A has shape {shape}, but must be square"
+                        if self._ranks.handle is None
+                        else f"A has {shape[1]} columns, but {size} rows over all ranks; "
+                        "give each rank its own rows, with all the columns"
+                    )
+                row_start = row = column = None
+                if pattern and pattern.format == "csr":
+                    row_start, column = pattern.major, pattern.minor
+                elif pattern:
+                    row, column = pattern.coordinates()
+                    row = row.astype("int64") + first_row if first_row else row
+            view = memory.view
+            self._core.set_matrix(
+                shape[0],
+                view(row_start),
+                view(row),
+                view(column),
+                view(values),
+                self._ranks.handle,
+                memory.stream_address,
+            )
+            self._memory, self._own_rows, self._pattern = memory, shape[0], pattern
+            self._matrix_free = None if pattern else A.matvec
+            self._core.use_operator(self._operator is not None or pattern is None)
+
+    def update_values(self, A: Matrix, reuse: Reuse = "auto") -> None:
+        """Takes a matrix within the pattern set before, or a vector of values in the order of its `data`."""
+        with self._lock:
+            self._require_idle()
+            with self._ranks:
+                if reuse not in REUSES:
+                    raise ValueError(f"reuse takes one of {', '.join(REUSES)}, not {reuse!r}")
+                if self._pattern is None:
+                    raise ValueError("there are no values to update; call set_matrix with a matrix first")
+                if not is_sparse(A):
+                    A = self._memory.doubles("A", A)
+                if is_sparse(A) or A.ndim != 1:
+                    values = self._pattern.values_of(A)
+                else:
+                    values = self._memory.vector("the vector of values", A, self._pattern.minor.size)
+            with self._memory.ordered():
+                self._core.update_values(self._memory.view(values), REUSES.index(reuse))
+
+    def set_operator(self, multiply: Matrix | Function | None) -> None:
+        """Multiplies with this in place of the matrix, which then only serves to precondition."""
+        with self._lock:
+            self._require_idle()
+            with self._ranks:
+                function = function_of("the operator", multiply)
+            self._core.use_operator(function is not None or self._matrix_free is not None)
+            self._operator = function
+
+    def set_preconditioner(self, M: Matrix | Function | None) -> None:
+        """Preconditions with this rough inverse of A, while the option `precond` is auto."""
+        with self._lock:
+            self._require_idle()
+            with self._ranks:
+                function = function_of("M", M)
+            self._core.use_preconditioner(function is not None)
+            self._preconditioner = function
+
+    def set_monitor(self, monitor: Callable[[int, float], object] | None) -> None:
+        """Calls ``monitor(iteration, relative_residual)`` after each iteration. False stops the solve."""
+        with self._lock:
+            self._require_idle()
+            with self._ranks:
+                if monitor is not None and not callable(monitor):
+                    raise ValueError(f"monitor must be a function, not this {type(monitor).__name__}")
+            self._monitor = monitor
+
+    def solve(
+        self,
+        b: Array,
+        x0: Array = None,
+        *,
+        rtol: float | None = None,
+        atol: float | None = None,
+        weights: Array = None,
+    ) -> tuple[Array, Result]:
+        """Returns the best iterate and how the solve went. Failing to converge raises nothing."""
+        with self._lock:
+            self._require_idle()
+            with self._ranks:
+                memory, rows = self._memory, self._rows()
+                b = memory.vector("b", b, rows)
+                x = memory.xp.zeros(rows) if x0 is None else memory.vector("x0", x0, rows).copy()
+                tolerance = self._tolerance(rtol, atol, weights)
+            return x, self._run(1, b, x, *tolerance)[0]
+
+    def solve_many(
+        self,
+        B: Array,
+        X0: Array = None,
+        *,
+        rtol: float | None = None,
+        atol: float | None = None,
+        weights: Array = None,
+    ) -> tuple[Array, list[Result]]:
+        """As `solve`, for each column of B."""
+        with self._lock:
+            self._require_idle()
+            with self._ranks:
+                memory, rows = self._memory, self._rows()
+                b = memory.columns("B", B, rows)
+                x = memory.xp.zeros(b.shape) if X0 is None else memory.columns("X0", X0, rows).copy()
+                if x.shape != b.shape:
+                    raise ValueError(f"X0 has {len(x)} columns, but B has {len(b)}")
+                tolerance = self._tolerance(rtol, atol, weights)
+            return x.T, self._run(len(b), b, x, *tolerance)
+
+    def _require_idle(self) -> None:
+        if self._solving:
+            raise ValueError("a solver cannot be used from its own operator, preconditioner or monitor")
+
+    def _rows(self) -> int:
+        if self._own_rows is None:
+            raise ValueError("there is no matrix to solve with; call set_matrix first")
+        return self._own_rows
+
+    def _tolerance(
+        self, rtol: float | None, atol: float | None, weights: Array
+    ) -> tuple[float | None, float | None, Array]:
+        if weights is not None:
+            weights = self._memory.vector("weights", weights, self._rows())
+        return tolerance_of("rtol", rtol), tolerance_of("atol", atol), weights
+
+    def _run(
+        self,
+        count: int,
+        b: Array,
+        x: Array,
+        rtol: float | None = None,
+        atol: float | None = None,
+        weights: Array = None,
+    ) -> list[Result]:
+        memory, rows = self._memory, self._rows()
+        A = self._matrix_free if self._operator is None else self._operator
+        M = self._preconditioner
+        try:
+            self._solving = True
+            with memory.ordered():
+                return self._core.solve(
+                    count,
+                    memory.view(b),
+                    memory.view(x),
+                    rtol,
+                    atol,
+                    memory.view(weights),
+                    None if A is None else memory.on_addresses("the operator", A, rows),
+                    None if M is None else memory.on_addresses("M", M, rows),
+                    self._monitor,
+                )
+        finally:
+            self._solving = False

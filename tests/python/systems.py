@@ -1,0 +1,36 @@
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def transport(side=12):
+    """An unsymmetric five-point system: A, b and its solution."""
+    line = sparse.diags([-3.0, 4.0, -1.0], [-1, 0, 1], (side, side))
+    A = sparse.csr_matrix(sparse.kronsum(line, line))
+    x = 1 + np.sin(np.arange(side * side)) / 2
+    return A, A @ x, x
+
+
+def assert_close(found, expected, tolerance=1e-7):
+    assert found.shape == expected.shape
+    assert np.linalg.norm(found - expected) <= tolerance * np.linalg.norm(expected)
+
+
+def cupy_or_skip():
+    cupy = pytest.importorskip("cupy")
+    if not cupy.is_available():
+        pytest.skip("there is no GPU", allow_module_level=True)
+    return cupy
+
+
+def manual_code(needs=None):
+    """The manual's first program, and then those that need nothing more, or those that need this module."""
+    first, *rest = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
+    chosen = [code for code in rest if (re.findall("cupy|mpi4py", code) or [None])[0] == needs]
+    assert chosen
+    return "\n".join([first, *chosen])

@@ -1,0 +1,80 @@
+import numpy as np
+import pytest
+from systems import assert_close, cupy_or_skip, manual_code, transport
+
+import krylith
+
+cupy = cupy_or_skip()
+sparse = pytest.importorskip("cupyx.scipy.sparse")
+linalg = pytest.importorskip("cupyx.scipy.sparse.linalg")
+
+host_A, host_b, solution = transport(20)
+A, b = sparse.csr_matrix(host_A), cupy.asarray(host_b)
+FORMS = {
+    "csr": lambda: A,
+    "csc": A.tocsc,
+    "coo": A.tocoo,
+    "single": lambda: A.astype(np.float32),
+    "dense": A.toarray,
+    "operator": lambda: linalg.aslinearoperator(A),
+}
+late_copy = cupy.ElementwiseKernel(
+    "float64 x", "float64 y", "for (long long end = clock64() + 200000000; clock64() < end;) {} y = x", "late"
+)
+
+
+def test_the_manuals_code_runs():
+    exec(manual_code("cupy"), {})
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_gmres_returns_a_cupy_array(form):
+    x, info = krylith.gmres(FORMS[form](), cupy.repeat(b, 2)[::2], rtol=1e-10)
+    assert info == 0 and isinstance(x, cupy.ndarray)
+    assert_close(x.get(), solution)
+
+
+def test_gmres_passes_each_cycles_iterate():
+    seen = []
+    x, info = krylith.gmres(
+        A, b, restart=4, maxiter=3, precond="none", callback=seen.append, callback_type="x"
+    )
+    assert (info, len(seen)) == (3, 3) and (seen[-1] == x).all()
+
+
+def test_updates_and_solves_many():
+    solver = krylith.Solver(A, rtol=1e-10)
+    for scale, update in (2, 2 * A.data), (3, 3 * A), (4, 4 * A.tocsc()):
+        solver.update_values(update)
+        X, _ = solver.solve_many(cupy.stack([b, -b], axis=1))
+        assert_close(X.get(), np.column_stack([solution, -solution]) / scale)
+    with pytest.raises(ValueError, match="outside the pattern"):
+        solver.update_values(sparse.csr_matrix(host_A[::-1]))
+
+
+@pytest.mark.parametrize("same_stream", [True, False])
+def test_waits_for_work_on_the_current_stream(same_stream):
+    first = cupy.cuda.Stream(non_blocking=True)
+    values, rhs = cupy.zeros_like(A.data), cupy.zeros_like(b)
+    cupy.cuda.Device().synchronize()
+    with first:
+        solver = krylith.Solver(A, rtol=1e-10)
+    with first if same_stream else cupy.cuda.Stream(non_blocking=True):
+        solver.update_values(late_copy(2 * A.data, values))
+        assert_close(solver.solve(late_copy(b, rhs))[0].get(), solution / 2)
+        solver.set_operator(lambda x: A @ x)
+        solver.set_preconditioner(lambda x: x / 8)
+        assert_close(solver.solve(b)[0].get(), solution)
+
+
+def test_host_arrays_can_be_solved_on_the_gpu():
+    solver = krylith.Solver(host_A, device="gpu", rtol=1e-10)
+    solver.set_operator(lambda x: 2 * (host_A @ x))
+    assert_close(solver.solve(host_b)[0], solution / 2)
+
+
+def test_mixed_places_are_refused():
+    with pytest.raises(ValueError, match="b is on the host"):
+        krylith.gmres(A, host_b)
+    with pytest.raises(ValueError, match="b is on a GPU"):
+        krylith.gmres(host_A, b)

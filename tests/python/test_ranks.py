@@ -1,0 +1,103 @@
+"""Run under mpirun."""
+
+import numpy as np
+import pytest
+from mpi4py import MPI
+from scipy.sparse import linalg
+from systems import assert_close, cupy_or_skip, manual_code, transport
+
+import krylith
+
+comm = MPI.COMM_WORLD
+last = comm.rank == comm.size - 1
+A, b, solution = transport()
+
+
+def share(ranks, rank):
+    return np.array_split(np.arange(len(b)), ranks)[rank] if rank < ranks else np.arange(0)
+
+
+mine = share(comm.size, comm.rank)
+
+
+def whole(x, over=comm):
+    return np.concatenate(over.allgather(x))
+
+
+def test_the_manuals_code_runs():
+    exec(manual_code("mpi4py"), {})
+
+
+@pytest.mark.parametrize("form", ["csr", "csc", "coo"])
+@pytest.mark.parametrize("rows", [mine, share(max(1, comm.size - 1), comm.rank)], ids=["even", "one idle"])
+def test_solves_and_updates(form, rows):
+    solver = krylith.Solver(A[rows].asformat(form), comm=comm, rtol=1e-10)
+    assert_close(whole(solver.solve(b[rows])[0]), solution)
+    solver.update_values(2 * A[rows])
+    assert_close(whole(solver.solve_many(b[rows, None])[0])[:, 0], solution / 2)
+
+
+def test_gmres_on_a_communicator_that_is_split():
+    part = comm.Split(comm.rank % 2, -comm.rank)
+    rows = share(part.size, part.rank)
+    x, info = krylith.gmres(A[rows], b[rows], rtol=1e-10, comm=part)
+    assert info == 0
+    assert_close(whole(x, part), solution)
+    part.Free()
+
+
+def test_an_operator_may_communicate():
+    operator = linalg.LinearOperator((len(mine),) * 2, lambda x: A[mine] @ whole(x), dtype=float)
+    x, info = krylith.gmres(operator, b[mine], rtol=1e-10, comm=comm)
+    assert info == 0
+    assert_close(whole(x), solution)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda s: krylith.Solver(comm=comm, precond="best" if last else "auto"), "precond"),
+        (lambda s: s.set_options(restart=0 if last else 30), "restart"),
+        (lambda s: s.set_matrix(A[mine] * (1j if last else 1)), "complex"),
+        (lambda s: s.set_matrix(A[mine][:, mine] if last else A[mine]), "rows over all ranks"),
+        (lambda s: s.set_matrix(A[mine] * (np.nan if last else 1)), "finite|NaN|nan"),
+        (lambda s: s.update_values(A[mine][:, ::-1] if last else A[mine]), "outside the pattern"),
+        (lambda s: s.solve(b[mine][1:] if last else b[mine]), "b has shape"),
+        (lambda s: s.solve_many(np.ones((len(mine), 1 + last))), "right-hand sides|count"),
+        (lambda s: krylith.gmres(A[mine], b[mine], maxiter=-1 if last else 5, comm=comm), "maxiter"),
+    ],
+)
+def test_one_ranks_bad_input_raises_on_all(call, message):
+    solver = krylith.Solver(A[mine], comm=comm)
+    with pytest.raises(ValueError, match=message):
+        call(solver)
+    assert_close(whole(solver.solve(b[mine])[0]), solution)
+
+
+@pytest.mark.parametrize("kind", [LookupError, KeyboardInterrupt])
+@pytest.mark.parametrize("setter", ["set_operator", "set_preconditioner", "set_monitor"])
+def test_one_ranks_exception_raises_on_all(setter, kind):
+    calls = []
+
+    def callback(x, *_):
+        y = A[mine] @ whole(x) if setter == "set_operator" else x
+        calls.append(x)
+        if last and len(calls) == 2:
+            raise kind("mine")
+        return y
+
+    solver = krylith.Solver(A[mine], comm=comm, precond="none" if setter == "set_monitor" else "auto")
+    getattr(solver, setter)(callback)
+    with pytest.raises(kind if last else ValueError, match="mine"):
+        solver.solve(b[mine], rtol=1e-12)
+    getattr(solver, setter)(None)
+    assert_close(whole(solver.solve(b[mine])[0]), solution)
+
+
+@pytest.mark.parametrize("form", ["csr", "coo"])
+def test_cupy_rows(form):
+    cupy = cupy_or_skip()
+    from cupyx.scipy import sparse
+
+    solver = krylith.Solver(sparse.csr_matrix(A[mine]).asformat(form), comm=comm, rtol=1e-10)
+    assert_close(whole(solver.solve(cupy.asarray(b[mine]))[0].get()), solution)
