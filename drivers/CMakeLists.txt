@@ -37,6 +37,8 @@ endif()
 krylith_add_layer(krylith_drivers
     bench/bench.cpp
     bench/benchmarks.cpp
+    bench/sequence.cpp
+    bench/timing.cpp
     cli/cli.cpp
     cli/command_line.cpp
     cli/common.cpp

@@ -177,7 +177,9 @@ void set_options(Options& options, std::string_view text) {
         const std::string_view word = words[k];
         const std::size_t equals = word.find('=');
         const OptionSpec& spec = option_named(word.substr(0, equals));
-        const bool value_follows = k + 1 < words.size() && !words[k + 1].starts_with("--");
+        const bool value_follows = k + 1 < words.size() &&
+                                   !words[k + 1].starts_with(spec.is_switch ? "-" : "--") &&
+                                   !(spec.is_switch && words[k + 1].find('=') != word.npos);
         if (equals == word.npos && !value_follows && !spec.is_switch)
             throw input_error("{} needs a value: {}", spec.name, spec.type);
         spec.set(changed, equals != word.npos ? word.substr(equals + 1)

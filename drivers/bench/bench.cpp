@@ -83,19 +83,24 @@ public:
                      flops = found->work.flops / found->seconds;
         // The two ceilings are their own measure; all else is bound by bandwidth.
         const double share = benchmark.needs_problem ? bandwidth / (copy_.work.bytes / copy_.seconds) : 1;
-        std::string row =
-            fmt::format("{:<16} {:<15} {:>11.3f} {:>8.1f} {:>9.1f} {:>7.0f}%", benchmark.name, problem,
-                        1e3 * found->seconds, bandwidth / 1e9, flops / 1e9, 100 * share);
-        csv_ += fmt::format("{},{},{},{},{:.6g},{:.6g},{:.6g},{:.4f}", benchmark.name, csv_field(problem),
-                            setting.device.is_gpu() ? "gpu" : "cpu", setting.comm.size(),
-                            1e3 * found->seconds, bandwidth / 1e9, flops / 1e9, share);
+        const bool counted = bandwidth > 0;  // the public interface does not tell its work
+        std::string row = fmt::format(
+            "{:<16} {:<15} {:>11.3f} {:27}", benchmark.name, problem, 1e3 * found->seconds,
+            counted ? fmt::format("{:>8.1f} {:>9.1f} {:>7.0f}%", bandwidth / 1e9, flops / 1e9, 100 * share)
+                    : "");
+        csv_ += fmt::format(
+            "{},{},{},{},{:.6g},{}", benchmark.name, csv_field(problem),
+            setting.device.is_gpu() ? "gpu" : "cpu", setting.comm.size(), 1e3 * found->seconds,
+            counted ? fmt::format("{:.6g},{:.6g},{:.4f}", bandwidth / 1e9, flops / 1e9, share) : ",,");
         if (const auto& solve = found->solve) {
             row += fmt::format("  set-up {:.1f} ms, {} iterations of {}, residual {:.2e}, {}",
                                1e3 * solve->setup_seconds, solve->iterations, solve->preconditioner,
-                               solve->relative_residual, readable_bytes(found->peak_bytes));
+                               solve->relative_residual,
+                               counted ? readable_bytes(found->peak_bytes) : found->note);
             csv_ += fmt::format(",{:.6g},{:.6g},{},{:.6e},{},{},{}\n", 1e3 * solve->setup_seconds,
                                 1e3 * solve->solve_seconds, solve->iterations, solve->relative_residual,
-                                name_of(solve->status), solve->preconditioner, found->peak_bytes);
+                                name_of(solve->status), solve->preconditioner,
+                                counted ? std::to_string(found->peak_bytes) : "");
         } else {
             csv_ += ",,,,,,,\n";
         }

@@ -3,51 +3,15 @@
 #include <algorithm>
 #include <vector>
 
+#include "drivers/bench/sequence.hpp"
 #include "kernels/basis.hpp"
 #include "kernels/dense_product.hpp"
 #include "kernels/portable/vectors.hpp"
 #include "solver/linear_solver.hpp"
 #include "solver/matrix/intake.hpp"
-#include "solver/stopwatch.hpp"
 
 namespace krylith::bench {
 namespace {
-
-Measurement timed(const Setting& setting, const std::function<void()>& work) {
-    const auto& [comm, device, request, system] = setting;
-    device.wait();
-    comm.agree();
-    const Work before = device.work_so_far();
-    const Stopwatch stopwatch;
-    work();
-    device.wait();
-    const double seconds = stopwatch.seconds();
-    const Work after = device.work_so_far();
-    return {comm.max(seconds), {comm.sum(after.bytes - before.bytes), comm.sum(after.flops - before.flops)}};
-}
-
-Measurement best_of(const Setting& setting, const std::function<Measurement()>& run) {
-    Measurement best = run();
-    double spent = best.seconds;
-    for (int repeat = 1; repeat < setting.request.repeats && spent < setting.request.max_seconds; ++repeat) {
-        Measurement next = run();
-        spent += next.seconds;
-        if (next.seconds < best.seconds) best = std::move(next);
-    }
-    return best;
-}
-
-// One call's share of a batch long enough to hide the wait at its end.
-Measurement time_kernel(const Setting& setting, const std::function<void()>& kernel) {
-    timed(setting, kernel);  // loads the code and touches the memory
-    const int calls = static_cast<int>(std::clamp(0.02 / timed(setting, kernel).seconds, 1.0, 1000.0));
-    const Measurement batch = best_of(setting, [&] {
-        return timed(setting, [&] {
-            for (int call = 0; call < calls; ++call) kernel();
-        });
-    });
-    return {batch.seconds / calls, {batch.work.bytes / calls, batch.work.flops / calls}};
-}
 
 Array<double> random_array(const Device& device, std::size_t size) {
     Array<double> array(device, size);
@@ -187,6 +151,8 @@ std::span<const Benchmark> benchmarks() {
         {"fixed", "300 iterations with no preconditioner", true, fixed},
         {"solve", "set-up and solve, to --rtol 1e-8 --backward-tol 0", true, solve},
         {"refresh", "set-up again, for new values on the same pattern", true, refresh},
+        {"sequence", "a later step of a Newton sequence: new values, and a solve", true, newton_sequence},
+        {"repeat", "a further solve with the same matrix, with default tolerances", true, repeated_solve},
     };
     return all;
 }

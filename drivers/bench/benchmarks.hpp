@@ -19,6 +19,7 @@ struct Measurement {
     Work work;
     std::optional<Result> solve;
     std::size_t peak_bytes = 0;  // of a solve, on the fullest rank
+    std::string note;
 };
 
 struct Setting {
@@ -37,5 +38,10 @@ struct Benchmark {
 };
 
 std::span<const Benchmark> benchmarks();
+
+Measurement timed(const Setting& setting, const std::function<void()>& work);
+Measurement best_of(const Setting& setting, const std::function<Measurement()>& run);
+// One call's share of a batch long enough to hide the wait at its end.
+Measurement time_kernel(const Setting& setting, const std::function<void()>& kernel);
 
 }  // namespace krylith::bench

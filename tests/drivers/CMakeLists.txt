@@ -1,3 +1,5 @@
+add_subdirectory(cpp)
+
 krylith_add_test(drivers_test RANKS 1 2 3 4 LIBRARIES krylith_drivers nlohmann_json::nlohmann_json SOURCES
     bench_test.cpp
     commands_test.cpp

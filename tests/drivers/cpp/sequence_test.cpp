@@ -1,0 +1,166 @@
+#include <malloc.h>
+
+#include "solver/option_table.hpp"
+#include "tests/drivers/cpp/caller.hpp"
+
+namespace krylith::test {
+namespace {
+
+using Sequence = Caller;
+INSTANTIATE_TEST_SUITE_P(, Sequence, each_device(), device_name);
+
+// The matrix times a random factor for each entry, of up to 1 +- `change`; the diagonal only grows.
+RowBlock perturbed(RowBlock A, double change, std::uint64_t seed) {
+    for (Index i = 0; i < A.rows(); ++i)
+        for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p) {
+            const double random = random_number(seed, (A.partition.first() + i) * A.columns + A.column[p]);
+            A.value[p] *= 1 + change * (A.value[p] > 0 ? 1 : random);
+        }
+    return A;
+}
+
+TEST_P(Sequence, TheCallerCanForceWhatIsKept) {
+    for (const Precond precond : {Precond::jacobi, Precond::ilu0, Precond::ilut, Precond::amg, Precond::lu})
+        for (const bool matched : {false, true}) {
+            if (matched && precond == Precond::jacobi) continue;
+            SCOPED_TRACE(std::string(name_of(precond)) + (matched ? ", matched" : ""));
+            const RowBlock first = grid(12, 0, {}, matched ? shuffled(144, 1) : std::vector<int>());
+            const RowBlock A = perturbed(first, 0.3, 1);
+            const Options options{.precond = precond};
+            Solver solver = solver_for(first, options), fresh = solver_for(A, options);
+            const Solved expected = expect_solves(fresh, A);
+            expect_solves(solver, first);
+            const auto step = [&](Reuse reuse) {
+                solver.update_values(held(A.value), reuse);
+                Solved solved = expect_solves(solver, A);
+                EXPECT_EQ(solved.reused, reuse);
+                return solved;
+            };
+            const int kept = step(Reuse::preconditioner).iterations,
+                      refreshed = step(Reuse::analysis).iterations;
+            EXPECT_LE(refreshed, expected.iterations + 2);
+            if (precond != Precond::jacobi) {
+                EXPECT_GT(kept, refreshed);
+            }
+            EXPECT_EQ(step(Reuse::nothing).x, expected.x);
+        }
+}
+
+TEST_P(Sequence, KeepsThePreconditionerUntilThatCostsMoreThanARefresh) {
+    const RowBlock first = grid(24);
+    Solver solver = solver_for(first, {.precond = Precond::lu});
+    expect_solves(solver, first);
+    const auto run = [&](double change, int steps) {
+        std::pair<int, int> kept_and_iterations;
+        for (int step = 0; step < steps; ++step) {
+            const RowBlock A = perturbed(first, change, step);
+            solver.update_values(held(A.value));
+            const Solved solved = expect_solves(solver, A);
+            kept_and_iterations.first += solved.reused == Reuse::preconditioner ? 1 : 0;
+            kept_and_iterations.second += solved.iterations;
+        }
+        return kept_and_iterations;
+    };
+    EXPECT_EQ(run(1e-12, 8).first, 8);
+    const auto [kept, iterations] = run(0.9, 12);
+    EXPECT_LE(kept, 4);
+    EXPECT_LE(iterations, 12 * 4);
+}
+
+TEST_P(Sequence, AnalysesAgainWhenAMatchedPivotCollapses) {
+    // Two cyclic shifts; each in turn is stored as zeros.
+    const auto cycle = [](double first, double second) {
+        RowBlock A{Partition::even(world(), 9), 9};
+        for (GlobalIndex i = A.partition.first(); i < A.partition.end(); ++i) {
+            A.column.insert(A.column.end(), {(i + 1) % 9, (i + 4) % 9});
+            A.value.insert(A.value.end(), {first, second});
+            A.row_start.push_back(static_cast<Index>(A.column.size()));
+        }
+        return A;
+    };
+    for (const Precond precond : {Precond::automatic, Precond::ilu0, Precond::ilut})
+        for (const Reuse reuse : {Reuse::automatic, Reuse::analysis}) {
+            Solver solver = solver_for(cycle(2, 0), {.precond = precond});
+            expect_solves(solver, cycle(2, 0));
+            solver.update_values(held(cycle(0, 3).value), reuse);
+            const Solved solved = expect_solves(solver, cycle(0, 3));
+            if (reuse == Reuse::analysis) {
+                EXPECT_EQ(solved.reused, Reuse::nothing);
+            }
+        }
+}
+
+TEST_P(Sequence, RecoversFromSingularAndRescaledSteps) {
+    const RowBlock good = grid(6);
+    for (const Precond precond : {Precond::automatic, Precond::none, Precond::ilu0}) {
+        Solver solver = solver_for(good, {.precond = precond});
+        expect_solves(solver, good);
+        for (const double factor : {1e-200, 1.0, 1e-15, 1e200, 0.0, 1.0}) {
+            RowBlock A = good;
+            for (double& value : A.value) value *= factor;
+            solver.update_values(held(A.value));
+            if (factor == 0) {
+                EXPECT_FALSE(solve_known(solver, good).converged());
+            } else {
+                EXPECT_THAT(expect_solves(solver, A).warnings, testing::IsEmpty()) << factor;
+            }
+        }
+    }
+}
+
+TEST_P(Sequence, AKeptPreconditionerIsGivenUpInTimeToMeetTheIterationLimit) {
+    const RowBlock first = grid(12), A = perturbed(first, 0.9, 1);
+    Solver solver = solver_for(first, {.precond = Precond::lu, .max_iters = 4});
+    expect_solves(solver, first);
+    solver.update_values(held(A.value));
+    EXPECT_EQ(expect_solves(solver, A).reused, Reuse::analysis);
+}
+
+TEST_P(Sequence, MemoryIsFlatOverAThousandSteps) {
+    const RowBlock first = grid(10);
+    for (const Precond precond : {Precond::lu, Precond::amg}) {
+        Solver solver = solver_for(first, {.precond = precond, .rtol = 1e-3, .backward_tol = 0});
+        std::pair<std::size_t, std::size_t> early;
+        const auto in_use = [&] {
+            device().wait();
+            world().agree();
+            const struct mallinfo2 heap = mallinfo2();
+            return std::pair(heap.uordblks + heap.hblkhd, on_gpu() ? device().bytes_available() : 0);
+        };
+        const int steps = world().size() == 1 ? 1000 : 60;
+        for (int step = 0; step <= steps; ++step) {
+            const RowBlock A = perturbed(first, 0.2, step % 4);
+            solver.update_values(held(A.value), static_cast<Reuse>(3 - step % 4));
+            ASSERT_TRUE(solve_known(solver, A).converged());
+            if (step == 20) early = in_use();
+            if (step < steps || world().size() > 1) continue;  // MPI's own buffers grow in steps
+            EXPECT_LE(in_use().first, early.first + 16'000);
+            EXPECT_GE(in_use().second, early.second);
+        }
+    }
+}
+
+TEST_P(Sequence, NoVectorOrMatrixCrossesToTheHost) {
+    if (!on_gpu() || world().size() > 1) GTEST_SKIP() << "needs one rank on a GPU";
+    for (const Precond precond : {Precond::automatic, Precond::ilu0, Precond::ilut}) {
+        const RowBlock first =
+            grid(80, 0, {}, precond == Precond::ilut ? shuffled(6400, 1) : std::vector<int>());
+        const RowBlock A = perturbed(first, 1e-3, 1);
+        Solver solver = solver_for(first, {.precond = precond});
+        expect_solves(solver, first);
+        const std::size_t at_first = Device::bytes_across_bus();
+        const Array<double> values = held(A.value), b = held(product(A, known_solution(A.columns)));
+        Array<double> x = zeros<double>(device(), b.size());
+        const std::size_t before = Device::bytes_across_bus();
+        EXPECT_EQ(before - at_first, sizeof(double) * (values.size() + b.size()));
+
+        solver.update_values(values);
+        const Result result = solver.solve(b, x);
+        EXPECT_TRUE(result.converged());
+        EXPECT_EQ(result.reused, Reuse::preconditioner);
+        EXPECT_LT(Device::bytes_across_bus() - before, 100);
+    }
+}
+
+}  // namespace
+}  // namespace krylith::test
