@@ -35,10 +35,20 @@ if(KRYLITH_TESTS)
 endif()
 
 krylith_add_layer(krylith_drivers
+    batch/job.cpp
+    batch/job_list.cpp
+    batch/ledger.cpp
+    batch/plan.cpp
+    batch/printable.cpp
+    batch/results.cpp
+    batch/schedule.cpp
+    batch/state_file.cpp
+    batch/verdict.cpp
     bench/bench.cpp
     bench/benchmarks.cpp
     bench/sequence.cpp
     bench/timing.cpp
+    cli/batch.cpp
     cli/cli.cpp
     cli/command_line.cpp
     cli/common.cpp
@@ -55,7 +65,9 @@ krylith_add_layer(krylith_drivers
 target_link_libraries(krylith_drivers PUBLIC krylith_interface PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(krylith_drivers PRIVATE KRYLITH_VERSION="${PROJECT_VERSION}")
 # Optimising these would take long and gain nothing that a user could notice.
-set_source_files_properties(cli/command_line.cpp cli/json.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(cli/command_line.cpp cli/json.cpp
+    batch/job.cpp batch/ledger.cpp batch/plan.cpp batch/results.cpp batch/schedule.cpp batch/state_file.cpp
+    batch/verdict.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 add_executable(krylith_program cli/main.cpp)
 target_link_libraries(krylith_program PRIVATE krylith_drivers)

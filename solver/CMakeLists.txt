@@ -1,6 +1,7 @@
 krylith_add_layer(krylith_solver
     comm/communicator.cpp
     comm/halo.cpp
+    comm/mailbox.cpp
     comm/partition.cpp
     comm/placement.cpp
     krylov/bicgstab.cpp

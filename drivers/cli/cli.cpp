@@ -1,5 +1,7 @@
 #include "drivers/cli/cli.hpp"
 
+#include <algorithm>
+
 #include "drivers/cli/commands.hpp"
 #include "solver/errors.hpp"
 
@@ -13,6 +15,11 @@ int execute(const Context& context, const TextRequest& request) {
 int execute(const Context& context, const bench::Request& request) {
     bench::run(context.comm, request, context.out);
     return exit_success;
+}
+
+bool needs_threaded_mpi(std::span<const std::string> args) {
+    return std::ranges::any_of(args,
+                               [](const std::string& arg) { return arg.starts_with("--ranks-per-job"); });
 }
 
 int run(const Communicator& comm, std::span<const std::string> args, std::ostream& out, std::ostream& err) {

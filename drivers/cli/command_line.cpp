@@ -14,6 +14,7 @@ namespace {
 constexpr const char* main_footer = R"(Examples:
   krylith solve data/reacting.mtx -o x.mtx
   mpirun -np 4 krylith solve system.h5 --device gpu --validate -o x.h5
+  mpirun -np 8 krylith batch jobs.txt --ranks-per-job 2 --resume
   krylith inspect column.mtx.gz
   krylith solve --help
 
@@ -27,6 +28,17 @@ constexpr const char* solve_examples = R"(Examples:
   krylith solve A.mtx --rhs b.mtx -o x.mtx --report report.json
   krylith solve model.h5:/jacobian --rhs model.h5:/residual --rtol 1e-10 --validate
   mpirun -np 4 krylith solve --problem reacting:40 --device gpu --precond block-jacobi)";
+
+constexpr const char* batch_footer =
+    R"(Each line of JOBS holds the arguments of one solve, with paths relative to JOBS:
+  column.mtx --rhs column_b.mtx -o column_x.h5   # a comment
+  --problem reacting:20 --reference reacting_x.mtx
+
+The exit status is the highest of the jobs'.
+
+Examples:
+  krylith batch data/regression.jobs --junit results.xml
+  mpirun -np 8 krylith batch jobs.txt --ranks-per-job 2 --resume)";
 
 std::string problem_list() {
     std::string list = "Problems, as NAME:N:\n";
@@ -117,6 +129,22 @@ void describe_solve(CLI::App& command, SolveRequest& solve) {
     add_solver_options(command, solve.options);
 }
 
+void describe_batch(CLI::App& command, BatchRequest& batch) {
+    add_name(command, "JOBS", batch.jobs, "The job list")->required();
+    command
+        .add_option("--ranks-per-job", batch.ranks_per_job,
+                    "Run jobs side by side, on groups of this many ranks (default: all)")
+        ->check(CLI::Range(1, 1'000'000'000));
+    add_name(command, "--junit", batch.junit, "Write the results as JUnit XML");
+    CLI::Option* resume = command.add_flag("--resume", batch.resume, "Skip the jobs that are finished");
+    CLI::Option* state =
+        add_name(command, "--state", batch.state, "Keep progress here (default: JOBS.state)");
+    command
+        .add_flag("--make-references", batch.make_references,
+                  "Solve with Eigen's SparseLU instead, and replace each job's --reference file")
+        ->excludes(resume, state);
+}
+
 void describe_bench(CLI::App& command, bench::Request& bench) {
     const auto add_list = [&](const char* option, auto& list, const char* type, const char* help) {
         return command.add_option(option, list, help)->type_name(type)->take_all()->delimiter(',');
@@ -186,6 +214,10 @@ Request parse_command_line(std::span<const std::string> args) {
     CLI::App& solving =
         add_command(app, "solve", "Solve one system", problem_list() + solve_examples, solve, chosen);
     describe_solve(solving, solve);
+
+    BatchRequest batch;
+    describe_batch(add_command(app, "batch", "Solve the systems of a job list", batch_footer, batch, chosen),
+                   batch);
 
     ConvertRequest convert;
     CLI::App& converting = add_command(app, "convert", "Rewrite a matrix, vector or system in another format",

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <ostream>
 #include <span>
@@ -10,6 +11,7 @@
 
 #include "drivers/bench/bench.hpp"
 #include "io/files.hpp"
+#include "solver/comm/node_share.hpp"
 
 // What the command line can ask for. Each request is executed by the file named after its command.
 namespace krylith::cli {
@@ -24,6 +26,10 @@ struct Context {
     const Communicator& comm;
     std::ostream& out;
     std::ostream& err;
+    // In a batch: the rank's cores and GPU, if other jobs run beside this one, and whether the batch is
+    // ending.
+    std::optional<NodeShare> share;
+    std::function<bool()> told_to_stop = [] { return false; };
 };
 
 // Here and below, an empty name is one that was not given.
@@ -41,6 +47,15 @@ struct SolveRequest {
     double reference_tol = 1e-6;
     bool validate = false;
     bool progress = false;  // even if the errors do not go to a terminal
+};
+
+struct BatchRequest {
+    std::string jobs, junit, state;
+    int ranks_per_job = 0;  // all
+    bool resume = false;
+    bool make_references = false;
+
+    std::string state_path() const { return state.empty() ? jobs + ".state" : state; }
 };
 
 struct ConvertRequest {
@@ -66,8 +81,8 @@ struct TextRequest {
     std::string text;
 };
 
-using Request = std::variant<TextRequest, SolveRequest, ConvertRequest, InspectRequest, GenerateRequest,
-                             DevicesRequest, bench::Request>;
+using Request = std::variant<TextRequest, SolveRequest, BatchRequest, ConvertRequest, InspectRequest,
+                             GenerateRequest, DevicesRequest, bench::Request>;
 
 // Throws an input error for bad usage.
 Request parse_command_line(std::span<const std::string> args);
@@ -75,6 +90,7 @@ Request parse_command_line(std::span<const std::string> args);
 // Each returns the exit status or throws, and is called inside Communicator::collectively.
 int execute(const Context& context, const TextRequest& request);
 int execute(const Context& context, const SolveRequest& request);
+int execute(const Context& context, const BatchRequest& request);
 int execute(const Context& context, const ConvertRequest& request);
 int execute(const Context& context, const InspectRequest& request);
 int execute(const Context& context, const GenerateRequest& request);

@@ -2,6 +2,8 @@
 
 #include <filesystem>
 
+#include <sys/stat.h>
+
 #include "drivers/problems/problems.hpp"
 #include "solver/errors.hpp"
 
@@ -19,13 +21,14 @@ fs::path destination(fs::path path) {
     return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
 }
 
-bool same_file(const fs::path& one, const fs::path& other) {
-    std::error_code ignored;
-    const fs::path place = destination(one);
-    return fs::equivalent(one, other, ignored) || (!place.empty() && place == destination(other));
-}
-
 }  // namespace
+
+std::string file_identity(const std::string& path) {
+    struct stat facts {};
+    if (stat(path.c_str(), &facts) == 0) return fmt::format("{}:{}", facts.st_dev, facts.st_ino);
+    const fs::path place = destination(path);
+    return place.empty() ? path : place.string();
+}
 
 System load_system(const Communicator& comm, const MatrixSource& source, int threads) {
     if (source.file.empty()) return generate_problem(comm, source.problem, threads);
@@ -35,7 +38,7 @@ System load_system(const Communicator& comm, const MatrixSource& source, int thr
 void require_different_files(const Communicator& comm, const std::string& output, const std::string& other,
                              const char* what) {
     if (output.empty() || other.empty()) return;
-    if (comm.any(comm.is_root() && same_file(io::path_of(output), io::path_of(other))))
+    if (comm.any(comm.is_root() && file_identity(io::path_of(output)) == file_identity(io::path_of(other))))
         throw input_error("the output {} is the same file as {}, {}; choose another name", output, what,
                           other);
 }

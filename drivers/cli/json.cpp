@@ -69,6 +69,9 @@ void add_outcome(Json& json, const Outcome& outcome) {
                               {"difference", or_null(outcome.direct_difference)}};
     if (const auto& check = outcome.reference_difference)
         json["reference"] = {{"passed", check->passed}, {"difference", check->value}};
+    for (const RowDifference& row : outcome.worst_rows)
+        json["reference"]["worst_rows"].push_back(
+            {{"row", row.row}, {"column", row.column}, {"value", row.value}, {"reference", row.reference}});
     json["history"] = result.history;
 }
 

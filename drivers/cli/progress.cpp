@@ -13,6 +13,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 constexpr Clock::time_point never = Clock::time_point::max();
 std::atomic<Clock::time_point> signalled;
+int live_traps = 0;
 
 // A long factorisation cannot stop early, so a user who insists is obeyed. Launchers repeat a signal at once.
 void note_signal(int number) {
@@ -28,17 +29,16 @@ void note_signal(int number) {
 }  // namespace
 
 SignalTrap::SignalTrap() {
-    signalled = never;
+    if (live_traps++ == 0) signalled = never;
     struct sigaction note {};
     note.sa_handler = note_signal;
     note.sa_flags = SA_RESTART;
-    sigaction(SIGINT, &note, &on_interrupt_);
-    sigaction(SIGTERM, &note, &on_terminate_);
+    for (std::size_t k = 0; k < signals.size(); ++k) sigaction(signals[k], &note, &replaced_[k]);
 }
 
 SignalTrap::~SignalTrap() {
-    sigaction(SIGINT, &on_interrupt_, nullptr);
-    sigaction(SIGTERM, &on_terminate_, nullptr);
+    for (std::size_t k = 0; k < signals.size(); ++k) sigaction(signals[k], &replaced_[k], nullptr);
+    --live_traps;
 }
 
 bool SignalTrap::sprung() const { return signalled.load() != never; }

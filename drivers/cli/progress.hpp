@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <csignal>
 #include <ostream>
@@ -8,7 +9,8 @@
 
 namespace krylith::cli {
 
-// While one lives, SIGINT and SIGTERM are only noted. A second one must not kill: `timeout` sends two.
+// While one lives, SIGINT, SIGTERM and SIGUSR1 are only noted. A second one must not kill: `timeout` sends
+// two. Traps nest, and an inner one knows of an earlier signal.
 class SignalTrap {
 public:
     SignalTrap();
@@ -19,8 +21,8 @@ public:
     bool sprung() const;
 
 private:
-    struct sigaction on_interrupt_ {
-    }, on_terminate_{};
+    static constexpr std::array signals{SIGINT, SIGTERM, SIGUSR1};
+    std::array<struct sigaction, signals.size()> replaced_{};
 };
 
 // One line that is rewritten a few times a second, and wiped at the end.

@@ -1,3 +1,5 @@
+#include "drivers/cli/solve.hpp"
+
 #include <algorithm>
 #include <cmath>
 
@@ -25,16 +27,23 @@ struct Inputs {
 };
 
 // The solution may replace the initial guess, so that a solve can be taken further.
-void check_outputs(const Communicator& comm, const SolveRequest& request) {
-    for (const std::string& output : {request.output, request.report}) {
-        require_different_files(comm, output, request.matrix.file, "the matrix");
-        require_different_files(comm, output, request.rhs, "the right-hand side");
-        require_different_files(comm, output, request.reference, "the reference");
-    }
-    require_different_files(comm, request.report, request.x0, "the initial guess");
-    require_different_files(comm, request.report, request.output, "the solution");
+void check_outputs(const Communicator& comm, SolveRequest request) {
+    const std::vector<FileArgument> files = files_of(request);
+    for (auto output = files.begin(); output != files.end(); ++output)
+        for (auto other = files.begin(); output->written && other != output; ++other)
+            if (output->name != &request.output || other->name != &request.x0)
+                require_different_files(comm, *output->name, *other->name, other->what);
     if (!request.output.empty()) io::require_writable(comm, request.output);
     if (!request.report.empty()) io::require_writable_path(comm, request.report);
+}
+
+int threads_in(const Context& context) {
+    return context.share ? context.share->threads : threads_for_rank(context.comm);
+}
+
+Device device_in(const Context& context, DeviceKind kind, GlobalIndex rows) {
+    return context.share ? choose_device(context.comm, *context.share, kind, rows)
+                         : choose_device(context.comm, kind, rows);
 }
 
 void require_square(const std::string& name, const RowBlock& A) {
@@ -107,16 +116,16 @@ Inputs read_inputs(const Context& context, const SolveRequest& request, int thre
     return inputs;
 }
 
-void describe_placement(const Communicator& comm, const Device& device, SolveReport& report) {
+void describe_placement(const Context& context, const Device& device, SolveReport& report) {
+    const Communicator& comm = context.comm;
     report.ranks = comm.size();
     report.threads = device.threads();
     report.transport = transport_name(comm, device);
     report.peak_device_bytes = comm.max<std::uint64_t>(device.peak_bytes());
     if (!device.is_gpu()) return;
-    const std::vector<RankPlace> places = place_ranks(comm);
-    report.ranks_share_gpu =
-        std::ranges::any_of(places, [](const RankPlace& place) { return place.ranks_on_gpu > 1; });
-    report.gpu = survey_gpus().gpus.at(places[comm.rank()].gpu).name;
+    const RankPlace place = (context.share ? *context.share : share_of_node(comm)).place;
+    report.ranks_share_gpu = comm.any(place.ranks_on_gpu > 1);
+    report.gpu = survey_gpus().gpus.at(place.gpu).name;
 }
 
 void solve_each(const Context& context, const SolveRequest& request, const Device& device, Inputs& inputs,
@@ -127,15 +136,16 @@ void solve_each(const Context& context, const SolveRequest& request, const Devic
     if (!request.validate) inputs.A = {};  // the solver has its own copy
 
     const SignalTrap trap;
+    const auto stopping = [&] { return context.told_to_stop() || trap.sprung(); };
     ProgressLine line(context.err, request.progress);
     for (int k = 0; k < inputs.b.count; ++k) {
-        if (k > 0 && context.comm.any(trap.sprung())) {
+        if (k > 0 && context.comm.any(stopping())) {
             report.columns.resize(inputs.b.count, {untried(report.columns.back().result)});
             break;
         }
         const auto monitor = [&](const Progress& progress) {
             line.show(k, inputs.b.count, progress);
-            return !trap.sprung();
+            return !stopping();
         };
         report.columns.push_back({solver.solve(inputs.b[k], inputs.x[k], monitor)});
     }
@@ -174,29 +184,40 @@ void check_solutions(const Communicator& comm, const SolveRequest& request, cons
     for (int k = 0; inputs.reference && k < inputs.x.count; ++k) {
         const double difference = reference::relative_difference(comm, inputs.x[k], (*inputs.reference)[k]);
         report.columns[k].reference_difference = {difference, difference <= request.reference_tol};
+        if (!report.columns[k].reference_difference->passed)
+            report.columns[k].worst_rows = find_worst_rows(comm, inputs.x, *inputs.reference, k);
     }
     if (request.validate) validate(comm, request.options, inputs, report);
 }
 
 }  // namespace
 
-int execute(const Context& context, const SolveRequest& request) {
+std::vector<FileArgument> files_of(SolveRequest& request) {
+    std::vector<FileArgument> files{
+        {&request.matrix.file, "the matrix"},    {&request.rhs, "the right-hand side"},
+        {&request.x0, "the initial guess"},      {&request.reference, "the reference"},
+        {&request.output, "the solution", true}, {&request.report, "the report", true}};
+    std::erase_if(files, [](const FileArgument& file) { return file.name->empty(); });
+    return files;
+}
+
+SolveReport solve(const Context& context, const SolveRequest& request) {
     const Communicator& comm = context.comm;
     check_outputs(comm, request);
     // A missing GPU should not cost the time to read a large file first.
     std::optional<Device> device;
-    if (request.options.device == DeviceKind::gpu) device = choose_device(comm, DeviceKind::gpu, 0);
+    if (request.options.device == DeviceKind::gpu) device = device_in(context, DeviceKind::gpu, 0);
 
     SolveReport report;
     const Stopwatch reading;
-    Inputs inputs = read_inputs(context, request, threads_for_rank(comm));
+    Inputs inputs = read_inputs(context, request, threads_in(context));
     report.rows = inputs.A.partition.total();
     report.entries = comm.sum<GlobalIndex>(inputs.A.entries());
     report.seconds.read = reading.seconds();
 
-    if (!device) device = choose_device(comm, request.options.device, report.rows);
+    if (!device) device = device_in(context, request.options.device, report.rows);
     solve_each(context, request, *device, inputs, report);
-    describe_placement(comm, *device, report);
+    describe_placement(context, *device, report);
 
     const Stopwatch checking;
     check_solutions(comm, request, inputs, report);
@@ -207,6 +228,38 @@ int execute(const Context& context, const SolveRequest& request) {
     report.seconds.write = writing.seconds();
     if (!request.report.empty())
         io::write_text(comm, request.report, comm.is_root() ? to_json(request, report) : "");
+    return report;
+}
+
+double make_reference(const Context& context, const SolveRequest& request) {
+    const Communicator& comm = context.comm;
+    if (io::path_of(request.reference) != request.reference)
+        throw input_error("{}: only a whole file can be made; give the reference a file of its own",
+                          request.reference);
+    SolveRequest system = request;
+    for (const FileArgument& file : files_of(system))
+        if (file.name != &system.reference)
+            require_different_files(comm, request.reference, *file.name, file.what);
+    io::require_writable(comm, request.reference);
+    system.reference = system.x0 = "";
+    const Inputs inputs = read_inputs(context, system, threads_in(context));
+
+    reference::DirectSolution direct = reference::solve_directly(comm, inputs.A, inputs.b);
+    if (!direct.x) throw input_error("Eigen's SparseLU gives no reference: {}", direct.why_none);
+    double worst = 0;
+    for (const reference::Residual& residual : reference::residuals(comm, inputs.A, inputs.b, *direct.x)) {
+        if (!residual.meets(request.options.rtol, request.options.atol))
+            throw input_error(
+                "Eigen's SparseLU gives no reference: its relative residual, {:.2e}, misses --rtol",
+                residual.relative);
+        worst = std::max(worst, residual.relative);
+    }
+    io::write_contents(comm, request.reference, {.x = std::move(direct.x)});
+    return worst;
+}
+
+int execute(const Context& context, const SolveRequest& request) {
+    const SolveReport report = solve(context, request);
     print_summary(context, request, report);
     return report.worst().succeeded() ? exit_success : exit_not_solved;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <tuple>
 
 #include "drivers/cli/common.hpp"
@@ -52,12 +53,46 @@ void print_checks(std::ostream& out, const SolveRequest& request, const SolveRep
     }
     if (const auto& check = worst.reference_difference)
         print_row(out, "reference",
-                  fmt::format("{}: differs from {} by {:.2e}, with {:g} allowed",
-                              check->passed ? "passed" : "FAILED", request.reference, check->value,
-                              request.reference_tol));
+                  (check->passed ? "passed: " : "FAILED: ") + reference_text(request, *check));
+    for (const RowDifference& row : worst.worst_rows)
+        print_row(out, &row == worst.worst_rows.data() ? "worst rows" : "", row_text(report, row));
+}
+
+double distance(const RowDifference& row) {
+    const double difference = std::abs(row.value - row.reference);
+    return std::isnan(difference) ? INFINITY : difference;
+}
+
+// Of equal ones the first offered stays ahead, so the result does not depend on the ranks.
+void keep_if_among_worst(std::vector<RowDifference>& worst, const RowDifference& row) {
+    constexpr std::size_t most = 5;
+    if (distance(row) <= (worst.size() == most ? distance(worst.back()) : 0)) return;
+    worst.insert(std::ranges::upper_bound(worst, distance(row), std::greater(), distance), row);
+    if (worst.size() > most) worst.pop_back();
 }
 
 }  // namespace
+
+std::vector<RowDifference> find_worst_rows(const Communicator& comm, const Vectors& x,
+                                           const Vectors& reference, int k) {
+    std::vector<RowDifference> mine, worst;
+    for (Index i = 0; i < x.partition.count(); ++i)
+        keep_if_among_worst(mine, {x.partition.first() + i + 1, k + 1, x[k][i], reference[k][i]});
+    for (const RowDifference& row : comm.gather<RowDifference>(mine)) keep_if_among_worst(worst, row);
+    comm.broadcast(worst);
+    return worst;
+}
+
+std::string reference_text(const SolveRequest& request, const Check& check) {
+    return fmt::format("differs from {} by {:.2e}, with {:g} allowed", request.reference, check.value,
+                       request.reference_tol);
+}
+
+std::string row_text(const SolveReport& report, const RowDifference& row) {
+    return fmt::format("row {}{} is {}, the reference {}", row.row,
+                       report.columns.size() > 1 ? fmt::format(" of column {}", row.column) : "", row.value,
+                       row.reference);
+}
 
 Outcome SolveReport::worst() const {
     Outcome worst = *std::ranges::max_element(columns, {}, [](const Outcome& column) {
@@ -73,6 +108,9 @@ Outcome SolveReport::worst() const {
         worsen(worst.error, column.error);
         worsen(worst.eigen_residual, column.eigen_residual);
         worsen(worst.direct_difference, column.direct_difference);
+        if (column.reference_difference.value_or(Check{}).value >
+            worst.reference_difference.value_or(Check{}).value)
+            worst.worst_rows = column.worst_rows;
         worsen(worst.reference_difference, column.reference_difference);
         for (const std::string& warning : column.result.warnings)
             if (std::ranges::find(warnings, warning) == warnings.end()) warnings.push_back(warning);

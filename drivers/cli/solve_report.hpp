@@ -16,6 +16,17 @@ struct Check {
     bool passed = true;
 };
 
+// One value of a solution beside the reference's.
+struct RowDifference {
+    GlobalIndex row = 0;  // from 1, as in every message
+    int column = 0;       // the right-hand side, from 1
+    double value = 0, reference = 0;
+};
+
+// The few rows of vector `k` that differ most, the worst first. Collective.
+std::vector<RowDifference> find_worst_rows(const Communicator& comm, const Vectors& x,
+                                           const Vectors& reference, int k);
+
 // How the solve for one right-hand side went. A figure is absent if nothing asked for it.
 struct Outcome {
     Result result;
@@ -23,6 +34,7 @@ struct Outcome {
     std::optional<Check> eigen_residual;
     std::optional<double> direct_difference;
     std::optional<Check> reference_difference;
+    std::vector<RowDifference> worst_rows;  // if that check failed
 
     bool succeeded() const {
         return result.converged() && eigen_residual.value_or(Check{}).passed &&
@@ -48,6 +60,9 @@ struct SolveReport {
     // those of one column: a failed one if any, with the most iterations.
     Outcome worst() const;
 };
+
+std::string reference_text(const SolveRequest& request, const Check& check);
+std::string row_text(const SolveReport& report, const RowDifference& row);
 
 void print_summary(const Context& context, const SolveRequest& request, const SolveReport& report);
 

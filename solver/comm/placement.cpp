@@ -12,6 +12,7 @@
 #endif
 
 #include "kernels/hardware.hpp"
+#include "solver/comm/node_share.hpp"
 #include "solver/errors.hpp"
 
 namespace krylith {
@@ -66,13 +67,25 @@ bool would_use_gpu(const Communicator& comm, GlobalIndex rows) {
     return rows >= gpu_crossover_rows * comm.size() && !comm.any(survey_gpus().gpus.empty());
 }
 
+NodeShare share_of_node(const Communicator& everyone) {
+    return {threads_for_rank(everyone), place_ranks(everyone)[everyone.rank()]};
+}
+
 Device choose_device(const Communicator& comm, DeviceKind kind, GlobalIndex rows) {
     return comm.collectively([&] {
-        const int threads = threads_for_rank(comm);
+        // Not share_of_node, which starts the GPU driver even for a small solve.
+        return choose_device(comm, {threads_for_rank(comm), {.rank_in_node = comm.node().rank()}}, kind,
+                             rows);
+    });
+}
+
+Device choose_device(const Communicator& comm, const NodeShare& share, DeviceKind kind, GlobalIndex rows) {
+    return comm.collectively([&] {
+        const int threads = share.threads;
         if (kind == DeviceKind::cpu || (kind == DeviceKind::automatic && !would_use_gpu(comm, rows)))
             return Device::cpu(threads);
         const GpuSurvey survey = survey_gpus();
-        const int gpu = gpu_for_rank(comm.node().rank(), static_cast<int>(survey.gpus.size()));
+        const int gpu = gpu_for_rank(share.place.rank_in_node, static_cast<int>(survey.gpus.size()));
         if (gpu < 0)
             throw machine_error("a GPU was asked for, but rank {} has none: {}; use --device cpu or auto",
                                 comm.rank(), survey.why_none);

@@ -1,6 +1,7 @@
 add_subdirectory(cpp)
 
 krylith_add_test(drivers_test RANKS 1 2 3 4 LIBRARIES krylith_drivers nlohmann_json::nlohmann_json SOURCES
+    batch_test.cpp
     bench_test.cpp
     commands_test.cpp
     problems_test.cpp
@@ -32,4 +33,21 @@ if(KRYLITH_HAS_FORTRAN)
     else()
         message(STATUS "Krylith: fortran_test off, because MPI has no module for this Fortran compiler")
     endif()
+endif()
+
+foreach(ranks RANGE 1 4)
+    add_test(NAME regression.${ranks}
+             COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks} $<TARGET_FILE:krylith_program>
+                     batch ${PROJECT_SOURCE_DIR}/data/regression.jobs --state /dev/null --junit regression.${ranks}.xml)
+    set_tests_properties(regression.${ranks} PROPERTIES
+        ENVIRONMENT "${KRYLITH_TEST_ENVIRONMENT}" PROCESSORS ${ranks} TIMEOUT 120)
+endforeach()
+
+find_package(Python3 3.10 QUIET COMPONENTS Interpreter)
+if(Python3_FOUND)
+    add_test(NAME program.batch COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/batch_processes.py)
+    set_tests_properties(program.batch PROPERTIES PROCESSORS 4 TIMEOUT 600 ENVIRONMENT
+        "${KRYLITH_TEST_ENVIRONMENT};KRYLITH_PROGRAM=$<TARGET_FILE:krylith_program>;KRYLITH_MPIEXEC=${MPIEXEC_EXECUTABLE}")
+else()
+    message(STATUS "Krylith: program.batch off, because Python 3.10 or newer was not found")
 endif()

@@ -114,6 +114,7 @@ TEST_P(Solve, FailsOnADifferentReference) {
     EXPECT_EQ(report.at("status"), "converged");
     EXPECT_NEAR(report.at("reference").at("difference"), 0.001 / std::hypot(1, 2, 3.001), 1e-7);
     EXPECT_THAT(reply.out, HasSubstr("FAILED"));
+    EXPECT_THAT(reply.out, testing::ContainsRegex("worst rows +row 3 is [23][.0-9]*, the reference 3.001"));
     args.insert(args.end(), {"--reference-tol", "1e-3"});
     solve(args, 0);
 }

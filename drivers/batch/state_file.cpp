@@ -1,0 +1,74 @@
+#include "drivers/batch/state_file.hpp"
+
+#include <charconv>
+#include <filesystem>
+#include <fstream>
+
+#include <fcntl.h>
+
+#include "io/output_file.hpp"
+#include "solver/errors.hpp"
+
+namespace krylith::batch {
+namespace {
+
+constexpr std::string_view signature = "krylith_batch_state ";
+constexpr int state_format = 1;
+
+// 0 if the file is something else.
+int read_format(std::istream& file) {
+    std::string start(signature.size(), '\0'), number;
+    file.read(start.data(), std::ssize(start));
+    int format = 0;
+    if (start == signature && std::getline(file, number))
+        std::from_chars(number.data(), number.data() + number.size(), format);
+    return format;
+}
+
+}  // namespace
+
+std::vector<Record> read_state(const std::string& path) {
+    std::error_code ignored;
+    if (!std::filesystem::is_regular_file(path, ignored) || std::filesystem::is_empty(path, ignored))
+        return {};
+    std::ifstream file(path, std::ios::binary);
+    if (!file) throw input_error("{}: cannot be read: {}", path, io::system_cause());
+    const int format = read_format(file);
+    if (format < 1)
+        throw input_error("{}: this is not a batch's state file; move it, or name another with --state",
+                          path);
+    if (format > state_format)
+        throw input_error(
+            "{}: the state file has format {}, but this Krylith reads up to {}; use a newer Krylith, or "
+            "delete it to start again",
+            path, format, state_format);
+    std::vector<Record> records;
+    for (std::string line; std::getline(file, line);)
+        if (std::optional<Record> record = record_from(line)) records.push_back(std::move(*record));
+    return records;
+}
+
+StateFile::StateFile(std::string path, const std::vector<Record>& records) : path_(std::move(path)) {
+    std::string text = fmt::format("{}{}\n", signature, state_format);
+    for (const Record& record : records) text += to_line(record);
+    io::OutputFile file(Communicator(), path_);
+    file.write(text);
+    file.commit();
+    file_ = io::Descriptor(fcntl(file.descriptor(), F_DUPFD_CLOEXEC, 0));
+}
+
+void StateFile::append(const Record& record) const {
+    const auto failure = [&] {
+        return machine_error("{}: cannot be written: {}", path_, io::system_cause());
+    };
+    const std::string line = to_line(record);
+    for (std::size_t done = 0; done < line.size();) {
+        const ssize_t written = write(file_.number(), line.data() + done, line.size() - done);
+        if (written < 0 && errno != EINTR) throw failure();
+        if (written > 0) done += written;
+    }
+    // A verdict should outlive the node too. A device such as /dev/null has nothing to sync.
+    if (record.verdict && fdatasync(file_.number()) != 0 && errno != EINVAL) throw failure();
+}
+
+}  // namespace krylith::batch

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "drivers/batch/verdict.hpp"
+#include "io/descriptor.hpp"
+
+// What --resume rests on: a version line, and then a record a line. A run replaces the file whole as it
+// starts and then only appends, so a kill can damage the last line at most. One rank does all of it.
+namespace krylith::batch {
+
+// None if there is no file. Damaged lines are left out. Throws an input error for a foreign file.
+std::vector<Record> read_state(const std::string& path);
+
+// Failures are machine errors.
+class StateFile {
+public:
+    StateFile(std::string path, const std::vector<Record>& records);
+
+    void append(const Record& record) const;
+
+private:
+    std::string path_;
+    io::Descriptor file_;
+};
+
+}  // namespace krylith::batch
