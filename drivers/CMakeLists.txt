@@ -17,8 +17,10 @@ target_compile_definitions(krylith_interface PRIVATE KRYLITH_VERSION="${PROJECT_
 add_library(krylith SHARED)
 add_library(Krylith::krylith ALIAS krylith)
 target_include_directories(krylith PUBLIC ${public_headers})
-target_compile_features(krylith PUBLIC cxx_std_20)
-target_link_libraries(krylith PUBLIC MPI::MPI_CXX PRIVATE krylith_interface)
+# A project that has not enabled C++ can have neither of these, and needs neither.
+set(has_cxx "$<BOOL:$<CXX_COMPILER_ID>>")
+target_compile_features(krylith INTERFACE "$<${has_cxx}:cxx_std_20>")
+target_link_libraries(krylith INTERFACE "$<${has_cxx}:MPI::MPI_CXX>" PRIVATE krylith_interface)
 target_link_options(krylith PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/cpp/exports.map")
 # Options and Result gain fields from one minor version to the next.
 set_target_properties(krylith PROPERTIES LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/cpp/exports.map"

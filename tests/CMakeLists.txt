@@ -28,6 +28,7 @@ endfunction()
 
 add_subdirectory(docs)
 add_subdirectory(examples)
+add_subdirectory(packaging)
 add_subdirectory(kernels)
 add_subdirectory(solver)
 add_subdirectory(io)

@@ -1,18 +1,14 @@
 foreach(part IN ITEMS cvode ida kinsol sunlinsolklu)
     if(NOT TARGET SUNDIALS::${part})
-        message(STATUS "Krylith: SUNDIALS tests and example off, because this SUNDIALS has no ${part}")
+        message(STATUS "Krylith: SUNDIALS tests off, because this SUNDIALS has no ${part}")
         return()
     endif()
 endforeach()
-set(libraries Krylith::sundials SUNDIALS::cvode SUNDIALS::nvecserial SUNDIALS::sunlinsolklu krylith_flags)
-
-add_executable(reactor "${PROJECT_SOURCE_DIR}/drivers/examples/reactor.cpp")
-target_link_libraries(reactor PRIVATE ${libraries})
 
 # With GoogleTest's own main, so that MPI is never started, as in a user's program.
 add_executable(sundials_test contract_test.cpp integrators_test.cpp)
-target_link_libraries(sundials_test PRIVATE
-    ${libraries} SUNDIALS::ida SUNDIALS::kinsol SUNDIALS::sunmatrixdense GTest::gmock GTest::gtest_main)
+target_link_libraries(sundials_test PRIVATE Krylith::sundials krylith_flags GTest::gmock GTest::gtest_main
+    SUNDIALS::cvode SUNDIALS::ida SUNDIALS::kinsol SUNDIALS::nvecserial SUNDIALS::sunlinsolklu SUNDIALS::sunmatrixdense)
 target_include_directories(sundials_test PRIVATE "${PROJECT_SOURCE_DIR}/drivers/examples")
 target_compile_options(sundials_test PRIVATE -O0)
 target_compile_definitions(sundials_test PRIVATE KRYLITH_REFERENCE="${PROJECT_SOURCE_DIR}/data/reactor.csv")

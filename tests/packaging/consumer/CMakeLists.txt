@@ -1,0 +1,30 @@
+# A user's project, for scripts/check_packages.sh. It enables LANGUAGE alone, and builds SOURCE against
+# Krylith::${PART}: from the repository at GIT_URL if that is given, or else from an installation.
+cmake_minimum_required(VERSION 3.25)
+project(Consumer LANGUAGES ${LANGUAGE})
+
+if(GIT_URL)
+    function(settings out)
+        foreach(name IN ITEMS BUILD_TYPE ${LANGUAGE}_FLAGS CXX_STANDARD RUNTIME_OUTPUT_DIRECTORY
+                              LIBRARY_OUTPUT_DIRECTORY INSTALL_PREFIX MODULE_PATH)
+            string(APPEND all "${name}=${CMAKE_${name}} ")
+        endforeach()
+        set(${out} "${all}" PARENT_SCOPE)
+    endfunction()
+    settings(before)
+    include(FetchContent)
+    FetchContent_Declare(Krylith GIT_REPOSITORY "${GIT_URL}" GIT_TAG "${GIT_TAG}")
+    FetchContent_MakeAvailable(Krylith)
+    settings(after)
+    if(NOT before STREQUAL after)
+        message(FATAL_ERROR "Krylith changed this project's settings from ${before} to ${after}")
+    endif()
+else()
+    find_package(Krylith 0.1 REQUIRED COMPONENTS ${PART})
+endif()
+
+add_executable(solve ${SOURCE})
+target_link_libraries(solve PRIVATE Krylith::${PART})
+if(PART STREQUAL sundials)
+    target_link_libraries(solve PRIVATE SUNDIALS::nvecserial)
+endif()
