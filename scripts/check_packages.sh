@@ -7,10 +7,12 @@
 # shellcheck source=scripts/setup.sh
 source "$(dirname "$(readlink -f "$0")")/setup.sh"
 
+fail() { say "$*" >&2 && exit 1; }
+
 all_parts=(moved pkg-config tarball deb fetchcontent wheel pip-git)
 parts=("${@:-${all_parts[@]}}")
 for part in "${parts[@]}"; do
-    [[ " ${all_parts[*]} " == *" $part "* ]] || { say "There is no part '$part', only: ${all_parts[*]}" >&2 && exit 2; }
+    [[ " ${all_parts[*]} " == *" $part "* ]] || fail "There is no part '$part', only: ${all_parts[*]}"
 done
 
 checkout=$PWD
@@ -22,7 +24,6 @@ cp -r tests/packaging/consumer data/reacting.mtx "$scratch"
 cd "$scratch"
 unset LD_LIBRARY_PATH PYTHONPATH
 
-fail() { say "$*" >&2 && exit 1; }
 quietly() { "$@" > "$scratch/log" 2>&1 || { cat "$scratch/log" >&2 && fail "This failed: $*"; }; }
 
 # consume FOLDER LANGUAGE SOURCE PART CMAKE_OPTION...
@@ -32,9 +33,9 @@ consume() {
     "$1/solve"
 }
 
-has() { compgen -G "$1/lib*/libkrylith_$2.so" > /dev/null || compgen -G "$1/lib/*/libkrylith_$2.so" > /dev/null; }
+was_built() { [[ -e $checkout/build/lib/libkrylith_$1.so ]]; }
 
-run_program() { "$1/bin/krylith" solve reacting.mtx --validate | tail -n 1; }
+run_program() { "$1/bin/krylith" solve reacting.mtx --validate | grep converged; }
 
 install_and_move() {
     [[ ! -d moved ]] || return 0
@@ -49,8 +50,8 @@ check_moved() {
     run_program moved
     consume moved-c C solve.c krylith "$found"
     consume moved-cpp CXX solve.cpp krylith "$found"
-    if has "$checkout/build" fortran; then consume moved-fortran Fortran solve.f90 fortran "$found"; fi
-    if has "$checkout/build" sundials; then consume moved-sundials C sundials.c sundials "$found"; fi
+    if was_built fortran; then consume moved-fortran Fortran solve.f90 fortran "$found"; fi
+    if was_built sundials; then consume moved-sundials C sundials.c sundials "$found"; fi
 }
 
 # compile_with_pkg_config PACKAGE COMMAND...
@@ -67,7 +68,7 @@ check_pkg-config() {
     PKG_CONFIG_PATH=$(find "$scratch/moved" -name pkgconfig)
     compile_with_pkg_config krylith cc consumer/solve.c
     compile_with_pkg_config krylith mpicxx -std=c++20 consumer/solve.cpp
-    if has "$checkout/build" fortran; then compile_with_pkg_config krylith-fortran "${FC:-gfortran}" consumer/solve.f90; fi
+    if was_built fortran; then compile_with_pkg_config krylith-fortran "${FC:-gfortran}" consumer/solve.f90; fi
 }
 
 pack() { quietly cpack --config "$checkout/build/CPackConfig.cmake" -G "$1" -B "$scratch/packages"; }
