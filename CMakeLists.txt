@@ -10,6 +10,7 @@ option(KRYLITH_SUNDIALS "Build the SUNDIALS linear solver if SUNDIALS is found" 
 option(KRYLITH_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(KRYLITH_WERROR "Treat compiler warnings as errors" OFF)
 option(KRYLITH_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(KRYLITH_FUZZ "Build the libFuzzer program for the file readers; needs Clang" OFF)
 set(KRYLITH_TEST_DATA "${PROJECT_SOURCE_DIR}/../shared" CACHE PATH
     "Folder with third-party matrices/ and formats/; their tests are skipped without it")
 

@@ -1,17 +1,25 @@
 krylith_add_layer(krylith_io
     assembly.cpp
     files.cpp
+    formats.cpp
+    fortran_format.cpp
+    harwell_boeing.cpp
+    harwell_boeing_header.cpp
     hdf5_object.cpp
     hdf5_read.cpp
     hdf5_slice.cpp
     hdf5_sparse.cpp
     hdf5_write.cpp
+    input.cpp
     matrix_market_body.cpp
     matrix_market_header.cpp
     matrix_market_read.cpp
     matrix_market_write.cpp
     output_file.cpp
+    petsc.cpp
+    tar.cpp
     text_file.cpp
-    text_line.cpp)
+    text_line.cpp
+    vectors.cpp)
 target_link_libraries(krylith_io PUBLIC krylith_solver
-    PRIVATE HDF5::HDF5 LibArchive::LibArchive OpenMP::OpenMP_CXX)
+    PRIVATE HDF5::HDF5 LibArchive::LibArchive OpenMP::OpenMP_CXX ZLIB::ZLIB)

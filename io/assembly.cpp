@@ -228,6 +228,12 @@ void require_finite(const RowBlock& A, const std::string& name) {
                     name, A.partition.first() + i + 1, A.column[p] + 1, A.value[p]);
 }
 
+// Moves rows only if summing repeats has upset the balance.
+RowBlock rebalanced(const Communicator& comm, RowBlock A) {
+    const Partition balanced = Partition::by_entries<Index>(comm, A.partition, A.row_start);
+    return repartition(comm, std::move(A), balanced);
+}
+
 }  // namespace
 
 void require_numberable(const std::string& place, GlobalIndex rows, GlobalIndex columns) {
@@ -285,10 +291,14 @@ RowBlock assemble(const Communicator& comm, Entries entries, GlobalIndex rows, G
             A.column.shrink_to_fit();
             A.value.shrink_to_fit();
         }
-        // Differs only if summing repeats has upset the balance.
-        const Partition balanced = Partition::by_entries<Index>(comm, A.partition, A.row_start);
-        return repartition(comm, std::move(A), balanced);
+        return rebalanced(comm, std::move(A));
     });
+}
+
+RowBlock put_in_order(const Communicator& comm, RowBlock A, const std::string& name) {
+    sort_and_sum(A);
+    require_finite(A, name);
+    return rebalanced(comm, std::move(A));
 }
 
 }  // namespace krylith::io

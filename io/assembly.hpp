@@ -74,4 +74,7 @@ private:
 RowBlock assemble(const Communicator& comm, Entries entries, GlobalIndex rows, GlobalIndex columns,
                   const std::string& name, int threads = 1);
 
+// The same for rows that a file has given whole. Collective.
+RowBlock put_in_order(const Communicator& comm, RowBlock A, const std::string& name);
+
 }  // namespace krylith::io

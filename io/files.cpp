@@ -6,10 +6,13 @@
 
 #include <fmt/format.h>
 
+#include "io/formats.hpp"
 #include "io/hdf5.hpp"
 #include "io/matrix_market.hpp"
 #include "io/output_file.hpp"
+#include "io/tar.hpp"
 #include "io/text_line.hpp"
+#include "io/vectors.hpp"
 
 namespace krylith::io {
 namespace {
@@ -42,11 +45,13 @@ struct Source {
                 "{}: ranks cannot read their own parts of a pipe or a device; save it as a file", path);
     }
 
-    const std::string& text_path() const {
-        if (!object.empty())
-            throw input_error("{}: only an HDF5 file has objects such as {}; give the path alone", path,
-                              object);
-        return path;
+    Input input() const {
+        Input file = Input::of_file(path);
+        if (object.empty()) return file;
+        if (is_tar(file)) return tar_member(file, object);
+        throw input_error(
+            "{}: only an HDF5 file or a tar archive has objects such as {}; give the path alone", path,
+            object);
     }
 };
 
@@ -66,7 +71,7 @@ std::string path_of(const std::string& name) {
 System read_system(const Communicator& comm, const std::string& name, const ReadOptions& options) {
     return comm.collectively([&] {
         const Source source(name);
-        if (!is_hdf5(source.path)) return read_matrix_market(comm, source.text_path(), threads_of(options));
+        if (!is_hdf5(source.path)) return system_in(comm, source.input(), threads_of(options));
         Contents held = read_hdf5(comm, source.path, source.object, options);
         if (!held.A) throw input_error("{}: holds vectors, but no matrix; give it as --rhs or --x0", name);
         return System{std::move(*held.A), std::move(held.b), std::move(held.x0), std::move(held.x)};
@@ -77,7 +82,7 @@ Contents read_contents(const Communicator& comm, const std::string& name, const 
     return comm.collectively([&] {
         const Source source(name);
         if (is_hdf5(source.path)) return read_hdf5(comm, source.path, source.object, options);
-        return read_matrix_market_contents(comm, source.text_path(), threads_of(options));
+        return contents_of(comm, source.input(), threads_of(options));
     });
 }
 
@@ -86,18 +91,9 @@ Vectors read_vectors(const Communicator& comm, const std::string& name, Role rol
     return comm.collectively([&] {
         const Source source(name);
         Vectors vectors = is_hdf5(source.path)
-                              ? read_hdf5_vectors(comm, source.path, source.object, role)
-                              : read_matrix_market_vectors(comm, source.text_path(), role, rows.total(),
-                                                           threads_of(options));
-        if (vectors.partition.total() == 1 && rows.total() != 1) {  // a row, which is laid out as a column is
-            vectors.partition = Partition::of_counts(comm, std::ssize(vectors.values));
-            vectors.count = 1;
-        }
-        if (vectors.count == 0) throw input_error("{} has no columns; check {}", name, option);
-        if (vectors.partition.total() != rows.total())
-            throw input_error("the matrix has {} rows but {} has {} {}; check {}", rows.total(), name,
-                              vectors.partition.total(), vectors.count == 1 ? "values" : "rows", option);
-        return repartition(comm, std::move(vectors), rows);
+                              ? read_hdf5_vectors(comm, source.path, source.object, role, rows.total())
+                              : vectors_in(comm, source.input(), role, rows.total(), threads_of(options));
+        return fit_to_rows(comm, std::move(vectors), rows, name, "check " + option);
     });
 }
 

@@ -6,7 +6,7 @@
 #include "solver/matrix/system.hpp"
 
 // Reading and writing, in whichever format a file has. Every function is collective.
-// A name is a path, or `FILE:/object` for one object in an HDF5 file.
+// A name is a path, or `FILE:/object` for one object in an HDF5 file or one member of a tar archive.
 namespace krylith::io {
 
 enum class Layout { unstated, csr, csc };

@@ -14,9 +14,9 @@ bool is_hdf5(const std::string& path);
 Contents read_hdf5(const Communicator& comm, const std::string& path, const std::string& object,
                    const ReadOptions& options);
 
-// Rows are split evenly.
+// Rows are split evenly. `matrix_rows` is the length that is wanted, if it is known; the caller checks it.
 Vectors read_hdf5_vectors(const Communicator& comm, const std::string& path, const std::string& object,
-                          Role role);
+                          Role role, GlobalIndex matrix_rows = 0);
 
 void write_hdf5(const Communicator& comm, const std::string& path, const Contents& contents);
 

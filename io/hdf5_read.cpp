@@ -10,6 +10,7 @@
 
 #include "io/hdf5.hpp"
 #include "io/hdf5_sparse.hpp"
+#include "io/vectors.hpp"
 
 namespace krylith::io {
 namespace {
@@ -77,7 +78,7 @@ Vectors read_dense(const Communicator& comm, const Object& dataset) {
 }
 
 // In MATLAB, a vector computed from a sparse matrix is often sparse itself.
-Vectors read_sparse_vectors(const Communicator& comm, const Object& group) {
+Vectors read_sparse_vectors(const Communicator& comm, const Object& group, GlobalIndex matrix_rows) {
     constexpr int most_vectors = 64;
     const RowBlock A = hdf5::read_sparse(comm, group, {});
     if (A.columns < 1 || A.columns > most_vectors)
@@ -85,15 +86,12 @@ Vectors read_sparse_vectors(const Communicator& comm, const Object& group) {
             "{}: a sparse matrix with {} columns, but sparse vectors may have 1 to {}; save them as "
             "a dense array",
             group.place.text(), A.columns, most_vectors);
-    Vectors vectors{A.partition, static_cast<int>(A.columns), std::vector<double>(A.rows() * A.columns)};
-    for (Index i = 0; i < A.rows(); ++i)
-        for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p)
-            vectors[static_cast<int>(A.column[p])][i] = A.value[p];
+    Vectors vectors = dense_columns(comm, A, group.place.text(), matrix_rows);
     return repartition(comm, std::move(vectors), Partition::even(comm, A.partition.total()));
 }
 
-Vectors read_as_vectors(const Communicator& comm, const Object& object) {
-    if (hdf5::is_sparse(object)) return read_sparse_vectors(comm, object);
+Vectors read_as_vectors(const Communicator& comm, const Object& object, GlobalIndex matrix_rows = 0) {
+    if (hdf5::is_sparse(object)) return read_sparse_vectors(comm, object, matrix_rows);
     if (!is_dense(object)) throw input_error("{}: is not an array of numbers", object.place.text());
     return read_dense(comm, object);
 }
@@ -192,7 +190,9 @@ std::array<std::pair<Role, std::optional<Vectors>*>, 3> vectors_of(Contents& con
 Contents read_with_vectors(const Communicator& comm, const Object& root, const Object& matrix, bool named,
                            const ReadOptions& options) {
     Contents contents;
-    const Partition rows = contents.A.emplace(read_as_matrix(comm, matrix, options)).partition;
+    const RowBlock& A = contents.A.emplace(read_as_matrix(comm, matrix, options));
+    const Partition& rows = A.partition;
+    const GlobalIndex vouched = rows_vouched_for(comm, A);
     const Object parent = open_named(root, std::filesystem::path(matrix.place.path).parent_path());
     for (const auto& [role, slot] : vectors_of(contents)) {
         const std::optional<Object> inside = find_vectors(matrix, role), beside = find_vectors(parent, role);
@@ -202,7 +202,7 @@ Contents read_with_vectors(const Communicator& comm, const Object& root, const O
         const bool may_be_unrelated =
             (named && matrix.name() != "A") || (role == Role::solution && is_from_matlab(*found));
         if (may_be_unrelated && found->is_dataset() && dense_shape(*found).length != rows.total()) continue;
-        Vectors vectors = read_as_vectors(comm, *found);
+        Vectors vectors = read_as_vectors(comm, *found, vouched);
         if (vectors.partition.total() == rows.total())
             *slot = repartition(comm, std::move(vectors), rows);
         else if (!may_be_unrelated)
@@ -265,20 +265,20 @@ Contents read_hdf5(const Communicator& comm, const std::string& path, const std:
 }
 
 Vectors read_hdf5_vectors(const Communicator& comm, const std::string& path, const std::string& object,
-                          Role role) {
+                          Role role, GlobalIndex matrix_rows) {
     const hdf5::QuietErrors quiet;
     return comm.collectively([&] {
         const Object root = open_root(path);
-        if (!object.empty()) return read_as_vectors(comm, open_named(root, object));
-        if (const auto found = find_vectors(root, role)) return read_as_vectors(comm, *found);
+        const auto read = [&](const Object& found) { return read_as_vectors(comm, found, matrix_rows); };
+        if (!object.empty()) return read(open_named(root, object));
+        if (const auto found = find_vectors(root, role)) return read(*found);
         // An earlier solution is the usual initial guess.
-        if (const auto x = find_vectors(root, Role::solution); x && role == Role::guess)
-            return read_as_vectors(comm, *x);
+        if (const auto x = find_vectors(root, Role::solution); x && role == Role::guess) return read(*x);
         const Catalogue catalogue(root);
         if (!catalogue.matrices.empty() || catalogue.arrays.size() != 1)
             throw input_error("{0}: there is no /{1}; {2}; name an array as {0}:/NAME", path,
                               vector_names[static_cast<int>(role)], catalogue.text());
-        return read_as_vectors(comm, open_named(root, catalogue.arrays[0]));
+        return read(open_named(root, catalogue.arrays[0]));
     });
 }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cctype>
-#include <cmath>
 
 #include <fmt/format.h>
 
@@ -183,15 +182,6 @@ Entries entries_of_transpose(const RowBlock& lines) {
     return entries;
 }
 
-void require_finite(const Place& place, const RowBlock& A) {
-    const auto bad = std::ranges::find_if_not(A.value, [](double value) { return std::isfinite(value); });
-    if (bad == A.value.end()) return;
-    const auto entry = bad - A.value.begin();
-    const auto row = std::ranges::upper_bound(A.row_start, entry) - A.row_start.begin() - 1;
-    throw input_error("{}: the value in row {}, column {} (counting from 1) is {}; values must be finite",
-                      place.text(), A.partition.first() + row + 1, A.column[entry] + 1, *bad);
-}
-
 }  // namespace
 
 bool is_sparse(const Object& object) {
@@ -207,11 +197,7 @@ RowBlock read_sparse(const Communicator& comm, const Object& group, const ReadOp
         return assemble(comm, std::move(entries), matrix.rows, matrix.columns, group.place.text(),
                         std::max(options.threads, 1));
     }
-    RowBlock A = read_lines(comm, matrix);
-    sort_and_sum(A);
-    require_finite(group.place, A);  // After summing, which can overflow.
-    const Partition balanced = Partition::by_entries<Index>(comm, A.partition, A.row_start);
-    return repartition(comm, std::move(A), balanced);
+    return put_in_order(comm, read_lines(comm, matrix), group.place.text());
 }
 
 }  // namespace krylith::io::hdf5

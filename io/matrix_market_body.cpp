@@ -3,7 +3,6 @@
 #include <charconv>
 #include <cmath>
 #include <cstring>
-#include <filesystem>
 #include <optional>
 
 #include "io/text_file.hpp"
@@ -57,7 +56,7 @@ public:
         : header_(header), appendix_(appendix), part_(part), at_(part.start) {}
 
     Parsed run() && {
-        TextFile file(header_.path, part_.begin, part_.end);
+        TextFile file(header_.input, part_.begin, part_.end);
         while (at_.record < part_.end_record) {
             const std::string_view lines = file.next_lines();
             if (lines.empty()) break;
@@ -77,7 +76,7 @@ private:
             const char* newline = is_mine && at_.record < header_.stored ? read_usual_entry(p, end) : nullptr;
             if (newline == nullptr) {
                 newline = static_cast<const char*>(std::memchr(p, '\n', end - p));
-                if (is_mine) read_record(TextLine(header_.path, at_.line, {start, newline}));
+                if (is_mine) read_record(TextLine(header_.input.name, at_.line, {start, newline}));
             }
             if (is_record) ++at_.record;
             p = newline + 1;
@@ -275,14 +274,15 @@ std::int64_t find_positions(const Communicator& comm, const Header& header, std:
 }  // namespace
 
 MatrixMarketBody read_matrix_market_body(const Communicator& comm, Header& header, int threads) {
-    const auto bytes = static_cast<std::int64_t>(std::filesystem::file_size(header.path));
+    const std::int64_t bytes = header.input.bytes;
+    const bool compressed = header.input.is_compressed();
     // A file far too small for its claim is better told by its end, which comes at once.
-    if (header.stored <= (header.compressed ? bytes * 100 : bytes / 2))
+    if (header.stored <= (compressed ? bytes * 100 : bytes / 2))
         require_fits_one_rank(header.stored / comm.size(), header.stored, "entries");
 
     std::vector<Part> parts{{.begin = header.body_begin, .start = {header.lines}}};
     std::int64_t records = header.stored;
-    if (!header.compressed) {
+    if (!compressed) {
         parts = byte_ranges(comm, header, bytes, threads);
         if (header.is_coordinate && !header.has_appendix())
             if (auto body = parse_without_positions(comm, header, parts)) return std::move(*body);
@@ -292,9 +292,9 @@ MatrixMarketBody read_matrix_market_body(const Communicator& comm, Header& heade
     }
     if (!header.has_banner) {
         header.rows = header.stored = records;
-        require_numberable(header.path, records, 1);
+        require_numberable(header.input.name, records, 1);
     }
-    if (header.compressed) {
+    if (compressed) {
         // A compressed stream cannot be entered midway, so each rank skips to its share of the records.
         parts[0].first_record = cut(records, comm.rank(), comm.size());
         if (comm.rank() + 1 < comm.size()) parts[0].end_record = cut(records, comm.rank() + 1, comm.size());
@@ -307,10 +307,10 @@ MatrixMarketBody read_matrix_market_body(const Communicator& comm, Header& heade
     if (end.record < header.stored)
         throw input_error(
             "{}:{}: the file ends after {} of the {} entries that its size line gives; is it cut short?",
-            header.path, end.line, end.record, header.stored);
+            header.input.name, end.line, end.record, header.stored);
     if (end.record < header.stored + appendix.records())
         throw input_error("{}:{}: the file ends before the last of the vectors that its AMGX banner lists",
-                          header.path, end.line);
+                          header.input.name, end.line);
     return body;
 }
 

@@ -29,11 +29,13 @@ void require_text(const std::string& path, std::string_view start) {
     if (start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF"))
         throw input_error("{}: the text is UTF-16 or UTF-32; save it as UTF-8 or ASCII", path);
     if (start.find('\0') != none && (start.starts_with("PK") || start.find("ustar") == tar_magic_at))
-        throw input_error("{}: this is a tar or zip archive; unpack it, and give the matrix file in it",
-                          path);
+        throw input_error(
+            "{}: this is a zip archive, or a tar inside another; unpack it, and give the matrix file in it",
+            path);
     if (std::any_of(start.begin(), start.end(), [](char c) { return static_cast<unsigned char>(c) < '\t'; }))
         throw input_error(
-            "{}: binary data in no known format; give Matrix Market text, HDF5, or MATLAB's `save -v7.3`",
+            "{}: binary data in no known format; give Matrix Market, Harwell-Boeing, PETSc binary, HDF5, or "
+            "MATLAB's `save -v7.3`",
             path);
     if (start.find_first_not_of(" \t\r", start.find('\r')) < start.find('\n'))
         throw input_error("{}:1: lines end in a bare carriage return; save the file with LF or CRLF endings",
@@ -84,7 +86,7 @@ void read_comment(Header& header, std::string_view text) {
     const std::string lower = lower_case(text.substr(percents, TextFile::block_bytes / 2));
     std::string_view words = lower;
     const std::string_view keyword = take_word(words);
-    const TextLine line(header.path, header.lines, words);
+    const TextLine line(header.input.name, header.lines, words);
     // Elsewhere than on the first line, only the exact form is told from prose that starts with the word.
     const bool exact = percents == 2 && lower.starts_with(keyword);
     if (keyword == "matrixmarket" && !header.has_banner &&
@@ -127,9 +129,10 @@ void read_size(Header& header, const TextLine& line) {
 
 }  // namespace
 
-Header read_matrix_market_header(const std::string& path) {
-    TextFile file(path);
-    Header header{path, file.is_compressed()};
+Header read_matrix_market_header(const Input& input) {
+    const std::string& path = input.name;
+    TextFile file(input);
+    Header header{input};
     std::string_view lines = file.next_lines();
     require_text(path, lines);
     for (; !lines.empty(); lines = lines.empty() ? file.next_lines() : lines) {
@@ -149,8 +152,8 @@ Header read_matrix_market_header(const std::string& path) {
         } else {
             line.require_count(
                 1,
-                "a banner such as `%%MatrixMarket matrix coordinate real general`, or a vector "
-                "with one number a line");
+                "a banner such as `%%MatrixMarket matrix coordinate real general`, a whole Harwell-Boeing "
+                "header, or a vector with one number a line");
             header.lines = 0;
         }
         return header;

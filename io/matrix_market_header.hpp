@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "io/input.hpp"
 #include "kernels/types.hpp"
 
 namespace krylith::io {
@@ -14,8 +15,7 @@ constexpr int matrix_market_version = 1;
 struct MatrixMarketHeader {
     enum class Symmetry { general, symmetric, skew };
 
-    std::string path;
-    bool compressed = false;
+    Input input;
     bool has_banner = false, is_vector = true, is_coordinate = false, is_pattern = false;
     Symmetry symmetry = Symmetry::general;
     GlobalIndex rows = 0, columns = 1;
@@ -29,10 +29,10 @@ struct MatrixMarketHeader {
     std::int64_t body_begin = 0;  // records start at this byte or later
 
     bool has_appendix() const { return has_rhs || has_solution; }
-    std::string size_line() const { return path + ":" + std::to_string(lines); }
+    std::string size_line() const { return input.name + ":" + std::to_string(lines); }
 };
 
 // Not collective.
-MatrixMarketHeader read_matrix_market_header(const std::string& path);
+MatrixMarketHeader read_matrix_market_header(const Input& input);
 
 }  // namespace krylith::io

@@ -5,7 +5,6 @@
 #include <cmath>
 #include <limits>
 #include <locale>
-#include <optional>
 #include <sstream>
 
 #include "io/text_file.hpp"
@@ -14,17 +13,6 @@ namespace krylith::io {
 namespace {
 
 constexpr std::size_t none = std::string_view::npos;
-
-// Infinite if it is too large for a double, and zero if it is too small.
-std::optional<double> c_number(std::string_view word) {
-    double value = 0;
-    const auto [end, failure] = std::from_chars(word.data(), word.data() + word.size(), value);
-    if (failure == std::errc::invalid_argument || end != word.data() + word.size()) return {};
-    if (failure == std::errc()) return value;
-    std::istringstream stream{std::string(word)};  // which tells underflow from overflow
-    stream.imbue(std::locale::classic());
-    return stream >> value ? value : std::numeric_limits<double>::infinity();
-}
 
 // Fortran writes 1.5D+02, and drops the letter from a three-digit exponent: 1.5-102.
 std::optional<double> fortran_number(std::string_view word) {
@@ -47,6 +35,16 @@ std::optional<double> any_number(std::string_view word) {
 }
 
 }  // namespace
+
+std::optional<double> c_number(std::string_view word) {
+    double value = 0;
+    const auto [end, failure] = std::from_chars(word.data(), word.data() + word.size(), value);
+    if (failure == std::errc::invalid_argument || end != word.data() + word.size()) return {};
+    if (failure == std::errc()) return value;
+    std::istringstream stream{std::string(word)};  // which tells underflow from overflow
+    stream.imbue(std::locale::classic());
+    return stream >> value ? value : std::numeric_limits<double>::infinity();
+}
 
 std::string lower_case(std::string_view text) {
     std::string lower(text);

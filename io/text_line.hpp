@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -11,6 +12,9 @@ namespace krylith::io {
 
 constexpr bool is_blank(char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\f'; }
 constexpr bool starts_comment(char c) { return c == '%' || c == '#'; }
+
+// A number as C spells it. Infinite if it is too large for a double, and zero if it is too small.
+std::optional<double> c_number(std::string_view word);
 
 std::string lower_case(std::string_view text);
 // In quotes, shortened, and with unprintable characters spelled out.

@@ -66,7 +66,8 @@ void add_layout(CLI::App& command, io::Layout& layout) {
 }
 
 void add_matrix_source(CLI::App& command, MatrixSource& source) {
-    add_name(command, "MATRIX", source.file, "Matrix Market or HDF5; FILE:/path names one HDF5 object");
+    add_name(command, "MATRIX", source.file,
+             "Matrix Market, HDF5, PETSc, Harwell-Boeing or SuiteSparse .tar.gz; FILE:/path names one part");
     add_name(command, "--problem", source.problem, "A generated system in place of MATRIX", "NAME:N");
     add_layout(command, source.layout);
 }
@@ -222,7 +223,9 @@ Request parse_command_line(std::span<const std::string> args) {
     ConvertRequest convert;
     CLI::App& converting = add_command(app, "convert", "Rewrite a matrix, vector or system in another format",
                                        "Example:\n  krylith convert A.mtx.gz A.h5", convert, chosen);
-    add_name(converting, "IN", convert.input, "Matrix Market or HDF5")->required();
+    add_name(converting, "IN", convert.input,
+             "Matrix Market, HDF5, PETSc, Harwell-Boeing or SuiteSparse .tar.gz")
+        ->required();
     add_name(converting, "OUT", convert.output, "Its ending, .mtx or .h5, gives the format")->required();
     add_layout(converting, convert.layout);
 

@@ -46,7 +46,7 @@ std::vector<Expected> expected_files(const std::string& folder) {
     const std::vector<std::string> titles = cells_of(line);
     std::vector<Expected> files;
     while (std::getline(table, line)) {
-        if (!line.starts_with(folder + "/")) continue;
+        if (!line.starts_with(folder)) continue;
         const std::vector<std::string> cells = cells_of(line);
         std::map<std::string, std::string> cell;
         for (std::size_t k = 0; k < cells.size(); ++k) cell[titles.at(k)] = cells[k];

@@ -11,7 +11,7 @@ namespace krylith::test {
 struct Expected {
     std::string file;    // as listed, such as "hdf5/a.h5"
     std::string path;    // where it is
-    std::string object;  // an HDF5 path, "matrix", "rhs", "solution" or "-"
+    std::string object;  // an HDF5 path, "matrix", "rhs", "x0", "solution" or "-"
     std::string field;   // "real", "integer", "pattern" or "complex"
     bool refused = false;
     // All 0 for a refused or complex file.
@@ -19,7 +19,7 @@ struct Expected {
     double frobenius = 0, sum = 0, row_weighted_sum = 0;
 };
 
-// The lines for one folder, such as "hdf5". Empty if the third-party data is absent.
+// The lines for one folder, such as "hdf5", or for all if it is "". Empty if the third-party data is absent.
 std::vector<Expected> expected_files(const std::string& folder);
 
 // Fails the test unless the shape and the checksums are as listed. Collective.

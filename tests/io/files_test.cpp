@@ -10,6 +10,7 @@
 #include "io/assembly.hpp"
 #include "io/output_file.hpp"
 #include "solver/errors.hpp"
+#include "tests/io/expected.hpp"
 #include "tests/support/support.hpp"
 
 namespace krylith::test {
@@ -35,13 +36,38 @@ protected:
     ScratchFolder folder;
 };
 
+// Those that are read as HDF5 are in hdf5_test.cpp.
+TEST_F(Files, ThirdPartyFilesGiveTheirChecksums) {
+    const std::vector<Expected> files = expected_files("");
+    if (files.empty()) GTEST_SKIP() << "no third-party data";
+    for (const Expected& file : files) {
+        if (file.file.starts_with("hdf5/") && !file.refused) continue;
+        SCOPED_TRACE(file.file);
+        if (file.refused || file.field == "complex") {
+            const Error error = error_of([&] { io::read_system(world(), file.path); });
+            EXPECT_EQ(error.kind(), ErrorKind::input);
+            EXPECT_THAT(error.what(), testing::StartsWith(file.path + ":"));
+            EXPECT_THAT(error.what(), HasSubstr(file.refused ? "" : "values are complex"));
+            continue;
+        }
+        const System system = io::read_system(world(), file.path);
+        if (file.object == "rhs")
+            expect_checksums(system.b.value_or(Vectors{}), file);
+        else if (file.object == "solution" || file.object == "x0")
+            expect_checksums(system.x0.value_or(Vectors{}), file);
+        else
+            expect_checksums(system.A, file);
+    }
+}
+
 TEST_F(Files, InputsThatAreNotFilesAreNamed) {
     on_root([&] { mkfifo(folder.path("pipe").c_str(), 0600); });
     folder.write("a.mtx", "1\n");
-    for (const auto& [name, cause] : {std::pair{"missing.mtx", "missing.mtx: cannot be read: No such file"},
-                                      {"", "this is a folder"},
-                                      {"pipe", "a pipe or a device"},
-                                      {"a.mtx:/A", "only an HDF5 file has objects such as /A"}}) {
+    for (const auto& [name, cause] :
+         {std::pair{"missing.mtx", "missing.mtx: cannot be read: No such file"},
+          {"", "this is a folder"},
+          {"pipe", "a pipe or a device"},
+          {"a.mtx:/A", "only an HDF5 file or a tar archive has objects such as /A"}}) {
         const std::string path = folder.path(name);
         const Error error = error_of([&] { io::read_system(world(), path); });
         EXPECT_EQ(error.kind(), ErrorKind::input);

@@ -250,12 +250,12 @@ TEST_F(Hdf5, BadOffsetsAndIndicesAreRefused) {
 
 TEST_F(Hdf5, ValuesThatAreNotFiniteAreRefusedWithTheirPosition) {
     EXPECT_THAT(refusal_with("/A/data", {1, 2, 3, NAN, 5}, H5T_IEEE_F64LE),
-                HasSubstr("row 3, column 1 (counting from 1) is nan"));
+                HasSubstr("row 3, column 1 (counting from 1) come to nan"));
     EXPECT_THAT(refusal_with("/x0", {1, INFINITY, 3}, H5T_IEEE_F32LE), HasSubstr("/x0: the value in row 2"));
     EXPECT_THAT(refusal_after([](auto& file) {
                     file.matrix("/A", {1, 1}, {0, 2}, {0, 0}, {1e308, 1e308});
                 }),
-                HasSubstr("is inf"));
+                HasSubstr("come to inf"));
 }
 
 TEST_F(Hdf5, BadDescriptionsAreRefusedByName) {

@@ -7,7 +7,6 @@
 #include <rapidcheck.h>
 
 #include "io/files.hpp"
-#include "tests/io/expected.hpp"
 #include "tests/support/support.hpp"
 
 namespace krylith::test {
@@ -107,28 +106,6 @@ protected:
     ScratchFolder folder;
 };
 
-TEST_F(MatrixMarket, ThirdPartyFilesGiveTheirChecksums) {
-    const std::vector<Expected> files = expected_files("matrix_market");
-    if (files.empty()) GTEST_SKIP() << "no third-party data";
-    for (const Expected& file : files) {
-        SCOPED_TRACE(file.file);
-        if (file.refused || file.field == "complex") {
-            const Error error = error_of([&] { io::read_system(world(), file.path); });
-            EXPECT_EQ(error.kind(), ErrorKind::input);
-            EXPECT_THAT(error.what(), StartsWith(file.path + ":"));
-            EXPECT_THAT(error.what(), HasSubstr(file.refused ? "" : "values are complex"));
-            continue;
-        }
-        const System system = io::read_system(world(), file.path);
-        if (file.object == "rhs")
-            expect_checksums(system.b.value_or(Vectors{}), file);
-        else if (file.object == "solution")
-            expect_checksums(system.x0.value_or(Vectors{}), file);
-        else
-            expect_checksums(system.A, file);
-    }
-}
-
 TEST_F(MatrixMarket, UnsortedEntriesAreSortedAndRepeatsSummed) {
     const RowBlock A = system_in(general + "2 3 5\n2 3 1\n1 2 2\n2 1 3\n2 3 4\n1 1 0\n").A;
     EXPECT_EQ(dense(A), (Dense{{0, 2, 0}, {3, 0, 5}}));
@@ -194,6 +171,7 @@ TEST_F(MatrixMarket, VectorsThatDoNotFitAreRefused) {
               "the matrix has 3 rows but " + folder.path("b") + " has 2 values; check --rhs");
     EXPECT_THAT(refusal(array + "3 0\n", 3), HasSubstr("no columns"));
     EXPECT_THAT(refusal(general + "1000000 1000000 1\n1 1 1\n", 1'000'000), HasSubstr("too many columns"));
+    EXPECT_THAT(refusal(general + "1000000 64 0\n", 3), HasSubstr("too many columns"));
     EXPECT_THAT(refusal(general + "2000000000 1 1\n1 1 1\n", 3), HasSubstr("too large for 1 entries"));
 }
 

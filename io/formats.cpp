@@ -1,0 +1,48 @@
+#include "io/formats.hpp"
+
+#include "io/harwell_boeing.hpp"
+#include "io/matrix_market.hpp"
+#include "io/petsc.hpp"
+#include "io/tar.hpp"
+#include "io/text_line.hpp"
+#include "io/vectors.hpp"
+
+namespace krylith::io {
+namespace {
+
+Contents as_contents(System system) {
+    return {std::move(system.A), std::move(system.b), std::move(system.x0), std::move(system.x)};
+}
+
+}  // namespace
+
+bool declares_format(const Input& input) {
+    return !is_tar(input) && (is_petsc(input) || is_harwell_boeing(input) ||
+                              lower_case(input.start).find("%matrixmarket") != std::string::npos);
+}
+
+// Matrix Market comes last in each, because its reader says what is wrong with a file of no known format.
+
+System system_in(const Communicator& comm, const Input& input, int threads) {
+    if (is_tar(input)) return read_tar(comm, input, threads);
+    if (is_petsc(input)) return read_petsc(comm, input);
+    if (is_harwell_boeing(input)) return read_harwell_boeing(comm, input, threads);
+    return read_matrix_market(comm, input, threads);
+}
+
+Contents contents_of(const Communicator& comm, const Input& input, int threads) {
+    if (is_petsc_vector(input)) return {.b = read_petsc_vectors(comm, input, Role::rhs, 0)};
+    if (is_tar(input) || is_petsc(input) || is_harwell_boeing(input))
+        return as_contents(system_in(comm, input, threads));
+    return read_matrix_market_contents(comm, input, threads);
+}
+
+Vectors vectors_in(const Communicator& comm, const Input& input, Role role, GlobalIndex rows, int threads) {
+    if (is_tar(input)) return read_tar_vectors(comm, input, role, rows, threads);
+    if (is_petsc(input)) return read_petsc_vectors(comm, input, role, rows);
+    if (is_harwell_boeing(input))
+        return vectors_in_role(comm, read_harwell_boeing(comm, input, threads, rows), role, input.name, rows);
+    return read_matrix_market_vectors(comm, input, role, rows, threads);
+}
+
+}  // namespace krylith::io
