@@ -17,6 +17,7 @@ constexpr int n = reactor::unknowns;
 
 struct Outcome {
     int flag = 0;
+    std::string error;
     long steps = 0, iterations = 0, linear_failures = 0, newton_failures = 0;
     std::vector<std::vector<double>> states;
 
@@ -77,6 +78,7 @@ Outcome under_cvode(Reactor model) {
     Outcome run;
     for (double time = 0; time < 30 && run.flag == 0; run.record(y))
         run.flag = CVode(cvode, time + 3, y, &time, CV_NORMAL);
+    run.error = SUNLinSol_KrylithLastError(solver);
     CVodeGetNumSteps(cvode, &run.steps);
     CVodeGetNumLinIters(cvode, &run.iterations);
     CVodeGetNumLinConvFails(cvode, &run.linear_failures);
@@ -128,6 +130,15 @@ TEST(Cvode, ReactorAgreesWithKluInAsFewSteps) {
     }
 }
 
+TEST(Cvode, SolvesOnAGpuOrStopsForWantOfOne) {
+    const Outcome run = under_cvode({.options = "--device gpu --precond ilu0"});
+    if (run.error.find("a GPU was asked for") != std::string::npos) {
+        EXPECT_EQ(run.flag, CV_LSETUP_FAIL);
+        GTEST_SKIP() << run.error;
+    }
+    expect_as_good_as_klu(run);
+}
+
 TEST(Cvode, TakesCsc) { expect_as_good_as_klu(under_cvode({.type = CSC_MAT})); }
 
 TEST(Cvode, TakesAJacobianWhosePatternChanges) {
@@ -165,7 +176,7 @@ TEST(Cvode, RecoversFromAJacobianWithNaN) {
 TEST(Cvode, StopsOnBadInput) {
     const Outcome run = under_cvode({.options = "--method cg"});
     EXPECT_THAT(run.flag, testing::AnyOf(CV_LSETUP_FAIL, CV_LSOLVE_FAIL));
-    EXPECT_EQ(run.iterations, 0);
+    EXPECT_THAT(run.error, testing::HasSubstr("symmetric"));
 }
 
 TEST(Cvode, ExampleGivesTheStoredReference) {
