@@ -135,7 +135,8 @@ void describe_batch(CLI::App& command, BatchRequest& batch) {
     command
         .add_option("--ranks-per-job", batch.ranks_per_job,
                     "Run jobs side by side, on groups of this many ranks (default: all)")
-        ->check(CLI::Range(1, 1'000'000'000));
+        ->type_name("N")
+        ->check(CLI::Range(1, 1'000'000'000).description(""));
     add_name(command, "--junit", batch.junit, "Write the results as JUnit XML");
     CLI::Option* resume = command.add_flag("--resume", batch.resume, "Skip the jobs that are finished");
     CLI::Option* state =

@@ -14,6 +14,14 @@ from xml.etree import ElementTree
 PROGRAM = os.environ["KRYLITH_PROGRAM"]
 MPIEXEC = os.environ["KRYLITH_MPIEXEC"]
 DATA = Path(__file__).parents[2] / "data"
+ENVIRONMENT = {
+    **{name: value for name, value in os.environ.items() if name != "OMP_NUM_THREADS"},
+    # Open MPI otherwise waits two seconds after any exit status but 0.
+    "OMPI_MCA_odls_base_sigkill_timeout": "0",
+    # Unbound ranks have to share out the cores themselves.
+    "OMPI_MCA_hwloc_base_binding_policy": "none",
+    "PRTE_MCA_hwloc_default_binding_policy": "none",
+}
 
 COORDINATE = "%%MatrixMarket matrix coordinate real general\n"
 ARRAY = "%%MatrixMarket matrix array real general\n"
@@ -67,14 +75,12 @@ class Batch(unittest.TestCase):
         rank = ["sh", "-c", 'echo $$ >> "$0"; exec "$@"', f"{self.folder}/pids", PROGRAM]
         batch = ["batch", f"{self.folder}/jobs", "--junit", f"{self.folder}/junit.xml", *options]
         (self.folder / "pids").unlink(missing_ok=True)
-        # Open MPI otherwise waits two seconds after any exit status but 0.
-        environment = {**os.environ, "OMPI_MCA_odls_base_sigkill_timeout": "0"}
         process = subprocess.Popen(
             [MPIEXEC, "-n", str(ranks), *rank, *batch],
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
-            env=environment,
+            env=ENVIRONMENT,
         )
         self.addCleanup(process.__exit__, None, None, None)
         self.addCleanup(process.terminate)
@@ -112,15 +118,12 @@ class Batch(unittest.TestCase):
 
     def test_200_mixed_jobs_as_one_group_and_as_two(self) -> None:
         self.write_jobs([job for job, _, _ in MIXED])
-        threads = []
         for ranks_per_job in (4, 2):
             out = self.finish(self.start(4, "--ranks-per-job", str(ranks_per_job)), 3)
             self.assertEqual(sorted(lines_run(out)), list(range(1, 201)))
             self.check_mixed(out)
             report = json.loads((self.folder / "r6.json").read_text())
             self.assertEqual(report["ranks"], ranks_per_job)
-            threads.append(report["threads"])
-        self.assertEqual(threads[0], threads[1])
 
     def test_resume_completes_a_killed_batch_on_other_groups(self) -> None:
         jobs = [job for job, _, _ in MIXED]
@@ -141,22 +144,24 @@ class Batch(unittest.TestCase):
 
     def test_a_long_job_holds_up_no_other_and_a_signal_to_any_rank_ends_it(self) -> None:
         # The first group has the root, and the second is idle when its rank is signalled.
-        self.write_jobs([ENDLESS, *["A.mtx"] * 5])
+        self.write_jobs([ENDLESS, *["A.mtx --report r{}.json"] * 5])
         for number, ranks, rank in ((signal.SIGUSR1, 4, -1), (signal.SIGINT, 2, 0)):
             process = self.start(ranks, "--ranks-per-job", str(ranks // 2))
             self.assertEqual(self.read_until(process, 5), [2, 3, 4, 5, 6])
             os.kill(self.ranks()[rank], number)
             self.assertIn("5 passed, 0 failed, 0 errors, 1 unfinished", self.finish(process, 1))
             self.assertEqual(self.cases()[0][0].tag, "skipped")
+            threads = json.loads((self.folder / "r2.json").read_text())["threads"]
+            self.assertEqual(threads, max(1, len(os.sched_getaffinity(0)) // ranks))
 
-        self.write_jobs(["A.mtx", "A.mtx --rhs b.mtx", ENDLESS + " --atol 0", "A.mtx --rtol 0.1"])
+        self.write_jobs(["A.mtx --report r2.json", "A.mtx --rhs b.mtx", ENDLESS + " --atol 0", "A.mtx"])
         process = self.start(2, "--resume")
         self.assertEqual(self.read_until(process, 1), [2])
         os.kill(self.ranks()[-1], signal.SIGTERM)
         self.assertIn("2 unfinished; 1 from an earlier run", self.finish(process, 1))
 
     def test_junit_holds_any_bytes_and_memory_running_out_costs_one_job(self) -> None:
-        name = os.fsdecode(b"<a>&\"]]>\x01\xff\xef\xbf\xbe\xc3\xa9.mtx")
+        name = os.fsdecode(b'<a>&"]]>\x01\xff\xef\xbf\xbe\xc3\xa9.mtx')
         # Two bases of 10,000 vectors take 160 kB a row.
         rows = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 160e3
         too_large = f"--problem diffusive:{int(rows ** (1 / 3)) + 2} --restart 10000 --flexible --device cpu"

@@ -1,7 +1,7 @@
 if(NOT KRYLITH_FUZZ)
     # Never built: it gives clang-tidy the flags.
-    add_library(krylith_fuzz OBJECT EXCLUDE_FROM_ALL readers.cpp)
-    target_link_libraries(krylith_fuzz PRIVATE krylith_test_support krylith_io HDF5::HDF5)
+    add_library(krylith_fuzz OBJECT EXCLUDE_FROM_ALL job_list.cpp readers.cpp)
+    target_link_libraries(krylith_fuzz PRIVATE krylith_test_support krylith_drivers HDF5::HDF5)
     return()
 endif()
 if(NOT CMAKE_CXX_COMPILER_ID MATCHES Clang)
@@ -16,9 +16,17 @@ list(TRANSFORM sources PREPEND io/)
 list(APPEND sources solver/comm/communicator.cpp solver/comm/partition.cpp solver/matrix/system.cpp)
 list(TRANSFORM sources PREPEND "${PROJECT_SOURCE_DIR}/")
 add_executable(krylith_fuzz readers.cpp ${sources})
-target_include_directories(krylith_fuzz PRIVATE "${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/solver/include")
-target_compile_options(krylith_fuzz PRIVATE
-    -O1 -gline-tables-only -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
-target_compile_definitions(krylith_fuzz PRIVATE _GLIBCXX_ASSERTIONS)
-target_link_options(krylith_fuzz PRIVATE -fsanitize=fuzzer,address,undefined)
-target_link_libraries(krylith_fuzz PRIVATE MPI::MPI_CXX fmt::fmt HDF5::HDF5 LibArchive::LibArchive ZLIB::ZLIB)
+target_link_libraries(krylith_fuzz PRIVATE MPI::MPI_CXX HDF5::HDF5 LibArchive::LibArchive ZLIB::ZLIB)
+
+set(sources drivers/batch/job_list.cpp drivers/batch/printable.cpp solver/words.cpp)
+list(TRANSFORM sources PREPEND "${PROJECT_SOURCE_DIR}/")
+add_executable(krylith_fuzz_jobs job_list.cpp ${sources})
+
+foreach(fuzzer krylith_fuzz krylith_fuzz_jobs)
+    target_include_directories(${fuzzer} PRIVATE "${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/solver/include")
+    target_compile_options(${fuzzer} PRIVATE
+        -O1 -gline-tables-only -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
+    target_compile_definitions(${fuzzer} PRIVATE _GLIBCXX_ASSERTIONS)
+    target_link_options(${fuzzer} PRIVATE -fsanitize=fuzzer,address,undefined)
+    target_link_libraries(${fuzzer} PRIVATE fmt::fmt)
+endforeach()
