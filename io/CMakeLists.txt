@@ -1,5 +1,6 @@
 krylith_add_layer(krylith_io
     assembly.cpp
+    binsparse.cpp
     files.cpp
     formats.cpp
     fortran_format.cpp
@@ -11,6 +12,7 @@ krylith_add_layer(krylith_io
     hdf5_sparse.cpp
     hdf5_write.cpp
     input.cpp
+    lzf.cpp
     matrix_market_body.cpp
     matrix_market_header.cpp
     matrix_market_read.cpp
@@ -22,4 +24,6 @@ krylith_add_layer(krylith_io
     text_line.cpp
     vectors.cpp)
 target_link_libraries(krylith_io PUBLIC krylith_solver
-    PRIVATE HDF5::HDF5 LibArchive::LibArchive OpenMP::OpenMP_CXX ZLIB::ZLIB)
+    PRIVATE HDF5::HDF5 LibArchive::LibArchive nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX ZLIB::ZLIB)
+# Optimising the JSON library would take long, for a text of a few lines.
+set_source_files_properties(binsparse.cpp PROPERTIES COMPILE_OPTIONS -O0)

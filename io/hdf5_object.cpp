@@ -11,6 +11,8 @@
 
 #include <fmt/format.h>
 
+#include "io/lzf.hpp"
+
 namespace krylith::io::hdf5 {
 namespace {
 
@@ -18,22 +20,57 @@ bool is_number(H5T_class_t kind) {
     return kind == H5T_INTEGER || kind == H5T_FLOAT || kind == H5T_ENUM;  // h5py's booleans are an enum
 }
 
-void require_filters(const Place& place, hid_t creation) {
+GlobalIndex value_count(const Object& dataset) {
+    return H5Sget_simple_extent_npoints(dataset.place.own(H5Dget_space(dataset.id)));
+}
+
+double value_bytes(const Object& dataset) {
+    return static_cast<double>(H5Tget_size(dataset.place.own(H5Dget_type(dataset.id))));
+}
+
+double chunk_bytes(const Object& dataset, hid_t creation) {
+    std::array<hsize_t, H5S_MAX_RANK> chunk{};
+    const int axes = dataset.place.check(H5Pget_chunk(creation, H5S_MAX_RANK, chunk.data()));
+    double bytes = value_bytes(dataset);
+    for (int axis = 0; axis < axes; ++axis) bytes *= static_cast<double>(chunk[axis]);
+    return bytes;
+}
+
+// Returns the most bytes that one stored byte can decode to, which is infinite if it is not known.
+double require_filters(const Object& dataset, hid_t creation) {
+    const Place& place = dataset.place;
+    double ratio = 1;
     for (int i = 0; i < place.check(H5Pget_nfilters(creation)); ++i) {
         std::array<char, 64> name{};
-        const H5Z_filter_t filter = place.check(
-            H5Pget_filter2(creation, i, nullptr, nullptr, nullptr, name.size() - 1, name.data(), nullptr));
-        if (H5Zfilter_avail(filter) > 0) continue;
-        constexpr H5Z_filter_t lzf = 32000;
-        throw input_error(
-            "{}: compressed with the {} filter (number {}), which this HDF5 library lacks; save it with "
-            "gzip or with no compression",
-            place.text(), filter == lzf ? "LZF" : name.data(), filter);
+        std::array<unsigned, 3> settings{};
+        std::size_t setting_count = settings.size();
+        const H5Z_filter_t filter = place.check(H5Pget_filter2(
+            creation, i, nullptr, &setting_count, settings.data(), name.size() - 1, name.data(), nullptr));
+        if (filter == lzf_filter) {
+            // The decoder knows a chunk's size from this setting alone.
+            if (settings[2] != chunk_bytes(dataset, creation) || std::isinf(ratio))
+                throw input_error(
+                    "{}: the LZF filter misstates the size of a chunk, or follows a filter such as "
+                    "scale-offset; save it with gzip or with no compression",
+                    place.text());
+            offer_lzf_filter();
+        }
+        if (H5Zfilter_avail(filter) <= 0)
+            throw input_error(
+                "{}: compressed with the {} filter (number {}), which this HDF5 library lacks; save it with "
+                "gzip or with no compression",
+                place.text(), name.data(), filter);
+        constexpr double gzip_best_ratio = 1032;
+        if (filter != H5Z_FILTER_SHUFFLE && filter != H5Z_FILTER_FLETCHER32)
+            ratio *= filter == lzf_filter           ? lzf_best_ratio
+                     : filter == H5Z_FILTER_DEFLATE ? gzip_best_ratio
+                                                    : HUGE_VAL;
     }
+    return ratio;
 }
 
 // HDF5 makes up values for parts that were never written, so a small file can claim any size.
-bool is_stored_in_full(const Object& dataset, hid_t creation) {
+bool is_stored_in_full(const Object& dataset, hid_t creation, double best_ratio) {
     const Place& place = dataset.place;
     const std::vector<GlobalIndex> shape = dataset.shape();
     if (std::ranges::count(shape, 0) > 0) return true;
@@ -41,6 +78,9 @@ bool is_stored_in_full(const Object& dataset, hid_t creation) {
     place.check(H5Fget_filesize(place.own(H5Iget_file_id(dataset.id)), &file_bytes));
     const hsize_t stored_bytes = std::min(H5Dget_storage_size(dataset.id), file_bytes);
     if (stored_bytes == 0) return false;
+    double claimed_bytes = value_bytes(dataset);
+    for (const GlobalIndex length : shape) claimed_bytes *= static_cast<double>(length);
+    if (claimed_bytes > static_cast<double>(stored_bytes) * best_ratio) return false;
 
     const bool chunked = H5Pget_layout(creation) == H5D_CHUNKED;
     std::vector<hsize_t> chunk(shape.size(), 1);
@@ -54,6 +94,35 @@ bool is_stored_in_full(const Object& dataset, hid_t creation) {
     for (std::size_t axis = 0; axis < shape.size(); ++axis)
         pieces /= divide_up<hsize_t>(shape[axis], std::max<hsize_t>(1, chunk[axis]));
     return pieces > 0;
+}
+
+void require_stored(const Object& dataset) {
+    const Place& place = dataset.place;
+    const Handle creation = place.own(H5Dget_create_plist(dataset.id));
+    const double best_ratio = require_filters(dataset, creation);
+    if (H5Pget_layout(creation) == H5D_VIRTUAL || H5Pget_external_count(creation) > 0)
+        throw input_error("{}: the values lie in other files; save them as an ordinary dataset",
+                          place.text());
+    if (!is_stored_in_full(dataset, creation, best_ratio))
+        throw input_error("{}: claims {} values, but they were not all written; write the file again",
+                          place.text(), fmt::join(dataset.shape(), " by "));
+}
+
+// `read` fills a buffer with `count` values of `type`; a string of variable length comes alone.
+template <class Read>
+std::string read_text(const Place& place, hid_t type, std::size_t count, Read read) {
+    std::string text;
+    if (place.check(H5Tis_variable_str(type)) > 0) {
+        char* characters = nullptr;
+        place.check(read(static_cast<void*>(&characters)));
+        const std::unique_ptr<char, herr_t (*)(void*)> owner(characters, H5free_memory);
+        if (characters != nullptr) text = characters;
+    } else {
+        text.resize(H5Tget_size(type) * count);
+        place.check(read(text.data()));
+        text.resize(std::strlen(text.c_str()));
+    }
+    return text.erase(text.find_last_not_of(' ') + 1);  // Fortran pads with spaces.
 }
 
 // After damaged metadata, HDF5 1.10 reports an "infinite loop" as it shuts down, unless printing is off.
@@ -149,18 +218,7 @@ std::string Object::text_attribute(const char* name) const {
     if (H5Tget_class(type) != H5T_STRING ||
         H5Sget_simple_extent_npoints(place.own(H5Aget_space(attribute))) != 1)
         throw input_error("{}: the attribute {} must be one string", place.text(), name);
-    std::string text;
-    if (place.check(H5Tis_variable_str(type)) > 0) {
-        char* characters = nullptr;
-        place.check(H5Aread(attribute, type, static_cast<void*>(&characters)));
-        const std::unique_ptr<char, herr_t (*)(void*)> owner(characters, H5free_memory);
-        if (characters != nullptr) text = characters;
-    } else {
-        text.resize(H5Tget_size(type));
-        place.check(H5Aread(attribute, type, text.data()));
-        text.resize(std::strlen(text.c_str()));
-    }
-    return text.erase(text.find_last_not_of(' ') + 1);  // Fortran pads with spaces.
+    return read_text(place, type, 1, [&](void* buffer) { return H5Aread(attribute, type, buffer); });
 }
 
 std::optional<std::vector<GlobalIndex>> Object::sizes(const char* name, int count) const {
@@ -172,7 +230,7 @@ std::optional<std::vector<GlobalIndex>> Object::sizes(const char* name, int coun
             place.check(H5Aread(attribute, H5T_NATIVE_DOUBLE, numbers.data()));
     } else if (const auto dataset = find(name); dataset && dataset->is_dataset()) {
         dataset->require_readable();
-        if (H5Sget_simple_extent_npoints(place.own(H5Dget_space(dataset->id))) == count)
+        if (value_count(*dataset) == count)
             place.check(
                 H5Dread(dataset->id, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, numbers.data()));
     } else {
@@ -203,14 +261,28 @@ void Object::require_readable() const {
         throw input_error("{}: the values are complex, and Krylith solves real systems only", place.text());
     if (!holds_numbers())
         throw input_error("{}: holds neither integers nor floating-point numbers", place.text());
-    const Handle creation = place.own(H5Dget_create_plist(id));
-    require_filters(place, creation);
-    if (H5Pget_layout(creation) == H5D_VIRTUAL || H5Pget_external_count(creation) > 0)
-        throw input_error("{}: the values lie in other files; save them as an ordinary dataset",
-                          place.text());
-    if (!is_stored_in_full(*this, creation))
-        throw input_error("{}: claims {} values, but they were not all written; write the file again",
-                          place.text(), fmt::join(shape(), " by "));
+    require_stored(*this);
+}
+
+double Object::single_number() const {
+    require_readable();
+    if (value_count(*this) != 1)
+        throw input_error("{}: must hold one value, not {}", place.text(), value_count(*this));
+    double number = 0;
+    place.check(H5Dread(id, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, &number));
+    return number;
+}
+
+std::string Object::text(GlobalIndex most_bytes) const {
+    const Handle type = place.own(H5Dget_type(id));
+    const GlobalIndex count = value_count(*this);
+    const bool is_text = type_class() == H5T_STRING ? count == 1 : holds_numbers() && H5Tget_size(type) == 1;
+    if (!is_text || count < 0 || count * static_cast<GlobalIndex>(H5Tget_size(type)) > most_bytes)
+        throw input_error("{}: must be one string, or an array of bytes, of at most {} bytes", place.text(),
+                          most_bytes);
+    require_stored(*this);
+    return read_text(place, type, count,
+                     [&](void* buffer) { return H5Dread(id, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, buffer); });
 }
 
 }  // namespace krylith::io::hdf5

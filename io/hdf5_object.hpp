@@ -95,6 +95,9 @@ struct Object {
     bool holds_numbers() const;
     // Refuses what is not real numbers, cannot be decoded, or claims more values than the file holds.
     void require_readable() const;
+    double single_number() const;
+    // One string, or an array of bytes.
+    std::string text(GlobalIndex most_bytes) const;
 };
 
 // Of a dataset's positions along `axis`, `count` from `first` on; along any other axis, all.

@@ -150,16 +150,6 @@ struct Catalogue {
     }
 };
 
-void refuse_binsparse(const Object& group) {
-    if (group.is_dataset()) return;
-    if (group.has_attribute("binsparse") || group.has_dataset("binsparse") ||
-        (group.has_dataset("indices_1") && group.has_dataset("values")))
-        throw input_error(
-            "{}: Binsparse files are not supported; save the matrix as indptr, indices and data, "
-            "or as Matrix Market",
-            group.place.text());
-}
-
 Object open_root(const std::string& path) {
     Object root = Object::root_of(path);
     if (const auto version = root.sizes("krylith_format", 1);
@@ -173,7 +163,6 @@ Object open_root(const std::string& path) {
 Object open_named(const Object& root, const std::string& name) {
     std::optional<Object> object = root.find(name);
     if (!object) throw input_error("{}: there is no {}; {}", root.place.file, name, Catalogue(root).text());
-    refuse_binsparse(*object);
     return std::move(*object);
 }
 
@@ -227,7 +216,6 @@ Contents read_named(const Communicator& comm, const Object& root, const Object& 
 }
 
 Contents read_unnamed(const Communicator& comm, const Object& root, const ReadOptions& options) {
-    refuse_binsparse(root);
     const Catalogue catalogue(root);
     if (catalogue.matrices.size() > 1)
         throw input_error("{0}: holds several matrices: {1}; name one, as in {0}:{2}", root.place.file,

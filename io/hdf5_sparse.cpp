@@ -6,11 +6,17 @@
 #include <fmt/format.h>
 
 #include "io/assembly.hpp"
+#include "io/binsparse.hpp"
 
 namespace krylith::io::hdf5 {
 namespace {
 
 bool is_matlab_sparse(const Object& group) { return group.has_attribute("MATLAB_sparse"); }
+
+bool is_binsparse(const Object& group) {
+    return group.has_attribute("binsparse") ||
+           (group.has_dataset("indices_1") && group.has_dataset("values")) || group.has_dataset("binsparse");
+}
 
 const char* name_of(Layout layout) { return layout == Layout::csr ? "csr" : "csc"; }
 
@@ -26,22 +32,29 @@ struct Sequence {
     }
 };
 
-Sequence open_sequence(const Object& group, const char* name, bool integers) {
+Object open_dataset(const Object& group, const char* name) {
     std::optional<Object> dataset = group.find(name);
-    // MATLAB leaves out the arrays that an all-zero matrix has no use for.
-    if (!dataset && is_matlab_sparse(group) && std::string_view(name) != "jc")
-        return {{group.place, Handle(H5I_INVALID_HID)}};
     if (!dataset || !dataset->is_dataset())
         throw input_error("{}: the matrix has no dataset {}", group.place.text(), name);
-    dataset->require_readable();
-    if (integers && dataset->type_class() != H5T_INTEGER)
-        throw input_error("{}: must hold integers", dataset->place.text());
-    const std::vector<GlobalIndex> shape = dataset->shape();
+    return std::move(*dataset);
+}
+
+Sequence no_sequence(const Object& group) { return {{group.place, Handle(H5I_INVALID_HID)}}; }
+
+Sequence open_sequence(const Object& group, const char* name, bool integers) {
+    // MATLAB leaves out the arrays that an all-zero matrix has no use for.
+    if (is_matlab_sparse(group) && std::string_view(name) != "jc" && !group.find(name))
+        return no_sequence(group);
+    Object dataset = open_dataset(group, name);
+    dataset.require_readable();
+    if (integers && dataset.type_class() != H5T_INTEGER)
+        throw input_error("{}: must hold integers", dataset.place.text());
+    const std::vector<GlobalIndex> shape = dataset.shape();
     if (shape.size() != 1 && (shape.size() != 2 || (shape[0] != 1 && shape[1] != 1)))
-        throw input_error("{}: must have one dimension, but its shape is ({})", dataset->place.text(),
+        throw input_error("{}: must have one dimension, but its shape is ({})", dataset.place.text(),
                           fmt::join(shape, ", "));
     const int axis = shape.size() == 2 && shape[0] == 1 ? 1 : 0;
-    return {std::move(*dataset), shape[axis], axis};
+    return {std::move(dataset), shape[axis], axis};
 }
 
 Layout layout_in_file(const Object& group) {
@@ -61,12 +74,15 @@ Layout layout_in_file(const Object& group) {
 }
 
 // A matrix as its file describes it. A line is a row of CSR or a column of CSC.
+// With coordinates, `starts` holds each entry's line.
 struct Compressed {
     Place place;
     Sequence starts, indices, values;
     GlobalIndex rows = 0, columns = 0;
     Layout layout = Layout::unstated;
     bool may_have_spare_room = false;
+    Binsparse form{};
+    double shared_value = 0;  // in place of `values`, if form.one_value
 
     GlobalIndex lines() const { return layout == Layout::csr ? rows : columns; }
     GlobalIndex line_length() const { return layout == Layout::csr ? columns : rows; }
@@ -79,8 +95,9 @@ Layout choose_layout(const Compressed& matrix, Layout stated, Layout asked) {
         layout = lines == matrix.columns ? Layout::csc : Layout::csr;
     const GlobalIndex needed = layout == Layout::csc ? matrix.columns : matrix.rows;
     if (lines != needed)
-        throw input_error("{}: indptr has {} values, but a {} by {} matrix in {} layout needs {}",
-                          matrix.place.text(), matrix.starts.length, matrix.rows, matrix.columns,
+        throw input_error("{}: {} has {} values, but a {} by {} matrix in {} layout needs {}",
+                          matrix.place.text(), matrix.starts.dataset.name(), matrix.starts.length,
+                          matrix.rows, matrix.columns,
                           layout == Layout::unstated ? "either" : name_of(layout), needed + 1);
     if (layout == Layout::unstated && asked == Layout::unstated)
         throw input_error(
@@ -93,15 +110,59 @@ Layout choose_layout(const Compressed& matrix, Layout stated, Layout asked) {
     return layout == Layout::unstated ? asked : layout;
 }
 
+void require_one_per_index(const Compressed& matrix, GlobalIndex count, const char* what) {
+    if (count != matrix.indices.length)
+        throw input_error("{}: there are {} indices but {} {}", matrix.place.text(), matrix.indices.length,
+                          count, what);
+}
+
+std::string binsparse_text(const Object& group) {
+    constexpr GlobalIndex most_bytes = 1 << 20;
+    if (group.has_attribute("binsparse")) return group.text_attribute("binsparse");
+    for (const char* name : {"binsparse", "metadata"})
+        if (group.has_dataset(name)) return open_dataset(group, name).text(most_bytes);
+    throw input_error("{}: has the arrays of Binsparse, but no attribute binsparse that describes them",
+                      group.place.text());
+}
+
+Compressed describe_binsparse(const Object& group, Layout asked) {
+    const Binsparse form = parse_binsparse(binsparse_text(group), group.place.text());
+    if (const double fill = form.has_fill_value ? open_dataset(group, "fill_value").single_number() : 0;
+        fill != 0)
+        throw input_error(
+            "{}: the fill value is {}, so absent entries are not zero; save the matrix with a "
+            "fill value of 0",
+            group.place.text(), fill);
+    Compressed matrix{group.place,
+                      open_sequence(group, form.coordinates ? "indices_0" : "pointers_to_1", true),
+                      open_sequence(group, "indices_1", true),
+                      form.one_value ? no_sequence(group) : open_sequence(group, "values", false),
+                      form.rows,
+                      form.columns,
+                      form.layout};
+    matrix.form = form;
+    if (form.one_value)
+        matrix.shared_value = open_dataset(group, "values").single_number();
+    else
+        require_one_per_index(matrix, matrix.values.length, "values");
+    if (form.entries) require_one_per_index(matrix, *form.entries, "entries in the Binsparse description");
+    if (form.coordinates)
+        require_one_per_index(matrix, matrix.starts.length, "in indices_0");
+    else
+        matrix.layout = choose_layout(matrix, form.layout, asked);
+    require_plausible_shape(group.place.text(), matrix.rows, matrix.columns,
+                            (form.coordinates ? 0 : matrix.lines()) + matrix.indices.length);
+    return matrix;
+}
+
 Compressed describe(const Object& group, Layout asked) {
+    if (is_binsparse(group)) return describe_binsparse(group, asked);
     const bool matlab = is_matlab_sparse(group);
     const Layout stated = layout_in_file(group);
     Compressed matrix{group.place, open_sequence(group, matlab ? "jc" : "indptr", true),
                       open_sequence(group, matlab ? "ir" : "indices", true),
                       open_sequence(group, "data", false)};
-    if (matrix.indices.length != matrix.values.length)
-        throw input_error("{}: there are {} indices but {} values", group.place.text(), matrix.indices.length,
-                          matrix.values.length);
+    require_one_per_index(matrix, matrix.values.length, "values");
     auto shape = matlab ? group.sizes("MATLAB_sparse", 1) : group.sizes("h5sparse_shape", 2);
     if (!shape) shape = group.sizes("shape", 2);
     if (!shape)
@@ -132,7 +193,7 @@ std::vector<GlobalIndex> read_starts(const Communicator& comm, const Compressed&
                                      const Partition& lines) {
     std::vector<GlobalIndex> starts = read_offsets(comm, matrix.starts, lines);
     const std::string where = matrix.starts.dataset.place.text();
-    const GlobalIndex stored = matrix.values.length;
+    const GlobalIndex stored = matrix.indices.length;
     if (lines.first() == 0 && starts[0] != 0)
         throw input_error("{}: starts at {}, but offsets and indices count from 0", where, starts[0]);
     for (std::size_t i = 0; i < starts.size(); ++i) {
@@ -148,6 +209,27 @@ std::vector<GlobalIndex> read_starts(const Communicator& comm, const Compressed&
     return starts;
 }
 
+std::vector<GlobalIndex> read_indices(const Communicator& comm, const Compressed& matrix,
+                                      const Sequence& sequence, bool of_columns, GlobalIndex first,
+                                      GlobalIndex count) {
+    std::vector<GlobalIndex> indices = sequence.read<GlobalIndex>(comm, first, count);
+    const GlobalIndex end = of_columns ? matrix.columns : matrix.rows;
+    const auto outside =
+        std::ranges::find_if(indices, [&](GlobalIndex index) { return index < 0 || index >= end; });
+    if (outside != indices.end())
+        throw input_error(
+            "{}: {} index {} at position {} is outside a {} by {} matrix, whose indices count from 0",
+            matrix.place.text(), of_columns ? "column" : "row", *outside, first + (outside - indices.begin()),
+            matrix.rows, matrix.columns);
+    return indices;
+}
+
+std::vector<double> read_values(const Communicator& comm, const Compressed& matrix, GlobalIndex first,
+                                GlobalIndex count) {
+    return matrix.form.one_value ? std::vector<double>(count, matrix.shared_value)
+                                 : matrix.values.read<double>(comm, first, count);
+}
+
 // The lines as rows: the matrix if it is CSR, and its transpose if it is CSC.
 RowBlock read_lines(const Communicator& comm, const Compressed& matrix) {
     const Partition even = Partition::even(comm, matrix.lines());
@@ -156,29 +238,50 @@ RowBlock read_lines(const Communicator& comm, const Compressed& matrix) {
     if (lines.partition != even) starts = read_starts(comm, matrix, lines.partition);
 
     const GlobalIndex first = starts.front(), count = starts.back() - first;
-    require_fits_one_rank(count, matrix.values.length, "entries");
+    require_fits_one_rank(count, matrix.indices.length, "entries");
     lines.row_start.resize(starts.size());
     std::ranges::transform(starts, lines.row_start.begin(),
                            [&](GlobalIndex start) { return static_cast<Index>(start - first); });
     starts = std::vector<GlobalIndex>();
 
-    lines.column = matrix.indices.read<GlobalIndex>(comm, first, count);
-    const auto outside = std::ranges::find_if(
-        lines.column, [&](GlobalIndex index) { return index < 0 || index >= lines.columns; });
-    if (outside != lines.column.end())
-        throw input_error(
-            "{}: {} index {} at position {} is outside a {} by {} matrix, whose indices count from 0",
-            matrix.place.text(), matrix.layout == Layout::csr ? "column" : "row", *outside,
-            first + (outside - lines.column.begin()), matrix.rows, matrix.columns);
-    lines.value = matrix.values.read<double>(comm, first, count);
+    lines.column = read_indices(comm, matrix, matrix.indices, matrix.layout == Layout::csr, first, count);
+    lines.value = read_values(comm, matrix, first, count);
     return lines;
 }
 
-Entries entries_of_transpose(const RowBlock& lines) {
+void add_entry(Entries& entries, const Compressed& matrix, GlobalIndex line, GlobalIndex index,
+               double value) {
+    const bool by_row = matrix.layout == Layout::csr;
+    const GlobalIndex i = by_row ? line : index, j = by_row ? index : line;
+    entries.add(i, j, value);
+    if (matrix.form.mirror_sign == 0 || i == j) return;
+    if ((i < j) != matrix.form.upper)
+        throw input_error(
+            "{}: the entry at row {}, column {} (counting from 1) is outside the {} triangle, which "
+            "the Binsparse structure names",
+            matrix.place.text(), i + 1, j + 1, matrix.form.upper ? "upper" : "lower");
+    entries.add(j, i, matrix.form.mirror_sign * value);
+}
+
+Entries entries_of_lines(const Communicator& comm, const Compressed& matrix) {
+    const RowBlock lines = read_lines(comm, matrix);
     Entries entries;
-    for (Index j = 0; j < lines.rows(); ++j)
-        for (Index p = lines.row_start[j]; p < lines.row_start[j + 1]; ++p)
-            entries.add(lines.column[p], lines.partition.first() + j, lines.value[p]);
+    for (Index k = 0; k < lines.rows(); ++k)
+        for (Index p = lines.row_start[k]; p < lines.row_start[k + 1]; ++p)
+            add_entry(entries, matrix, lines.partition.first() + k, lines.column[p], lines.value[p]);
+    return entries;
+}
+
+Entries entries_of_coordinates(const Communicator& comm, const Compressed& matrix) {
+    const GlobalIndex stored = matrix.indices.length;
+    require_fits_one_rank(divide_up<GlobalIndex>(stored, comm.size()), stored, "entries");
+    const Partition share = Partition::even(comm, stored);
+    const bool by_row = matrix.layout == Layout::csr;
+    const auto lines = read_indices(comm, matrix, matrix.starts, !by_row, share.first(), share.count());
+    const auto indices = read_indices(comm, matrix, matrix.indices, by_row, share.first(), share.count());
+    const auto values = read_values(comm, matrix, share.first(), share.count());
+    Entries entries;
+    for (Index p = 0; p < share.count(); ++p) add_entry(entries, matrix, lines[p], indices[p], values[p]);
     return entries;
 }
 
@@ -186,18 +289,17 @@ Entries entries_of_transpose(const RowBlock& lines) {
 
 bool is_sparse(const Object& object) {
     return H5Iget_type(object.id) == H5I_GROUP &&
-           (is_matlab_sparse(object) || object.has_dataset("indptr") ||
+           (is_matlab_sparse(object) || is_binsparse(object) || object.has_dataset("indptr") ||
             (object.has_dataset("indices") && object.has_dataset("data")));
 }
 
 RowBlock read_sparse(const Communicator& comm, const Object& group, const ReadOptions& options) {
     const Compressed matrix = describe(group, options.layout);
-    if (matrix.layout == Layout::csc) {
-        Entries entries = entries_of_transpose(read_lines(comm, matrix));
-        return assemble(comm, std::move(entries), matrix.rows, matrix.columns, group.place.text(),
-                        std::max(options.threads, 1));
-    }
-    return put_in_order(comm, read_lines(comm, matrix), group.place.text());
+    if (matrix.layout == Layout::csr && !matrix.form.coordinates && matrix.form.mirror_sign == 0)
+        return put_in_order(comm, read_lines(comm, matrix), group.place.text());
+    return assemble(
+        comm, matrix.form.coordinates ? entries_of_coordinates(comm, matrix) : entries_of_lines(comm, matrix),
+        matrix.rows, matrix.columns, group.place.text(), std::max(options.threads, 1));
 }
 
 }  // namespace krylith::io::hdf5

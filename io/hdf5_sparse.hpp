@@ -5,7 +5,7 @@
 
 namespace krylith::io::hdf5 {
 
-// Whether this is a group that holds, or says that it holds, a CSR or CSC matrix.
+// Whether this is a group that holds, or says that it holds, a sparse matrix.
 bool is_sparse(const Object& object);
 
 // Rows are split by entry count and sorted by column, repeats are summed, and every value is finite.

@@ -9,14 +9,15 @@ if(NOT CMAKE_CXX_COMPILER_ID MATCHES Clang)
 endif()
 
 # The readers and what they call, instrumented, on one thread.
-set(sources assembly.cpp formats.cpp fortran_format.cpp harwell_boeing.cpp harwell_boeing_header.cpp
-    hdf5_object.cpp hdf5_read.cpp hdf5_slice.cpp hdf5_sparse.cpp input.cpp matrix_market_body.cpp
+set(sources assembly.cpp binsparse.cpp formats.cpp fortran_format.cpp harwell_boeing.cpp harwell_boeing_header.cpp
+    hdf5_object.cpp hdf5_read.cpp hdf5_slice.cpp hdf5_sparse.cpp input.cpp lzf.cpp matrix_market_body.cpp
     matrix_market_header.cpp matrix_market_read.cpp petsc.cpp tar.cpp text_file.cpp text_line.cpp vectors.cpp)
 list(TRANSFORM sources PREPEND io/)
 list(APPEND sources solver/comm/communicator.cpp solver/comm/partition.cpp solver/matrix/system.cpp)
 list(TRANSFORM sources PREPEND "${PROJECT_SOURCE_DIR}/")
 add_executable(krylith_fuzz readers.cpp ${sources})
-target_link_libraries(krylith_fuzz PRIVATE MPI::MPI_CXX HDF5::HDF5 LibArchive::LibArchive ZLIB::ZLIB)
+target_link_libraries(krylith_fuzz PRIVATE MPI::MPI_CXX HDF5::HDF5 LibArchive::LibArchive
+    nlohmann_json::nlohmann_json ZLIB::ZLIB)
 
 set(sources drivers/batch/job_list.cpp drivers/batch/printable.cpp solver/words.cpp)
 list(TRANSFORM sources PREPEND "${PROJECT_SOURCE_DIR}/")

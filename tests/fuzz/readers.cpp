@@ -12,6 +12,7 @@
 #include "io/formats.hpp"
 #include "io/harwell_boeing.hpp"
 #include "io/hdf5.hpp"
+#include "io/lzf.hpp"
 #include "io/matrix_market.hpp"
 #include "io/petsc.hpp"
 #include "io/vectors.hpp"
@@ -200,6 +201,48 @@ void hdf5(const std::string& bytes) {
         [&] { return io::read_hdf5_vectors(one_rank, scratch.path, object, role_for(bytes), wanted_rows); });
 }
 
+// The description of a small matrix, and after a zero byte the choices of other arrays.
+void binsparse(const std::string& bytes) {
+    const std::string json = bytes.substr(0, bytes.find('\0'));
+    Choices choose(std::string_view(bytes).substr(std::min(json.size() + 1, bytes.size())));
+    {
+        const Hdf5Builder file(scratch.path);
+        file.dataset("/pointers_to_1", {0, 1, 3, 5}, H5T_STD_U64LE);
+        file.dataset("/indices_0", {0, 1, 1, 2, 2}, H5T_STD_U64LE);
+        file.dataset("/indices_1", {0, 0, 1, 0, 2}, H5T_STD_U64LE);
+        file.dataset("/values", {1, 2, 3, 4, 5});
+        const std::size_t kind = choose.below(4);
+        if (kind == 0) file.text("/", "binsparse", json);
+        if (kind == 1 || kind == 2) file.text_dataset("/binsparse", json + ' ', kind == 1);
+        if (kind == 3) file.dataset("/metadata", std::vector<double>(json.begin(), json.end()), H5T_STD_I8LE);
+        while (choose.any_left()) {
+            const char* name =
+                choose.among({"/pointers_to_1", "/indices_0", "/indices_1", "/values", "/fill_value"});
+            const hid_t type = choose.among({H5T_STD_I64LE, H5T_STD_U8LE, H5T_IEEE_F64LE});
+            file.dataset(name, choose.numbers(choose.below(7)), type);
+        }
+    }
+    attempt([&] { return io::read_hdf5(one_rank, scratch.path, "", {}); });
+}
+
+// One block, by itself and then as the chunk of a dataset that may be of another size.
+void lzf(const std::string& bytes) {
+    if (bytes.empty()) return;
+    const std::vector<unsigned char> block(bytes.begin(), bytes.end());
+    const std::optional<std::size_t> length = io::decode_lzf(block, nullptr);
+    std::vector<unsigned char> decoded(length.value_or(0));
+    require(decoded.size() <= block.size() * io::lzf_best_ratio, "a block beats the best ratio");
+    if (length) require(io::decode_lzf(block, decoded.data()) == length, "the two passes disagree");
+    const unsigned chunk = std::max<std::size_t>(decoded.size() + block.back() % 3, 2) - 1;
+    Hdf5Builder(scratch.path).lzf_dataset("/b", chunk, chunk, {bytes});
+    attempt([&] {
+        Vectors b = io::read_hdf5_vectors(one_rank, scratch.path, "", io::Role::rhs);
+        require(chunk <= decoded.size() && std::equal(b.values.begin(), b.values.end(), decoded.begin()),
+                "values that the block does not hold");
+        return b;
+    });
+}
+
 // So that a target's time is not spent on Matrix Market, which takes whatever the others do not.
 template <bool (*is_mine)(const io::Input&)>
 void only(const std::string& bytes) {
@@ -209,13 +252,19 @@ void only(const std::string& bytes) {
 using Target = void (*)(const std::string&);
 
 Target chosen_target() {
-    const std::map<std::string, Target> targets{
-        {"matrix", as_matrix},         {"vector", as_vectors}, {"boeing", only<io::is_harwell_boeing>},
-        {"petsc", only<io::is_petsc>}, {"tar", tar},           {"hdf5", hdf5}};
+    const std::map<std::string, Target> targets{{"matrix", as_matrix},
+                                                {"vector", as_vectors},
+                                                {"boeing", only<io::is_harwell_boeing>},
+                                                {"petsc", only<io::is_petsc>},
+                                                {"tar", tar},
+                                                {"hdf5", hdf5},
+                                                {"binsparse", binsparse},
+                                                {"lzf", lzf}};
     const char* const name = std::getenv("KRYLITH_FUZZ_TARGET");
     if (const auto found = targets.find(name != nullptr ? name : ""); found != targets.end())
         return found->second;
-    std::fputs("set KRYLITH_FUZZ_TARGET to matrix, vector, boeing, petsc, tar or hdf5\n", stderr);
+    std::fputs("set KRYLITH_FUZZ_TARGET to matrix, vector, boeing, petsc, tar, hdf5, binsparse or lzf\n",
+               stderr);
     std::_Exit(2);
 }
 

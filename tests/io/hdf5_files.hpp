@@ -1,9 +1,11 @@
 #pragma once
 
+#include <array>
 #include <string>
 #include <vector>
 
 #include "io/hdf5_object.hpp"
+#include "io/lzf.hpp"
 
 namespace krylith::test {
 
@@ -47,6 +49,31 @@ public:
         if (chunked) place_.check(H5Pset_chunk(creation, 1, &one));
         const Handle made = create(name, H5T_STD_I64LE, {length}, creation);
         if (chunked) place_.check(H5Dwrite_chunk(made, H5P_DEFAULT, 0, &origin, sizeof origin, &origin));
+    }
+
+    // Bytes, in chunks that are stored as given. `stated` is the chunk's size in the filter's settings.
+    void lzf_dataset(const std::string& name, hsize_t chunk, unsigned stated,
+                     const std::vector<std::string>& blocks) const {
+        const io::hdf5::QuietErrors may_be_absent;
+        H5Zunregister(io::lzf_filter);  // HDF5 creates no dataset for a filter that only decodes.
+        const Handle creation = place_.own(H5Pcreate(H5P_DATASET_CREATE));
+        const std::array<unsigned, 3> settings{4, 261, stated};
+        place_.check(H5Pset_chunk(creation, 1, &chunk));
+        place_.check(H5Pset_filter(creation, io::lzf_filter, H5Z_FLAG_OPTIONAL, 3, settings.data()));
+        const Handle made = create(name, H5T_STD_U8LE, {chunk * blocks.size()}, creation);
+        hsize_t origin = 0;
+        for (const std::string& block : blocks) {
+            place_.check(H5Dwrite_chunk(made, H5P_DEFAULT, 0, &origin, block.size(), block.data()));
+            origin += chunk;
+        }
+    }
+
+    void text_dataset(const std::string& name, const std::string& value, bool variable_length) const {
+        const Handle type = place_.own(H5Tcopy(H5T_C_S1));
+        place_.check(H5Tset_size(type, variable_length ? H5T_VARIABLE : value.size()));
+        const char* characters = value.c_str();
+        place_.check(H5Dwrite(create(name, type, {}), type, H5S_ALL, H5S_ALL, H5P_DEFAULT,
+                              variable_length ? static_cast<const void*>(&characters) : characters));
     }
 
     void numbers(const std::string& object, const char* name, const Numbers& values) const {

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "io/files.hpp"
+
+namespace krylith::io {
+
+// What the JSON of a Binsparse matrix says. Apart from the shape, the defaults describe any other layout.
+struct Binsparse {
+    GlobalIndex rows = 0, columns = 0;
+    std::optional<GlobalIndex> entries;
+    Layout layout = Layout::csr;  // whether the first index is the row or the column
+    bool coordinates = false;     // the first index is listed for each entry
+    bool one_value = false;       // all entries share one value
+    bool has_fill_value = false;
+    int mirror_sign = 0;  // 0 unless only one triangle is stored
+    bool upper = false;
+};
+
+// Takes version 0.1 of the specification and its drafts. `place` starts a message.
+Binsparse parse_binsparse(const std::string& text, const std::string& place);
+
+}  // namespace krylith::io
