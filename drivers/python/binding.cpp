@@ -54,6 +54,24 @@ MPI_Comm communicator(std::optional<MPI_Fint> handle) {
     return MPI_Comm_f2c(*handle);
 }
 
+// Messages may hold file names, which need not be UTF-8.
+py::str text_of(const std::string& bytes) {
+    return py::reinterpret_steal<py::str>(PyUnicode_DecodeFSDefault(bytes.c_str()));
+}
+
+// In the order of krylith.Result's fields.
+py::tuple fields_of(const Result& result) {
+    py::list warnings;
+    for (const std::string& text : result.warnings) warnings.append(text_of(text));
+    const char* reused = result.reused == Reuse::preconditioner ? "preconditioner"
+                         : result.reused == Reuse::analysis     ? "analysis"
+                                                                : "nothing";
+    return py::make_tuple(name_of(result.status), text_of(result.explanation), warnings, result.iterations,
+                          result.relative_residual, result.backward_error, result.error_estimate,
+                          result.history, result.preconditioner, result.choice, reused, result.fill,
+                          result.setup_seconds, result.solve_seconds);
+}
+
 // Holds Python's functions only during a solve, so that the garbage collector sees every cycle through them.
 class BoundSolver {
 public:
@@ -85,22 +103,26 @@ public:
         solver_.update_values(view.doubles(), static_cast<Reuse>(reuse));
     }
 
-    std::vector<Result> solve(int count, py::handle b, py::handle x, std::optional<double> rtol,
-                              std::optional<double> atol, py::handle weights, py::handle multiply,
-                              py::handle precondition, py::handle monitor) {
+    py::list solve(int count, py::handle b, py::handle x, std::optional<double> rtol,
+                   std::optional<double> atol, py::handle weights, py::handle multiply,
+                   py::handle precondition, py::handle monitor) {
         const View b_view(b), x_view(x);
         const Tolerance tolerance{rtol, atol, View(weights).doubles()};
         multiply_ = multiply;
         precondition_ = precondition;
         monitor_ = monitor;
         next_signal_check_ = Clock::now() + signal_interval;
+        std::vector<Result> results;
         try {
             const py::gil_scoped_release release;
-            return solver_.solve(count, b_view.doubles(), x_view.doubles(), tolerance);
+            results = solver_.solve(count, b_view.doubles(), x_view.doubles(), tolerance);
         } catch (...) {
             if (raised_) std::rethrow_exception(std::exchange(raised_, nullptr));
             throw;
         }
+        py::list fields;
+        for (const Result& result : results) fields.append(fields_of(result));
+        return fields;
     }
 
 private:
@@ -148,11 +170,6 @@ private:
     std::exception_ptr raised_;
 };
 
-// Messages may hold file names, which need not be UTF-8.
-py::str text_of(const std::string& bytes) {
-    return py::reinterpret_steal<py::str>(PyUnicode_DecodeFSDefault(bytes.c_str()));
-}
-
 void raise_in_python(std::exception_ptr thrown) {  // NOLINT(performance-unnecessary-value-param): pybind11's
     try {
         if (thrown) std::rethrow_exception(thrown);
@@ -175,49 +192,12 @@ py::tuple read_matrix(const std::string& name) {
                           copied(A.values.data(), A.values.size_bytes()));
 }
 
-void define_result(py::module_& module) {
-    py::class_<Result>(module, "Result", "How one solve went. The figures are those of the x it returned.")
-        .def_property_readonly("converged", &Result::converged)
-        .def_property_readonly("status", [](const Result& result) { return name_of(result.status); })
-        .def_property_readonly("explanation",
-                               [](const Result& result) { return text_of(result.explanation); })
-        .def_property_readonly("warnings",
-                               [](const Result& result) {
-                                   py::list texts;
-                                   for (const std::string& text : result.warnings)
-                                       texts.append(text_of(text));
-                                   return texts;
-                               })
-        .def_readonly("iterations", &Result::iterations)
-        .def_readonly("relative_residual", &Result::relative_residual)
-        .def_readonly("backward_error", &Result::backward_error)
-        .def_readonly("error_estimate", &Result::error_estimate)
-        .def_readonly("history", &Result::history)
-        .def_readonly("preconditioner", &Result::preconditioner)
-        .def_readonly("choice", &Result::choice)
-        .def_property_readonly("reused",
-                               [](const Result& result) {
-                                   return result.reused == Reuse::preconditioner ? "preconditioner"
-                                          : result.reused == Reuse::analysis     ? "analysis"
-                                                                                 : "nothing";
-                               })
-        .def_readonly("fill", &Result::fill)
-        .def_readonly("setup_seconds", &Result::setup_seconds)
-        .def_readonly("solve_seconds", &Result::solve_seconds)
-        .def("__repr__", [](const Result& result) {
-            return py::str("<Result: {} after {} iterations of {}, relative residual {:.1e}>")
-                .format(name_of(result.status), result.iterations, result.preconditioner,
-                        result.relative_residual);
-        });
-}
-
 }  // namespace
 
 PYBIND11_MODULE(_core, module) {
     py::register_local_exception_translator(raise_in_python);
     module.def("version", version);
     module.def("read_matrix", read_matrix);
-    define_result(module);
     py::class_<BoundSolver>(module, "Solver")
         .def(py::init())
         .def("set_options", &BoundSolver::set_options, py::call_guard<py::gil_scoped_release>())

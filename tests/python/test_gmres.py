@@ -72,6 +72,13 @@ def test_meets_either_tolerance():
     assert 1e-3 < np.linalg.norm(b - A @ x) <= 0.1
 
 
+def test_restart_may_be_the_size_of_a_large_system():
+    size = 10_001
+    x, info = krylith.gmres(2 * sparse.identity(size), np.ones(size), restart=size)
+    assert info == 0
+    assert_close(x, np.full(size, 0.5))
+
+
 def test_zero_right_hand_side_gives_zero():
     x, info = krylith.gmres(A, 0 * b, x0=b)
     assert info == 0 and not x.any()

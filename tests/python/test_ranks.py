@@ -46,6 +46,21 @@ def test_gmres_on_a_communicator_that_is_split():
     part.Free()
 
 
+def test_a_solver_outlives_the_callers_communicator_and_frees_its_own():
+    own = comm.Dup()
+    copies = []
+    key = MPI.Comm.Create_keyval(lambda *_: copies.append(1) or True, lambda *_: copies.append(-1))
+    own.Set_attr(key, True)
+    solver = krylith.Solver(comm=own)
+    own.Free()
+    solver.set_matrix(A[mine])
+    x, result = solver.solve(b[mine])
+    assert_close(whole(x), solution)
+    assert all(theirs.converged for theirs in comm.allgather(result))
+    del solver
+    assert sum(copies) == -1
+
+
 def test_an_operator_may_communicate():
     operator = linalg.LinearOperator((len(mine),) * 2, lambda x: A[mine] @ whole(x), dtype=float)
     x, info = krylith.gmres(operator, b[mine], rtol=1e-10, comm=comm)

@@ -1,4 +1,6 @@
+import copy
 import gc
+import pickle
 import subprocess
 import sys
 import weakref
@@ -43,6 +45,16 @@ def test_the_result_describes_the_solution():
     assert "limit" in result.explanation and "max_iterations after 5" in repr(result)
 
 
+@pytest.mark.parametrize("protocol", [0, pickle.HIGHEST_PROTOCOL])
+def test_a_result_can_go_to_another_process_but_a_solver_cannot(protocol):
+    solver = krylith.Solver(A)
+    result = solver.solve(b)[1]
+    assert pickle.loads(pickle.dumps(result, protocol)) == result
+    for duplicate in copy.copy, lambda it: pickle.dumps(it, protocol):
+        with pytest.raises(TypeError, match="cannot be copied"):
+            duplicate(solver)
+
+
 @pytest.mark.parametrize("first", ["csr", "csc", "coo"])
 @pytest.mark.parametrize("later", ["data", "csr", "csc", "coo", "lil", "dense"])
 def test_updates_from_values_or_any_format(first, later):
@@ -59,6 +71,34 @@ def test_an_update_may_leave_entries_out():
     lower = sparse.tril(A, format="csr")
     solver.update_values(lower)
     assert_close(solver.solve(lower @ solution)[0], solution)
+
+
+@pytest.mark.parametrize("kind", [sparse.dia_matrix, sparse.dia_array])
+def test_zeros_on_a_stored_diagonal_are_in_the_pattern(kind):
+    solver = krylith.Solver(kind(sparse.diags([0.0, 4.0, 0.0], [-1, 0, 2], (n, n))))
+    later = kind(sparse.diags([np.arange(n - 1) / n, 4 + solution, -solution[2:]], [-1, 0, 2]))
+    solver.update_values(later)
+    assert_close(solver.solve(later.toarray() @ solution)[0], solution)
+
+
+def test_values_that_scipy_has_sorted_in_place_are_refused():
+    own = sparse.csr_matrix(([1.0, 2.0, 3.0], [1, 0, 1], [0, 2, 3]))
+    solver = krylith.Solver(own)
+    solver.update_values(own.data)
+    own.sort_indices()
+    with pytest.raises(ValueError, match="give A itself"):
+        solver.update_values(own.data)
+    solver.update_values(own)
+    assert_close(solver.solve([4, 6])[0], np.array([1.0, 2.0]))
+
+
+@pytest.mark.parametrize("wrong", [np.eye(3), linalg.aslinearoperator(np.eye(3))])
+@pytest.mark.parametrize(("setter", "name"), [("set_operator", "the operator"), ("set_preconditioner", "M")])
+def test_an_operator_of_the_wrong_size_is_named(setter, name, wrong):
+    solver = krylith.Solver(A)
+    getattr(solver, setter)(wrong)
+    with pytest.raises(ValueError, match=rf"{name} has shape \(3, 3\)"):
+        solver.solve(b)
 
 
 def test_a_changed_pattern_is_refused_even_if_changed_in_place():
@@ -170,6 +210,12 @@ def test_an_options_value_stays_text(tmp_path):
     assert list(tmp_path.iterdir()) == [path]
 
 
+def with_offset(offset):
+    bad = A.tocsc()
+    bad.indptr[3] = offset
+    return bad
+
+
 def with_index(index):
     bad = A.copy()
     bad.indices[3] = index
@@ -183,6 +229,9 @@ def with_index(index):
         (lambda s: s.set_options(**{"rtol 1 --atol": 1}), "no option"),
         (lambda s: s.set_matrix(with_index(n)), "column"),
         (lambda s: s.set_matrix(with_index(-1)), "column"),
+        (lambda s: s.set_matrix(with_offset(0)), "indptr"),
+        (lambda s: s.update_values(with_offset(2**31 - 1)), "indptr"),
+        (lambda s: s.set_options(save_failure="notes.txt\0.h5"), "save_failure holds a null"),
         (lambda s: s.update_values(A.data[1:]), "values has shape"),
         (lambda s: s.update_values(A[:5, :5]), "A has shape"),
         (lambda s: s.update_values(A * np.nan), "finite|NaN|nan"),

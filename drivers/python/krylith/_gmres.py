@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
 
 MOST_ITERATIONS = 2**31 - 1
+LONGEST_CYCLE = 10_000
 
 
 def count_of(name: str, given: int | None, default: int) -> int:
@@ -68,8 +69,6 @@ def gmres(
             raise ValueError(f"callback must be a function, not this {type(callback).__name__}")
         if callback is not None and callback_type == "x" and comm is not None:
             raise ValueError("callback_type 'x' cannot be used with comm; use 'pr_norm'")
-        if tuple(getattr(M, "shape", (rows, rows))) != (rows, rows):
-            raise ValueError(f"M has shape {M.shape}, but {(rows, rows)} is needed")
         if "max_iters" in options:
             raise ValueError("gmres takes maxiter, not max_iters")
         restart = min(count_of("restart", restart, 20), size)
@@ -81,7 +80,7 @@ def gmres(
         if isinstance(x0, str) and x0 == "Mb":
             x0 = b if solver._preconditioner is None else solver._preconditioner(b.copy())
         x = memory.xp.zeros(rows) if x0 is None else memory.vector("x0", x0, rows).copy()
-    solver.set_options(restart=restart, max_iters=max_iters)
+    solver.set_options(restart=min(restart, LONGEST_CYCLE), max_iters=max_iters)
 
     def pass_residual(iteration: int, residual: float) -> None:
         assert callback is not None

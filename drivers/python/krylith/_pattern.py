@@ -35,9 +35,21 @@ class Pattern:
     def copy(self) -> "Pattern":
         return replace(self, major=self.major.copy(), minor=self.minor.copy())
 
+    def is_spelled_as(self, other: "Pattern") -> bool:
+        equal = self.memory.xp.array_equal
+        return bool(
+            other.format == self.format and equal(other.major, self.major) and equal(other.minor, self.minor)
+        )
+
     def coordinates(self) -> tuple[Array, Array]:
         if self.format == "coo":
             return self.major, self.minor
+        if (
+            self.major[0] != 0
+            or self.major[-1] != self.minor.size
+            or (self.major[1:] < self.major[:-1]).any()
+        ):
+            raise ValueError(f"A.indptr must rise from 0 to {self.minor.size}, the number of entries")
         if self.minor.size == 0:
             return self.minor, self.minor
         xp = self.memory.xp
@@ -51,11 +63,7 @@ class Pattern:
         if other.shape != self.shape:
             raise ValueError(f"A has shape {other.shape}, not {self.shape} as before; call set_matrix")
         xp = self.memory.xp
-        if (
-            other.format == self.format
-            and xp.array_equal(other.major, self.major)
-            and xp.array_equal(other.minor, self.minor)
-        ):
+        if self.is_spelled_as(other):
             return values
         # SciPy sorts entries in place and drops the zeros of a sum, so one pattern has many spellings.
         nonzero = values != 0
@@ -84,7 +92,7 @@ def take_apart(memory: Host, matrix: Matrix) -> tuple[Pattern, Array]:
         if matrix.format in ("csr", "csc"):
             major, minor = matrix.indptr, matrix.indices
         else:
-            matrix = matrix.tocoo()
+            matrix = _with_stored_zeros(xp, matrix) if matrix.format == "dia" else matrix.tocoo()
             major, minor = matrix.row, matrix.col
         form, values = matrix.format, memory.doubles("A", matrix.data)
     else:
@@ -94,6 +102,15 @@ def take_apart(memory: Host, matrix: Matrix) -> tuple[Pattern, Array]:
         form, values = "coo", dense[major, minor]
     pattern = Pattern(memory, shape, form, _indices(xp, major), _indices(xp, minor))
     return pattern, xp.ascontiguousarray(values)
+
+
+def _with_stored_zeros(xp: Any, diagonals: Matrix) -> Matrix:
+    """As `tocoo`, which drops the zeros that later values may fill."""
+    data = diagonals.data
+    places = xp.arange(1, data.size + 1, dtype="float64").reshape(data.shape)
+    entries = type(diagonals)((places, diagonals.offsets), shape=diagonals.shape).tocoo()
+    entries.data = data.ravel()[entries.data.astype("int64") - 1]
+    return entries
 
 
 def _indices(xp: Any, array: Array) -> Array:

@@ -2,7 +2,7 @@
 
 import sys
 from types import TracebackType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,15 +14,20 @@ class Ranks:
     """As a context, it is collective: an exception within it on any rank is raised on all."""
 
     def __init__(self, comm: "Intracomm | None") -> None:
-        self._comm = comm
+        self._comm: Intracomm | None = None
         self.handle: int | None = None
         if comm is not None:
-            self._mpi = sys.modules.get("mpi4py.MPI")  # Importing it would start MPI.
+            self._mpi: Any = sys.modules.get("mpi4py.MPI")  # Importing it would start MPI.
             if self._mpi is None or not isinstance(comm, self._mpi.Intracomm) or not comm:
                 raise ValueError("comm must be an mpi4py intracommunicator, such as MPI.COMM_WORLD")
             if not self._mpi.Is_initialized() or self._mpi.Is_finalized():
                 raise ValueError("comm was given, but MPI is not running")
-            self.handle = comm.py2f()
+            self._comm = comm.Dup()  # The caller may free its own, or use it in another thread.
+            self.handle = self._comm.py2f()
+
+    def __del__(self) -> None:
+        if self._comm is not None and not self._mpi.Is_finalized():
+            self._comm.Free()
 
     def place(self, rows: int) -> tuple[int, int]:
         """This rank's first row, and the rows of all ranks."""

@@ -2,16 +2,17 @@
 
 import os
 import threading
+import weakref
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, cast, get_args
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeAlias, cast, get_args
 
 import numpy as np
 
 from . import _core
-from ._core import Result
 from ._memory import Array, Host, memory_of
 from ._pattern import Matrix, Pattern, is_operator, is_sparse, shape_of, take_apart
 from ._ranks import Ranks
+from ._result import Result
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
@@ -32,6 +33,8 @@ def option_text(options: Mapping[str, Option]) -> bytes:
         if isinstance(value, bool | np.bool_):
             value = "on" if value else "off"
         text = os.fspath(value) if isinstance(value, os.PathLike) else str(value)
+        if "\0" in text:
+            raise ValueError(f"{name} holds a null character")
         quoted = text.replace("\\", "\\\\").replace('"', '\\"')
         words.append(f'--{name.replace("_", "-")}="{quoted}"')
     return os.fsencode(" ".join(words))
@@ -42,12 +45,20 @@ def function_of(name: str, given: Any) -> Function | None:
     if given is None:
         return None
     if is_operator(given):
-        return cast(Function, given.matvec)
-    if callable(given):
+        multiply = given.matvec
+    elif callable(given):
         return cast(Function, given)
-    matrix = given.tocsr() if is_sparse(given) else memory_of(given).doubles(name, given)
-    shape_of(name, matrix)
-    return cast(Function, matrix.dot)
+    else:
+        given = given.tocsr() if is_sparse(given) else memory_of(given).doubles(name, given)
+        multiply = given.dot
+    shape = shape_of(name, given)
+
+    def checked(x: Array) -> Array:  # The solver's size may be set or changed later.
+        if shape != (x.size, x.size):
+            raise ValueError(f"{name} has shape {shape}, but {(x.size, x.size)} is needed")
+        return multiply(x)
+
+    return checked
 
 
 def tolerance_of(name: str, given: float | None) -> float | None:
@@ -74,6 +85,7 @@ class Solver:
         self._memory = Host()
         self._own_rows: int | None = None
         self._pattern: Pattern | None = None
+        self._source: weakref.ref[Matrix] | None = None  # the sparse matrix that the pattern is from
         self._matrix_free: Function | None = None  # a LinearOperator that was given as the matrix
         self._operator: Function | None = None
         self._preconditioner: Function | None = None
@@ -127,6 +139,9 @@ class Solver:
                 memory.stream_address,
             )
             self._memory, self._own_rows, self._pattern = memory, shape[0], pattern
+            self._source = (
+                weakref.ref(A) if pattern and getattr(A, "format", None) == pattern.format else None
+            )
             self._matrix_free = None if pattern else A.matvec
             self._core.use_operator(self._operator is not None or pattern is None)
 
@@ -139,6 +154,7 @@ class Solver:
                     raise ValueError(f"reuse takes one of {', '.join(REUSES)}, not {reuse!r}")
                 if self._pattern is None:
                     raise ValueError("there are no values to update; call set_matrix with a matrix first")
+                self._require_order_kept(self._pattern, A)
                 if not is_sparse(A):
                     A = self._memory.doubles("A", A)
                 if is_sparse(A) or A.ndim != 1:
@@ -215,6 +231,17 @@ class Solver:
                 tolerance = self._tolerance(rtol, atol, weights)
             return x.T, self._run(len(b), b, x, *tolerance)
 
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a Solver cannot be copied or pickled; make another from the matrix")
+
+    def _require_order_kept(self, pattern: Pattern, values: Matrix) -> None:
+        """SciPy sorts a matrix's arrays in place, even for `abs(A)` or `spsolve`."""
+        source = None if self._source is None else self._source()
+        if source is None or values is not source.data:
+            return
+        if not pattern.is_spelled_as(take_apart(self._memory, source)[0]):
+            raise ValueError("A.data is no longer in the order that it had at set_matrix; give A itself")
+
     def _require_idle(self) -> None:
         if self._solving:
             raise ValueError("a solver cannot be used from its own operator, preconditioner or monitor")
@@ -246,7 +273,7 @@ class Solver:
         try:
             self._solving = True
             with memory.ordered():
-                return self._core.solve(
+                fields = self._core.solve(
                     count,
                     memory.view(b),
                     memory.view(x),
@@ -259,3 +286,4 @@ class Solver:
                 )
         finally:
             self._solving = False
+        return [Result(*of_one) for of_one in fields]
