@@ -23,18 +23,20 @@ krylith_add_layer(krylith_kernels
     basis.cpp
     device.cpp
     matrix_product.cpp
+    nccl.cpp
     cpu/basis.cpp
     cpu/dense_product.cpp
     cpu/hardware.cpp
     cpu/matrix_product.cpp
+    cpu/memory.cpp
     cpu/sparse_product.cpp
     cpu/triangular.cpp)
-target_link_libraries(krylith_kernels PUBLIC OpenMP::OpenMP_CXX)
+target_link_libraries(krylith_kernels PUBLIC OpenMP::OpenMP_CXX PRIVATE ${CMAKE_DL_LIBS})
 # Calls into cuda/ drop out of a build without CUDA only if dead branches are removed.
 target_compile_options(krylith_kernels PRIVATE "$<$<NOT:$<CONFIG:Release,RelWithDebInfo,MinSizeRel>>:-O1>")
 
 # No fused multiply-adds in these, so that both back ends round alike and compensated sums stay exact.
-set_source_files_properties(${portable} cpu/matrix_product.cpp cpu/sparse_product.cpp
+set_source_files_properties(${portable} cpu/basis.cpp cpu/matrix_product.cpp cpu/sparse_product.cpp
     cuda/matrix_product.cu cuda/sparse_product.cu PROPERTIES COMPILE_OPTIONS
     "$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off>;$<$<COMPILE_LANGUAGE:CUDA>:-fmad=false;-Xcompiler=-ffp-contract=off>")
 

@@ -28,6 +28,24 @@ void Basis<T>::dots(int j, double* sums) {
 }
 
 template <class T>
+void Basis<T>::exact_dots(int j, DotBounds bounds, double* sums) {
+    count_work(j + 2, 4 * (j + 2));
+    if constexpr (std::is_same_v<T, double>) {
+        if (device_.is_gpu()) return cuda::exact_dots(device_, view_, j, bounds, partial_sums_.data(), sums);
+        cpu::exact_dots(device_, view_, j, bounds, partial_sums_.data(), sums);
+    }
+}
+
+template <class T>
+void Basis<T>::largest(int j, double* sizes) {
+    count_work(2, 0);
+    if constexpr (std::is_same_v<T, double>) {
+        if (device_.is_gpu()) return cuda::largest(device_, view_, j, sizes);
+        cpu::largest(device_, view_, j, partial_sums_.data(), sizes);
+    }
+}
+
+template <class T>
 void Basis<T>::update(int j, const double* coefficients, const int* stop) {
     count_work(j + 4, 4 * (j + 1));
     if (device_.is_gpu()) return cuda::update(device_, view_, j, coefficients, stop);

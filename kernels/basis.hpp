@@ -4,7 +4,7 @@
 #include <span>
 
 #include "kernels/array.hpp"
-#include "kernels/types.hpp"
+#include "kernels/exact_sum.hpp"
 
 namespace krylith {
 
@@ -15,6 +15,25 @@ struct BasisView {
     Index rows = 0;
 
     KRYLITH_PORTABLE T* operator[](int k) const { return data + stride * k; }
+};
+
+// What bounds the dots of step j, so that they can be summed exactly. Earlier vectors have length 1.
+struct DotBounds {
+    const double* largest;  // entry of w and of u, over all ranks
+    double all_rows;
+
+    struct Lengths {
+        double w, u, terms;
+
+        // Of vector i with w, or with u.
+        KRYLITH_PORTABLE Rounders rounders(int i, int j, bool with_u) const {
+            return {(i < j ? 2 : i == j ? w : u) * (with_u ? u : w), terms};
+        }
+    };
+    KRYLITH_PORTABLE Lengths lengths() const {
+        const double root = std::sqrt(all_rows);
+        return {power_above(largest[0] * root), power_above(largest[1] * root), power_above(all_rows)};
+    }
 };
 
 // Vectors of one length in one array, and the operations that work on many of them in one pass.
@@ -29,6 +48,10 @@ public:
     // With w and u vectors j and j + 1: sums[2 i] = v_i . w and sums[2 i + 1] = v_i . u, for i to j + 1.
     // Reads j + 2 vectors once. The order of addition is fixed, so the result is repeatable.
     void dots(int j, double* sums);
+    // The same, with each sum in two parts side by side, which other ranks' can be added to without rounding.
+    void exact_dots(int j, DotBounds bounds, double* sums);
+    // sizes = the largest entry of w and of u. Reads both once. These two are for double precision.
+    void largest(int j, double* sizes);
 
     // With c the coefficients, and sums over i < j:
     //   w = (w - sum c[2 i] v_i) c[2 j],  then  u = (u - sum c[2 i + 1] v_i - c[2 j + 1] w) c[2 j + 2].
@@ -53,6 +76,9 @@ namespace cpu {
 std::size_t partial_sums_needed(const Device& device, Index rows, int vectors);
 template <class T>
 void dots(const Device& device, BasisView<T> V, int j, double* partial_sums, double* sums);
+void exact_dots(const Device& device, BasisView<double> V, int j, DotBounds bounds, double* partial_sums,
+                double* sums);
+void largest(const Device& device, BasisView<double> V, int j, double* partial_sums, double* sizes);
 template <class T>
 void update(const Device& device, BasisView<T> V, int j, const double* coefficients, const int* stop);
 template <class T>
@@ -63,6 +89,9 @@ namespace cuda {
 std::size_t partial_sums_needed(const Device& device, Index rows, int vectors);
 template <class T>
 void dots(const Device& device, BasisView<T> V, int j, double* partial_sums, double* sums);
+void exact_dots(const Device& device, BasisView<double> V, int j, DotBounds bounds, double* partial_sums,
+                double* sums);
+void largest(const Device& device, BasisView<double> V, int j, double* sizes);
 template <class T>
 void update(const Device& device, BasisView<T> V, int j, const double* coefficients, const int* stop);
 template <class T>

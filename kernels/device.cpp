@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
-#include <fstream>
 #include <string>
 
+#include "kernels/cpu/memory.hpp"
 #include "kernels/cpu/threads.hpp"
 #include "kernels/cuda/context.hpp"
 #include "kernels/huge_pages.hpp"
@@ -23,12 +23,14 @@ void* allocate_on_host(std::size_t bytes) {
     return pointer;
 }
 
-std::size_t host_bytes_available() {
-    std::ifstream meminfo("/proc/meminfo");
-    std::size_t kibibytes = 0;
-    for (std::string word; meminfo >> word;)
-        if (word == "MemAvailable:" && meminfo >> kibibytes) return kibibytes << 10;
-    return std::numeric_limits<std::size_t>::max();
+// A GPU that does not start has been given no work.
+template <class Start>
+auto starting(const Start& start) {
+    try {
+        return start();
+    } catch (const DeviceFault& fault) {
+        throw DeviceError(fault.what());
+    }
 }
 
 std::string mebibytes(std::size_t bytes) {
@@ -46,14 +48,14 @@ Device Device::cpu(int threads) {
 Device Device::gpu([[maybe_unused]] int ordinal, int threads) {
     Device device = cpu(threads);
     if constexpr (built_with_cuda)
-        device.state_->context = std::make_shared<cuda::Context>(ordinal);
+        device.state_->context = starting([&] { return std::make_shared<cuda::Context>(ordinal); });
     else
         throw DeviceError("this build of Krylith has no GPU support");
     return device;
 }
 
 int Device::current_gpu() {
-    if constexpr (built_with_cuda) return cuda::Context::current_gpu();
+    if constexpr (built_with_cuda) return starting(cuda::Context::current_gpu);
     throw DeviceError("this build of Krylith has no GPU support");
 }
 
@@ -85,7 +87,7 @@ void Device::release(void* pointer, std::size_t bytes, Memory memory) const noex
 
 std::size_t Device::bytes_available() const {
     const std::size_t allowed = state_->limit - std::min(state_->limit, state_->in_use);
-    return std::min(allowed, is_gpu() ? context().bytes_available() : host_bytes_available());
+    return std::min(allowed, is_gpu() ? context().bytes_available() : cpu::bytes_available());
 }
 
 void Device::copy(void* to, const void* from, std::size_t bytes) const {
@@ -111,6 +113,8 @@ void Device::wait() const {
     if (is_gpu()) context().wait();
 }
 
+void* Device::stream() const { return is_gpu() ? context().stream() : nullptr; }
+
 void Device::make_current() const {
     if (is_gpu()) context().make_current();
 }
@@ -130,12 +134,22 @@ std::size_t Device::bytes_across_bus() {
     return 0;
 }
 
-Marker::Marker(const Device& device) : device_(device) {
-    if (device.is_gpu()) event_ = cuda::Context::create_event();
+Marker::Marker(const Device& device, bool timed) : device_(device), timed_(timed) {
+    if (device.is_gpu()) event_ = cuda::Context::create_event(timed);
 }
 
 void Marker::place() {
-    if (device_.is_gpu()) device_.context().record(event_.get());
+    if (device_.is_gpu())
+        device_.context().record(event_.get());
+    else if (timed_)
+        time_ = std::chrono::steady_clock::now();
+}
+
+bool Marker::is_reached() const { return !device_.is_gpu() || cuda::Context::is_reached(event_.get()); }
+
+double Marker::seconds_since(const Marker& earlier) const {
+    if (device_.is_gpu()) return cuda::Context::seconds_between(earlier.event_.get(), event_.get());
+    return std::chrono::duration<double>(time_ - earlier.time_).count();
 }
 
 void Marker::wait() const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <limits>
 #include <memory>
@@ -17,10 +18,16 @@ inline constexpr bool built_with_cuda = true;
 inline constexpr bool built_with_cuda = false;
 #endif
 
-// The device failed or ran out of memory.
+// The device is not there, or ran out of memory.
 class DeviceError : public std::runtime_error {
 public:
     using std::runtime_error::runtime_error;
+};
+
+// The GPU failed in its work. That can show at any moment, even in the middle of an exchange.
+class DeviceFault : public DeviceError {
+public:
+    using DeviceError::DeviceError;
 };
 
 // Where an array lives. On the CPU all three are ordinary memory.
@@ -49,6 +56,15 @@ public:
     [[gnu::always_inline]] bool is_gpu() const { return built_with_cuda && state_->context != nullptr; }
     int threads() const { return state_->threads; }
     cuda::Context& context() const { return *state_->context; }
+    void* stream() const;  // a GPU's cudaStream_t
+
+    // The same device, for work whose bits must not depend on how rows are shared among ranks and threads.
+    Device reproducible() const {
+        Device same = *this;
+        same.reproducible_ = true;
+        return same;
+    }
+    bool is_reproducible() const { return reproducible_; }
 
     void* allocate(std::size_t bytes, Memory memory) const;
     void release(void* pointer, std::size_t bytes, Memory memory) const noexcept;
@@ -98,18 +114,24 @@ private:
     Device() = default;
 
     std::shared_ptr<State> state_ = std::make_shared<State>();
+    bool reproducible_ = false;
 };
 
 // A point in a device's queue that the host can wait for while later work goes on.
 class Marker {
 public:
-    explicit Marker(const Device& device);
+    explicit Marker(const Device& device, bool timed = false);
 
     void place();
     void wait() const;
+    bool is_reached() const;
+    // Both are timed, and have been reached.
+    double seconds_since(const Marker& earlier) const;
 
 private:
     Device device_;
+    bool timed_;
+    std::chrono::steady_clock::time_point time_;  // on the CPU
     std::shared_ptr<void> event_;
 };
 

@@ -2,8 +2,11 @@ krylith_add_layer(krylith_solver
     comm/communicator.cpp
     comm/halo.cpp
     comm/mailbox.cpp
+    comm/link.cpp
     comm/partition.cpp
     comm/placement.cpp
+    comm/profile.cpp
+    comm/transport.cpp
     krylov/bicgstab.cpp
     krylov/cg.cpp
     krylov/error_estimate.cpp
@@ -11,6 +14,7 @@ krylith_add_layer(krylith_solver
     krylov/restarts.cpp
     krylov/short_recurrence.cpp
     krylov/stopping.cpp
+    krylov/sums.cpp
     matrix/algebra.cpp
     matrix/distributed_matrix.cpp
     matrix/intake.cpp

@@ -91,6 +91,11 @@ void Attempt::build_preconditioner(const CheckedMatrix& A, const Choice& choice,
         case Precond::none: break;
         case Precond::jacobi: M_ = std::make_unique<BlockJacobi<double>>(matrix, 1); break;
         case Precond::block_jacobi:
+            if (options.reproducible && matrix.rows().splits_blocks_of(A.block_size))
+                throw input_error(
+                    "the ranks' rows split a block of {}, so block-jacobi is not reproducible; give each "
+                    "rank whole blocks, or set block-size 1",
+                    A.block_size);
             M_ = std::make_unique<BlockJacobi<double>>(matrix, schwarz.block_size);
             break;
         case Precond::ilu0: M_ = make_ilu0(matrix, schwarz, options.block_size > 1); break;

@@ -6,6 +6,7 @@
 
 #include "kernels/portable/residual.hpp"
 #include "kernels/portable/vectors.hpp"
+#include "solver/comm/transport.hpp"
 #include "solver/errors.hpp"
 #include "solver/krylov/bicgstab.hpp"
 #include "solver/krylov/cg.hpp"
@@ -44,7 +45,10 @@ struct LinearSolver::State {
     void iterate(const Equations& equations, std::span<double> x, Stopping& stopping, Recorder& recorder) {
         for (Attempt* attempt = ladder.current(); attempt != nullptr;) {
             stopping.begin_attempt(ladder.leash(stopping.digits_wanted()));
+            Profile& profile = A.matrix.comm().link()->profile;
+            profile.start();
             run_cycles(equations, x, spare, attempt->cycles(), stopping, recorder);
+            profile.stop();
             require_callbacks_ran();
             if (!ladder.should_climb(stopping)) return;
             attempt = changing_ladder([&] { return ladder.climb(stopping.iterations_of_attempt()); });
@@ -157,7 +161,7 @@ LinearSolver::LinearSolver(const Communicator& comm, const Device& device, Devic
     comm.collectively([&] {
         const Stopwatch setup;
         check_options(options);
-        state_ = std::make_unique<State>(take_in(comm, device, std::move(A), options.block_size), options);
+        state_ = std::make_unique<State>(take_in_for(comm, device, std::move(A), options), options);
         state_->ladder.current();
         device.wait();
         state_->ladder.take_seconds();
@@ -170,12 +174,13 @@ LinearSolver::LinearSolver(CheckedMatrix A, const Options& options)
 
 LinearSolver::~LinearSolver() = default;
 
-Result LinearSolver::solve(std::span<const double> b, std::span<double> x, const Monitor& monitor) {
+Result LinearSolver::solve(std::span<const double> b, std::span<double> x, const Monitor& monitor,
+                           const SolveTerms& terms) {
     const Device& device = state_->A.matrix.device();
-    if (!device.is_gpu()) return solve_on_device(b, x, monitor);
+    if (!device.is_gpu()) return solve_on_device(b, x, monitor, terms);
     return state_->A.matrix.comm().collectively([&] {
         Array<double> x_on_device = to_device(device, x);
-        Result result = solve_on_device(to_device(device, b), x_on_device, monitor);
+        Result result = solve_on_device(to_device(device, b), x_on_device, monitor, terms);
         copy(device, x_on_device, x);
         device.wait();
         return result;
@@ -201,6 +206,7 @@ Result LinearSolver::solve_on_device(std::span<const double> b, std::span<double
         Options rules = state.options;
         rules.rtol = terms.rtol.value_or(rules.rtol);
         rules.atol = terms.atol.value_or(rules.atol);
+        rules.max_iters = terms.max_iters.value_or(rules.max_iters);
         if (!has_matrix) rules.backward_tol = 0;
         state.callback_failure.clear();
 
@@ -208,6 +214,7 @@ Result LinearSolver::solve_on_device(std::span<const double> b, std::span<double
         if (has_matrix) result.warnings = state.A.warnings;
         Stopping stopping(rules, b_norm);
         Recorder recorder(monitor, b_norm, result.history);
+        recorder.on_best_iterate = terms.on_best_iterate;
         state.iterate(equations, x, stopping, recorder);
         stopping.conclude(result);
         if (!has_matrix) result.backward_error = NAN;
@@ -259,7 +266,15 @@ void LinearSolver::set_callbacks(const Callbacks& callbacks) {
 
 RowBlock LinearSolver::rows_on_host() const { return to_row_block(state_->A.matrix); }
 
+const Communicator& LinearSolver::comm() const { return state_->A.matrix.comm(); }
+
 int LinearSolver::block_size() const { return state_->A.block_size; }
+
+CheckedMatrix take_in_for(const Communicator& comm, const Device& device, DeviceRows A,
+                          const Options& options) {
+    return take_in(connect(comm, device, options.transport),
+                   options.reproducible ? device.reproducible() : device, std::move(A), options.block_size);
+}
 
 Result untried(const Result& previous) {
     return {.status = Status::interrupted,

@@ -21,6 +21,8 @@ struct DeviceRows;
 struct SolveTerms {
     std::optional<double> rtol, atol;
     std::optional<std::span<const double>> weights;  // on the device, for the norms of b and the residual
+    std::optional<int> max_iters;
+    IterateObserver on_best_iterate;
 };
 
 // Solves with one square matrix, on one device for each rank. Every call is collective.
@@ -34,7 +36,8 @@ public:
     ~LinearSolver();
 
     // This rank's rows, on the host. x holds the initial guess, and then the best iterate.
-    Result solve(std::span<const double> b, std::span<double> x, const Monitor& monitor = {});
+    Result solve(std::span<const double> b, std::span<double> x, const Monitor& monitor = {},
+                 const SolveTerms& terms = {});
     Result solve_on_device(std::span<const double> b, std::span<double> x, const Monitor& monitor = {},
                            const SolveTerms& terms = {});
 
@@ -45,6 +48,8 @@ public:
     // These may throw, on any rank; the solve then does on all.
     void set_callbacks(const Callbacks& callbacks);
 
+    // Connected, with a profile that may be enabled.
+    const Communicator& comm() const;
     int block_size() const;
     RowBlock rows_on_host() const;
 
@@ -52,6 +57,10 @@ private:
     struct State;
     std::unique_ptr<State> state_;
 };
+
+// take_in, on the transport and with the arithmetic that the options ask for.
+CheckedMatrix take_in_for(const Communicator& comm, const Device& device, DeviceRows A,
+                          const Options& options);
 
 // For a right-hand side that an interrupted run did not come to.
 Result untried(const Result& previous);

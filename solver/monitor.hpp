@@ -1,6 +1,8 @@
 #pragma once
 
 #include <exception>
+#include <functional>
+#include <span>
 #include <vector>
 
 #include <krylith/result.hpp>
@@ -10,6 +12,9 @@
 namespace krylith {
 
 inline constexpr int longest_cycle = 10000;  // iterations
+
+// Called on every rank between cycles, with the best x so far, on the device, and the history that led to it.
+using IterateObserver = std::function<void(std::span<const double> x, const std::vector<double>& history)>;
 
 // Keeps a solve's history, and passes it on to the monitor.
 class Recorder {
@@ -40,6 +45,9 @@ public:
         if (failure_) std::rethrow_exception(failure_);
         return comm.any(stop_);
     }
+    const std::vector<double>& history() const { return history_; }
+
+    IterateObserver on_best_iterate;
 
 private:
     const Monitor& monitor_;

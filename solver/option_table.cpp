@@ -29,6 +29,14 @@ const Choices<Precond>& preconditioners() {
     return choices;
 }
 
+const Choices<Transport>& transports() {
+    static const Choices<Transport> choices{{"auto", Transport::automatic},
+                                            {"staged", Transport::staged},
+                                            {"mpi", Transport::mpi},
+                                            {"nccl", Transport::nccl}};
+    return choices;
+}
+
 template <class T>
 const char* name_in(const Choices<T>& choices, const T& value) {
     const auto found = std::ranges::find(choices, value, &Choices<T>::value_type::second);
@@ -57,8 +65,12 @@ OptionSpec choice(const char* name, T Options::*field, const Choices<T>& choices
     return spec;
 }
 
-OptionSpec on_off(const char* name, std::optional<bool> Options::*field, const char* help) {
-    OptionSpec spec = choice(name, field, {{"auto", std::nullopt}, {"on", true}, {"off", false}}, help);
+// `Field` is bool or std::optional<bool>.
+template <class Field>
+OptionSpec on_off(const char* name, Field Options::*field, const char* help) {
+    Choices<Field> choices{{"on", true}, {"off", false}};
+    if (!std::is_same_v<Field, bool>) choices.insert(choices.begin(), {"auto", Field{}});
+    OptionSpec spec = choice(name, field, choices, help);
     spec.is_switch = true;
     return spec;
 }
@@ -160,6 +172,9 @@ std::span<const OptionSpec> option_table() {
         number<double>("lu-memory", &Options::lu_memory, 0, any, "The most memory for lu's factors, in GB"),
         on_off("estimate-error", &Options::estimate_error,
                "Estimate the solution's error; auto does where it is cheap"),
+        on_off("reproducible", &Options::reproducible,
+               "The same bits on any number of ranks and threads of one device type"),
+        choice("transport", &Options::transport, transports(), "How GPU arrays travel between ranks"),
         library_file("save-failure", &Options::save_failure,
                      "Write a system that is not solved to this file"),
     };
@@ -168,6 +183,15 @@ std::span<const OptionSpec> option_table() {
 
 void check_options(const Options& options) {
     for (const OptionSpec& spec : option_table()) spec.get(options);
+    if (!options.reproducible) return;
+    if (options.precond == Precond::ilu0 || options.precond == Precond::ilut ||
+        options.precond == Precond::amg)
+        throw input_error(
+            "precond {} depends on how the rows are shared among ranks, so it is not reproducible; use auto, "
+            "none, jacobi, block-jacobi or lu",
+            name_of(options.precond));
+    if (options.partition == Partitioning::graph)
+        throw input_error("partition graph is not reproducible; use auto or rows");
 }
 
 void set_options(Options& options, std::string_view text) {
@@ -211,5 +235,6 @@ std::string options_text(const Options& options) {
 }
 
 const char* name_of(Precond precond) { return name_in(preconditioners(), precond); }
+const char* name_of(Transport transport) { return name_in(transports(), transport); }
 
 }  // namespace krylith

@@ -38,6 +38,7 @@ void set_options(Options& options, std::string_view text);
 std::string options_text(const Options& options);
 
 const char* name_of(Precond precond);
+const char* name_of(Transport transport);
 
 inline double backward_tolerance(const Options& options) {
     return options.backward_tol.value_or(options.rtol / 100);

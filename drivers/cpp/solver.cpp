@@ -46,12 +46,24 @@ Options in_force(const Communicator& comm, Options options, const std::string& f
     return options;
 }
 
-Device device_for(const Communicator& comm, const Layout& layout, DeviceKind kind, GlobalIndex rows) {
+Device device_for(const Communicator& comm, const Layout& layout, const Options& options, GlobalIndex rows) {
     require_same(comm, layout.on_gpu, "on_gpu");
-    if (!layout.on_gpu) return choose_device(comm, kind, rows);
-    if (kind == DeviceKind::cpu) throw input_error("the option device is cpu, but the arrays are on a GPU");
+    if (!layout.on_gpu) return choose_device(comm, options, rows);
+    if (options.device == DeviceKind::cpu)
+        throw input_error("the option device is cpu, but the arrays are on a GPU");
     const int threads = threads_for_rank(comm);
     return Device::gpu(Device::current_gpu(), threads);
+}
+
+// A GPU's fault is the one error that the other ranks cannot be told of.
+template <class Work>
+auto collectively(const Communicator& comm, const Work& work) {
+    try {
+        return comm.collectively(work);
+    } catch (const DeviceFault& fault) {
+        throw machine_error("rank {}: {}; the other ranks may be waiting, so end the job", comm.rank(),
+                            fault.what());
+    }
 }
 
 void require_tolerance(const Communicator& comm, std::optional<double> tolerance, const char* name) {
@@ -116,7 +128,7 @@ struct Solver::State {
         if (!setup) throw input_error("{} was called before the matrix was set", call);
         if (setup->comm.handle() != MPI_COMM_NULL && !mpi_is_running())
             throw input_error("{} was called after MPI had ended", call);
-        return setup->comm.collectively([&] {
+        return collectively(setup->comm, [&] {
             if (setup->comm.size() > 1) require_same<std::string>(setup->comm, call, "the call");
             setup->arrays.take_turn();
             return work(*setup);
@@ -181,8 +193,10 @@ void Solver::set_options(std::string_view text) {
         krylith::set_options(own, text);
         const Options used = in_force(setup.comm, own, setup.from_environment);
         setup.comm.agree();
-        if (used.device != setup.options.device)
-            throw input_error("the option device must be set before the matrix");
+        const Options& before = setup.options;
+        if (used.device != before.device || used.transport != before.transport ||
+            used.reproducible != before.reproducible)
+            throw input_error("the options device, transport and reproducible must be set before the matrix");
         setup.solver->set_options(used);
         setup.options = used;
         held.options = own;
@@ -192,18 +206,18 @@ void Solver::set_options(std::string_view text) {
 void Solver::set_matrix(const Matrix& A) {
     State& held = state();
     const Communicator comm = communicator_for(A.layout.comm);
-    held.setup = comm.collectively([&] {
+    held.setup = collectively(comm, [&] {
         const std::string from_environment = environment_options(comm);
         const Options options = in_force(comm, held.options, from_environment);
         const Partition rows = Entries::partition_of(comm, A);
-        const Device device = device_for(comm, A.layout, options.device, rows.total());
+        const Device device = device_for(comm, A.layout, options, rows.total());
         require_memory(comm, device, rows.count(), std::ssize(A.values), options);
 
         auto setup =
             std::make_unique<Setup>(Setup{comm, rows, from_environment, options, {device, A.layout}});
         setup->arrays.take_turn();
         setup->solver = std::make_unique<LinearSolver>(
-            take_in(comm, device, setup->entries.take(setup->arrays, rows, A), options.block_size), options);
+            take_in_for(comm, device, setup->entries.take(setup->arrays, rows, A), options), options);
         device.wait();
         return setup;
     });

@@ -1,6 +1,7 @@
 #include "kernels/basis.hpp"
 
 #include <array>
+#include <functional>
 
 #include "kernels/cpu/threads.hpp"
 
@@ -12,7 +13,7 @@ constexpr Index tile_rows = 1024;
 constexpr int group = 4;
 
 // Threads add into separate cache lines.
-std::size_t sums_stride(int vectors) { return 2 * std::size_t(vectors) + 8; }
+std::size_t sums_stride(int vectors) { return 4 * std::size_t(vectors) + 8; }
 
 // The tile of vector i; or, for a place in a group past the last vector, of one that is in cache.
 template <class T>
@@ -36,6 +37,28 @@ KRYLITH_VECTORISED void add_tile_dots(BasisView<T> V, int j, Index begin, Index 
         const std::array found{aw, au, bw, bu, cw, cu, dw, du};
         for (int k = 0; k < 2 * std::min(group, count - i); ++k) sums[2 * i + k] += found[k];
     }
+}
+
+KRYLITH_VECTORISED void add_tile_exactly(BasisView<double> V, int j, DotBounds::Lengths lengths, Index begin,
+                                         Index rows, double* sums) {
+    const double *w = V[j] + begin, *u = V[j + 1] + begin;
+    for (int i = 0; i < j + 2; ++i) {
+        const double* v = V[i] + begin;
+        const Rounders with_w = lengths.rounders(i, j, false), with_u = lengths.rounders(i, j, true);
+        double w_high = 0, w_low = 0, u_high = 0, u_low = 0;
+#pragma omp simd reduction(+ : w_high, w_low, u_high, u_low)
+        for (Index r = 0; r < rows; ++r) {
+            with_w.add(v[r] * w[r], w_high, w_low);
+            with_u.add(v[r] * u[r], u_high, u_low);
+        }
+        for (int k = 4 * i; const double part : {w_high, w_low, u_high, u_low}) sums[k++] += part;
+    }
+}
+
+KRYLITH_VECTORISED double largest_in(const double* x, Index rows, double most) {
+#pragma omp simd reduction(max : most)
+    for (Index r = 0; r < rows; ++r) most = std::abs(x[r]) > most ? std::abs(x[r]) : most;
+    return most;
 }
 
 template <class T>
@@ -82,6 +105,23 @@ void in_tiles(const Device& device, Index rows, const Work& work) {
     });
 }
 
+// add_tile(begin, rows, totals) adds to its thread's `count` totals, and those are merged in thread order.
+template <class AddTile, class Merge = std::plus<>>
+void total_up(const Device& device, Index rows, int j, int count, double* partial_sums, double* totals,
+              const AddTile& add_tile, Merge merge = {}) {
+    const int parts = parts_for(device, rows);
+    const std::size_t stride = sums_stride(j + 2);
+    std::fill_n(partial_sums, parts * stride, 0);
+    in_tiles(device, rows, [&](int part, Index begin, Index length) {
+        add_tile(begin, length, partial_sums + part * stride);
+    });
+    for (int k = 0; k < count; ++k) {
+        totals[k] = 0;
+        for (int part = 0; part < parts; ++part)
+            totals[k] = merge(totals[k], partial_sums[part * stride + k]);
+    }
+}
+
 }  // namespace
 
 std::size_t partial_sums_needed(const Device& device, Index rows, int vectors) {
@@ -90,16 +130,24 @@ std::size_t partial_sums_needed(const Device& device, Index rows, int vectors) {
 
 template <class T>
 void dots(const Device& device, BasisView<T> V, int j, double* partial_sums, double* sums) {
-    const int parts = parts_for(device, V.rows);
-    const std::size_t stride = sums_stride(j + 2);
-    std::fill_n(partial_sums, parts * stride, 0);
-    in_tiles(device, V.rows, [&](int part, Index begin, Index rows) {
-        add_tile_dots(V, j, begin, rows, partial_sums + part * stride);
+    total_up(device, V.rows, j, 2 * (j + 2), partial_sums, sums,
+             [&](Index begin, Index rows, double* mine) { add_tile_dots(V, j, begin, rows, mine); });
+}
+
+void exact_dots(const Device& device, BasisView<double> V, int j, DotBounds bounds, double* partial_sums,
+                double* sums) {
+    const DotBounds::Lengths lengths = bounds.lengths();
+    total_up(device, V.rows, j, 4 * (j + 2), partial_sums, sums, [&](Index begin, Index rows, double* mine) {
+        add_tile_exactly(V, j, lengths, begin, rows, mine);
     });
-    for (int k = 0; k < 2 * (j + 2); ++k) {
-        sums[k] = 0;
-        for (int part = 0; part < parts; ++part) sums[k] += partial_sums[part * stride + k];
-    }
+}
+
+void largest(const Device& device, BasisView<double> V, int j, double* partial_sums, double* sizes) {
+    const auto add_tile = [&](Index begin, Index rows, double* mine) {
+        for (const int k : {0, 1}) mine[k] = largest_in(V[j + k] + begin, rows, mine[k]);
+    };
+    total_up(device, V.rows, j, 2, partial_sums, sizes, add_tile,
+             [](double a, double b) { return std::max(a, b); });
 }
 
 template <class T>

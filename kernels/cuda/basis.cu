@@ -41,9 +41,59 @@ constexpr int most_vectors_per_block = 64;
 template <class T>
 constexpr Index tile_rows = packs_per_lane* warp_threads* Pack<T>::width;
 
+// The two ways to add up a lane's products of one vector with w and with u, into `parts` values each.
+template <class T>
+struct PlainSums {
+    static constexpr int parts = 1, blocks_at_once = 3;
+    struct Setting {
+        __device__ Setting lengths() const { return {}; }
+    };
+    using Lengths = Setting;
+
+    T values[2] = {};
+    __device__ PlainSums(Lengths, int, int) {}
+    __device__ void add(T v, T w, T u) {
+        values[0] += v * w;
+        values[1] += v * u;
+    }
+};
+
+struct ExactSums {
+    static constexpr int parts = 2, blocks_at_once = 2;
+    using Setting = DotBounds;
+    using Lengths = DotBounds::Lengths;
+
+    double values[4] = {};
+    Rounders with_w, with_u;
+    __device__ ExactSums(Lengths lengths, int i, int j)
+        : with_w(lengths.rounders(i, j, false)), with_u(lengths.rounders(i, j, true)) {}
+    __device__ void add(double v, double w, double u) {
+        with_w.add(__dmul_rn(v, w), values[0], values[1]);  // never fused with the sum that follows
+        with_u.add(__dmul_rn(v, u), values[2], values[3]);
+    }
+};
+
+// Lane k gets the warp's total of values[k]. Lanes first divide the values among them, which saves shuffles.
+template <class T, int count>
+__device__ T warp_totals(T (&values)[count]) {
+#pragma unroll
+    for (int half = count / 2; half > 0; half /= 2) {
+        const bool upper = (lane_number() & half) != 0;
+#pragma unroll
+        for (int k = 0; k < half; ++k)
+            values[k] = (upper ? values[k + half] : values[k]) +
+                        __shfl_xor_sync(whole_warp, upper ? values[k] : values[k + half], half);
+    }
+    for (int distance = count; distance < warp_threads; distance *= 2)
+        values[0] += __shfl_xor_sync(whole_warp, values[0], distance);
+    return values[0];
+}
+
 // One warp's tile of w and u stays in registers while vectors [first, last) stream past.
-template <bool whole, class T>
-__device__ void add_tile_dots(BasisView<T> V, int j, int first, int last, Index tile, double* sums) {
+template <bool whole, class Sums, class T>
+__device__ void add_tile_dots(BasisView<T> V, int j, typename Sums::Lengths lengths, int first, int last,
+                              Index tile, double* sums) {
+    constexpr int slots = 2 * Sums::parts;
     const auto row = [&](int k) { return tile + (k * warp_threads + lane_number()) * Pack<T>::width; };
     Pack<T> w[packs_per_lane], u[packs_per_lane], next[packs_per_lane];
 #pragma unroll
@@ -54,55 +104,48 @@ __device__ void add_tile_dots(BasisView<T> V, int j, int first, int last, Index 
     }
     // Downwards, so that w and u are read again while they are still in cache.
     for (int i = last - 1; i >= first; --i) {
-        T with_w = 0, with_u = 0;
+        Sums mine(lengths, i, j);
 #pragma unroll
         for (int k = 0; k < packs_per_lane; ++k) {
+            const Pack<T> v = next[k];
+            if (i > first) next[k] = load<whole>(V[i - 1], row(k), V.rows);
 #pragma unroll
-            for (int e = 0; e < Pack<T>::width; ++e) {
-                with_w += next[k].at[e] * w[k].at[e];
-                with_u += next[k].at[e] * u[k].at[e];
-            }
+            for (int e = 0; e < Pack<T>::width; ++e) mine.add(v.at[e], w[k].at[e], u[k].at[e]);
         }
-        if (i > first) {
-#pragma unroll
-            for (int k = 0; k < packs_per_lane; ++k) next[k] = load<whole>(V[i - 1], row(k), V.rows);
-        }
-        // Even lanes collect the products with w and odd ones those with u, which halves the shuffles.
-        const bool odd = lane_number() % 2 == 1;
-        T sum = (odd ? with_u : with_w) + __shfl_xor_sync(whole_warp, odd ? with_w : with_u, 1);
-        for (int distance = 2; distance < warp_threads; distance *= 2)
-            sum += __shfl_xor_sync(whole_warp, sum, distance);
-        if (lane_number() < 2) sums[2 * (i - first) + lane_number()] += sum;
+        const T sum = warp_totals(mine.values);
+        if (lane_number() < slots) sums[slots * (i - first) + lane_number()] += sum;
     }
 }
 
 // Blocks along x share the rows, and along y the vectors. The last block to finish adds the block sums
 // in block order.
-template <class T>
-__global__ void __launch_bounds__(block_threads, 3)
-    dots_kernel(BasisView<T> V, int j, int vectors_per_block, double* partial_sums, unsigned* finished,
-                double* sums) {
-    __shared__ double warp_sums[block_warps][2 * most_vectors_per_block];
+template <class T, class Sums = PlainSums<T>>
+__global__ void __launch_bounds__(block_threads, Sums::blocks_at_once)
+    dots_kernel(BasisView<T> V, int j, typename Sums::Setting setting, int vectors_per_block,
+                double* partial_sums, unsigned* finished, double* sums) {
+    constexpr int slots = 2 * Sums::parts;
+    __shared__ double warp_sums[block_warps][slots * most_vectors_per_block];
     __shared__ bool is_last;
     const int first = blockIdx.y * vectors_per_block, last = min(first + vectors_per_block, j + 2);
     double* mine = warp_sums[warp_number()];
-    for (int k = lane_number(); k < 2 * (last - first); k += warp_threads) mine[k] = 0;
+    for (int k = lane_number(); k < slots * (last - first); k += warp_threads) mine[k] = 0;
     __syncwarp();
 
+    const auto lengths = setting.lengths();
     const Index tiles = divide_up(V.rows, tile_rows<T>);
     for (Index t = blockIdx.x * block_warps + warp_number(); t < tiles; t += gridDim.x * block_warps) {
         if (t + 1 < tiles)
-            add_tile_dots<true>(V, j, first, last, t * tile_rows<T>, mine);
+            add_tile_dots<true, Sums>(V, j, lengths, first, last, t * tile_rows<T>, mine);
         else
-            add_tile_dots<false>(V, j, first, last, t * tile_rows<T>, mine);
+            add_tile_dots<false, Sums>(V, j, lengths, first, last, t * tile_rows<T>, mine);
     }
     __syncthreads();
 
-    const int count = 2 * (j + 2);
-    if (threadIdx.x < 2 * (last - first)) {
+    const int count = slots * (j + 2);
+    if (threadIdx.x < slots * (last - first)) {
         double sum = 0;
         for (int warp = 0; warp < block_warps; ++warp) sum += warp_sums[warp][threadIdx.x];
-        partial_sums[blockIdx.x * count + 2 * first + threadIdx.x] = sum;
+        partial_sums[blockIdx.x * count + slots * first + threadIdx.x] = sum;
         __threadfence();
     }
     __syncthreads();
@@ -122,6 +165,19 @@ __global__ void __launch_bounds__(block_threads, 3)
             sum += __shfl_xor_sync(whole_warp, sum, distance);
         if (k < count && threadIdx.x % sharers == 0) sums[k] = sum;
     }
+}
+
+// The bits of numbers that are not negative are ordered as the numbers are.
+__global__ void __launch_bounds__(block_threads)
+    largest_kernel(BasisView<double> V, int j, unsigned long long* sizes) {
+    const double* x = V[j + blockIdx.y];
+    double most = 0;
+#pragma unroll 8
+    for (std::int64_t row = thread_number(); row < V.rows; row += gridDim.x * block_threads)
+        most = fmax(most, fabs(x[row]));
+    for (int distance = 1; distance < warp_threads; distance *= 2)
+        most = fmax(most, __shfl_xor_sync(whole_warp, most, distance));
+    if (lane_number() == 0) atomicMax(sizes + blockIdx.y, __double_as_longlong(most));
 }
 
 template <bool whole, class T>
@@ -171,29 +227,47 @@ __global__ void __launch_bounds__(block_threads)
     result[row] = sum;
 }
 
-template <class T>
+template <class T, class Sums = PlainSums<T>>
 int row_blocks_for_dots(Context& gpu, Index rows) {
-    return std::clamp(divide_up(rows, tile_rows<T> * block_warps), 1, resident_blocks(gpu, dots_kernel<T>));
+    return std::clamp(divide_up(rows, tile_rows<T> * block_warps), 1,
+                      resident_blocks(gpu, dots_kernel<T, Sums>));
+}
+
+template <class Sums, class T>
+void launch_dots(Context& gpu, BasisView<T> V, int j, typename Sums::Setting setting, double* partial_sums,
+                 double* sums) {
+    const int row_blocks = row_blocks_for_dots<T, Sums>(gpu, V.rows);
+    // Short vectors cannot fill the GPU by rows alone.
+    const int groups = std::max(1, gpu.multiprocessors() / row_blocks);
+    const int vectors_per_block = std::min(divide_up(j + 2, groups), most_vectors_per_block);
+    launch(gpu, dim3(row_blocks, divide_up(j + 2, vectors_per_block)), dots_kernel<T, Sums>, V, j, setting,
+           vectors_per_block, partial_sums, gpu.finished_blocks(), sums);
 }
 
 }  // namespace
 
 std::size_t partial_sums_needed(const Device& device, Index rows, int vectors) {
     Context& gpu = device.context();
-    const int blocks =
-        std::max(row_blocks_for_dots<float>(gpu, rows), row_blocks_for_dots<double>(gpu, rows));
-    return std::size_t{2} * vectors * blocks;
+    const int exact = device.is_reproducible() ? 2 * row_blocks_for_dots<double, ExactSums>(gpu, rows) : 0;
+    return std::size_t{2} * vectors *
+           std::max({row_blocks_for_dots<float>(gpu, rows), row_blocks_for_dots<double>(gpu, rows), exact});
 }
 
 template <class T>
 void dots(const Device& device, BasisView<T> V, int j, double* partial_sums, double* sums) {
+    launch_dots<PlainSums<T>>(device.context(), V, j, {}, partial_sums, sums);
+}
+
+void exact_dots(const Device& device, BasisView<double> V, int j, DotBounds bounds, double* partial_sums,
+                double* sums) {
+    launch_dots<ExactSums>(device.context(), V, j, bounds, partial_sums, sums);
+}
+
+void largest(const Device& device, BasisView<double> V, int j, double* sizes) {
     Context& gpu = device.context();
-    const int row_blocks = row_blocks_for_dots<T>(gpu, V.rows);
-    // Short vectors cannot fill the GPU by rows alone.
-    const int groups = std::max(1, gpu.multiprocessors() / row_blocks);
-    const int vectors_per_block = std::min(divide_up(j + 2, groups), most_vectors_per_block);
-    launch(gpu, dim3(row_blocks, divide_up(j + 2, vectors_per_block)), dots_kernel<T>, V, j,
-           vectors_per_block, partial_sums, gpu.finished_blocks(), sums);
+    gpu.set_bytes(sizes, 0, 2 * sizeof(double));
+    launch(gpu, dim3(std::min(blocks_for(V.rows), resident_blocks(gpu, largest_kernel) / 2), 2),
+           largest_kernel, V, j, reinterpret_cast<unsigned long long*>(sizes));
 }
 
 template <class T>

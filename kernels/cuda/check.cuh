@@ -11,7 +11,7 @@ namespace krylith::cuda {
 inline void check(cudaError_t status, const char* action) {
     if (status == cudaSuccess) return;
     cudaGetLastError();  // or the next launch would report it again
-    throw DeviceError(std::string("the GPU failed to ") + action + ": " + cudaGetErrorString(status));
+    throw DeviceFault(std::string("the GPU failed to ") + action + ": " + cudaGetErrorString(status));
 }
 
 }  // namespace krylith::cuda

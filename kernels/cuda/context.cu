@@ -156,9 +156,10 @@ void Context::set_bytes(void* to, int byte, std::size_t bytes) const {
 
 void Context::wait() const { check(cudaStreamSynchronize(stream()), "finish its work"); }
 
-std::shared_ptr<void> Context::create_event() {
+std::shared_ptr<void> Context::create_event(bool timed) {
     cudaEvent_t event = nullptr;
-    check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "create an event");
+    check(cudaEventCreateWithFlags(&event, timed ? cudaEventDefault : cudaEventDisableTiming),
+          "create an event");
     return std::shared_ptr<CUevent_st>(event, cudaEventDestroy);
 }
 
@@ -168,6 +169,20 @@ void Context::record(void* event) const {
 
 void Context::wait_for(void* event) {
     check(cudaEventSynchronize(static_cast<cudaEvent_t>(event)), "finish its work");
+}
+
+bool Context::is_reached(void* event) {
+    const cudaError_t status = cudaEventQuery(static_cast<cudaEvent_t>(event));
+    if (status != cudaErrorNotReady) check(status, "finish its work");
+    return status == cudaSuccess;
+}
+
+double Context::seconds_between(void* earlier, void* later) {
+    float milliseconds = 0;
+    check(cudaEventElapsedTime(&milliseconds, static_cast<cudaEvent_t>(earlier),
+                               static_cast<cudaEvent_t>(later)),
+          "time its work");
+    return 1e-3 * milliseconds;
 }
 
 }  // namespace krylith::cuda

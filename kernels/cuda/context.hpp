@@ -50,9 +50,11 @@ public:
     void set_bytes(void* to, int byte, std::size_t bytes) const;
     void wait() const;
 
-    static std::shared_ptr<void> create_event();
+    static std::shared_ptr<void> create_event(bool timed = false);
     void record(void* event) const;
     static void wait_for(void* event);
+    static bool is_reached(void* event);
+    static double seconds_between(void* earlier, void* later);
 
 private:
     int ordinal_;

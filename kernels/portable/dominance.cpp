@@ -13,8 +13,10 @@ Dominance measure_dominance(const Device& device, CsrView<double> A, SplitVector
             const double size = std::abs(A.value[p]);
             const double in_row = size * inverse, in_column = size / std::abs(diagonal[A.column[p]]);
             const bool opposes = (A.value[p] < 0) != negative;
-            dominance.opposing.add(opposes ? in_row : 0);
-            dominance.agreeing.add(opposes || A.column[p] == i ? 0 : in_row);
+            // Whole numbers add up to the same in any order.
+            const double weight = std::rint((in_row < 4 ? in_row : 4) * 0x1p16);
+            dominance.opposing.add(opposes ? weight : 0);
+            dominance.agreeing.add(opposes || A.column[p] == i ? 0 : weight);
             dominance.by_rows.add(in_row);
             dominance.by_columns.add(in_column);
             both_squared.add(in_row * in_column);

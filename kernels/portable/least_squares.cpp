@@ -15,8 +15,11 @@ struct Step : LeastSquares::Arrays {
     int j, steps;
     double target;
 
-    KRYLITH_PORTABLE double with_w(int i) const { return dots[2 * std::size_t(i)]; }
-    KRYLITH_PORTABLE double with_u(int i) const { return dots[2 * std::size_t(i) + 1]; }
+    KRYLITH_PORTABLE double dot(std::size_t k) const {
+        return parts == 1 ? dots[k] : dots[2 * k] + dots[2 * k + 1];
+    }
+    KRYLITH_PORTABLE double with_w(int i) const { return dot(2 * std::size_t(i)); }
+    KRYLITH_PORTABLE double with_u(int i) const { return dot(2 * std::size_t(i) + 1); }
 
     // Rotates column k, whose entry under the diagonal is `below`, into the triangle.
     // False if it depends on the earlier columns, to rounding.
@@ -88,7 +91,7 @@ struct Step : LeastSquares::Arrays {
         const double u_length = std::sqrt((left > 0 ? left : 0) + 16 * rounding * uu);
 
         const double estimate = foreseen_residual(u_length);
-        if (estimate <= target || j + 1 == steps) {
+        if (estimate <= target || j + 1 == steps || dots[-1] > 0) {
             for (int i = 0; i <= j; ++i) w[i] = i == j ? 1 : 0;  // no update follows, so w stays as it is
             if (!finish_column(j, u_length)) return end(CycleEnd::exhausted, j);
             return end(estimate <= target ? CycleEnd::target_met : CycleEnd::out_of_steps, j + 1);
@@ -103,6 +106,7 @@ struct Step : LeastSquares::Arrays {
 
     KRYLITH_PORTABLE void operator()(Index) const {
         if (j == 0 || *stop == 0) reports[j] = take();
+        dots[-1] = 0;
     }
 };
 
@@ -130,10 +134,10 @@ struct Solve : LeastSquares::Arrays {
 LeastSquares::LeastSquares(const Device& device, int restart, double rounding)
     : device_(device), stop_(device, 1), reports_(device, restart, Memory::pinned) {
     const std::size_t line = restart + 1;
-    numbers_ = Array<double>(device, 2 * triangle(restart) + 8 * line + 1);
+    numbers_ = zeros<double>(device, 2 * triangle(restart) + 10 * line + 2);
     double* unused = numbers_.data();
     const auto take = [&](std::size_t count) { return std::exchange(unused, unused + count); };
-    arrays_ = {.dots = take(2 * line),
+    arrays_ = {.dots = take(4 * line + 1) + 1,
                .coefficients = take(2 * line),
                .hessenberg = take(triangle(restart)),
                .mix = take(triangle(restart)),
@@ -144,7 +148,8 @@ LeastSquares::LeastSquares(const Device& device, int restart, double rounding)
                .next_scale = take(1),
                .stop = stop_.data(),
                .reports = reports_.data(),
-               .rounding = rounding};
+               .rounding = rounding,
+               .parts = device.is_reproducible() ? 2 : 1};
     for (int k = 0; k <= most_steps_ahead; ++k) markers_.emplace_back(device);
 }
 

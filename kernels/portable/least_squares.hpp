@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "kernels/array.hpp"
@@ -33,7 +34,12 @@ public:
     // `rounding` is the machine epsilon of the basis.
     LeastSquares(const Device& device, int restart, double rounding);
 
+    // On a reproducible device each comes in two parts.
     double* dots() { return arrays_.dots; }
+    // What the ranks add up in step j: a request to make it the last, which is any positive value, and its
+    // dots.
+    std::span<double> sums(int j) { return {arrays_.dots - 1, 1 + 2 * std::size_t(arrays_.parts) * (j + 2)}; }
+    void ask_to_end() { device_.set_bytes(arrays_.dots - 1, 0x3f, sizeof(double)); }
     const double* coefficients() const { return arrays_.coefficients; }
     // Not zero once the cycle has ended, which makes later steps do nothing. Step 0 clears it.
     const int* stop() const { return arrays_.stop; }
@@ -56,6 +62,7 @@ public:
         int* stop;
         StepReport* reports;
         double rounding;
+        int parts;
     };
 
 private:

@@ -15,6 +15,23 @@ struct AddToDots {
     }
 };
 
+// In two factors, since one could not reach from the least number to 1.
+struct Shrink {
+    double first, second;
+    explicit Shrink(int exponent)
+        : first(std::ldexp(1, -exponent / 2)), second(std::ldexp(1, exponent / 2 - exponent)) {}
+    KRYLITH_PORTABLE double operator()(double value) const { return value * first * second; }
+};
+
+struct AddExactly {
+    const double *x, *y;
+    Shrink small_x, small_y;
+    Rounders rounders;
+    KRYLITH_PORTABLE void operator()(Index i, ExactSum& sum) const {
+        rounders.add(small_x(x[i]) * small_y(y[i]), sum.high, sum.low);
+    }
+};
+
 struct Turn {
     const double *z, *v;
     double beta, omega;
@@ -50,6 +67,15 @@ TwoDots dots(const Device& device, std::span<const double> x, std::span<const do
              std::span<const double> z) {
     device.count_work(count_distinct({x.data(), y.data(), z.data()}) * x.size_bytes(), 4.0 * x.size());
     return reduce<TwoDots>(device, static_cast<Index>(x.size()), AddToDots{x.data(), y.data(), z.data()});
+}
+
+ExactSum exact_dot(const Device& device, std::span<const double> x, int x_exponent, std::span<const double> y,
+                   int y_exponent, GlobalIndex all_rows) {
+    device.count_work(count_distinct({x.data(), y.data()}) * x.size_bytes(), 2.0 * x.size());
+    const double terms = power_above(static_cast<double>(all_rows));
+    return reduce<ExactSum>(
+        device, static_cast<Index>(x.size()),
+        AddExactly{x.data(), y.data(), Shrink(x_exponent), Shrink(y_exponent), {terms, terms}});
 }
 
 void turn_direction(const Device& device, std::span<const double> z, double beta, std::span<double> p,

@@ -3,7 +3,7 @@
 #include <span>
 
 #include "kernels/device.hpp"
-#include "kernels/types.hpp"
+#include "kernels/exact_sum.hpp"
 
 // The passes over vectors that CG and BiCGStab are made of. Vectors that are only read may coincide.
 namespace krylith {
@@ -20,6 +20,10 @@ struct TwoDots {
 // x.y and x.z
 TwoDots dots(const Device& device, std::span<const double> x, std::span<const double> y,
              std::span<const double> z);
+
+// This rank's part of x.y over 2^(x_exponent + y_exponent), where no value reaches 2 to its exponent.
+ExactSum exact_dot(const Device& device, std::span<const double> x, int x_exponent, std::span<const double> y,
+                   int y_exponent, GlobalIndex all_rows);
 
 // p = z + beta (p - omega v). An empty v counts as zero.
 void turn_direction(const Device& device, std::span<const double> z, double beta, std::span<double> p,

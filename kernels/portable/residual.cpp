@@ -13,7 +13,7 @@ struct MeasureRow {
     SplitVector<double> x;
     double x_largest;
     const double* b;
-    double* r;
+    double *r, *measured;
 
     KRYLITH_PORTABLE void operator()(Index i, ResidualSize& size) const {
         double sum = 0, lost = 0, magnitude = std::abs(b[i]), row_norm = 0;
@@ -28,14 +28,10 @@ struct MeasureRow {
         const double plain = b[i] - sum, exact = plain - lost;
         r[i] = exact;
         const double worse = std::abs(plain) > std::abs(exact) ? plain : exact;  // NaN if either is
+        if (measured) measured[i] = worse;
         size.norm.add(worse);
         if (worse != 0) size.backward_error.add(std::abs(worse) / (magnitude + 1e-3 * row_norm * x_largest));
     }
-};
-
-struct AddWeighted {
-    const double *weight, *r;
-    KRYLITH_PORTABLE void operator()(Index i, Norm& total) const { total.add(weight[i] * r[i]); }
 };
 
 struct NoteBadWeight {
@@ -48,20 +44,15 @@ struct NoteBadWeight {
 
 }  // namespace
 
-Norm weighted_norm(const Device& device, std::span<const double> weights, std::span<const double> r) {
-    device.count_work(2.0 * r.size_bytes(), 3.0 * r.size());
-    return reduce<Norm>(device, static_cast<Index>(r.size()), AddWeighted{weights.data(), r.data()});
-}
-
 Occurrences find_bad_weights(const Device& device, std::span<const double> weights, GlobalIndex first) {
     return reduce<Occurrences>(device, static_cast<Index>(weights.size()),
                                NoteBadWeight{weights.data(), first});
 }
 
 ResidualSize measure_residual(const Device& device, CsrView<double> A, SplitVector<double> x,
-                              double x_largest, const double* b, double* r) {
+                              double x_largest, const double* b, double* r, double* measured) {
     device.count_work(A.bytes() + 3.0 * sizeof(double) * A.rows, 2.0 * A.entries);
-    return reduce<ResidualSize>(device, A.rows, MeasureRow{A, x, x_largest, b, r});
+    return reduce<ResidualSize>(device, A.rows, MeasureRow{A, x, x_largest, b, r, measured});
 }
 
 void add_rounding_noise(const Device& device, CsrView<double> A, SplitVector<double> x, const double* b,

@@ -18,13 +18,13 @@ struct ResidualSize {
 };
 
 // r = b - A x, summed with its rounding errors, so that cancellation cannot make a wrong x look right.
-// Each row is measured by the larger of that and of the plain sum, which is what a user would compute.
+// Each row is measured by the larger of that and of the plain sum, which is what a user would compute;
+// that goes into `measured` too, if there is one.
 // The backward error is max |r_i| / (|A||x| + |b| + 1e-3 |A_i|_1 x_largest)_i; the last term keeps rows
 // whose solution vanishes from blocking it.
 ResidualSize measure_residual(const Device& device, CsrView<double> A, SplitVector<double> x,
-                              double x_largest, const double* b, double* r);
+                              double x_largest, const double* b, double* r, double* measured = nullptr);
 
-Norm weighted_norm(const Device& device, std::span<const double> weights, std::span<const double> r);
 // The weights that are not positive and finite, counted from `first`.
 Occurrences find_bad_weights(const Device& device, std::span<const double> weights, GlobalIndex first);
 

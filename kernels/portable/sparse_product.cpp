@@ -56,7 +56,7 @@ SparseProduct<T>::SparseProduct(const Device& device, CsrView<T> A, Index owned_
     : device_(device), A_(A), owned_columns_(owned_columns) {
     if (device.is_gpu() && A.entries > 0 &&
         (kernel == ProductKernel::cusparse ||
-         (kernel == ProductKernel::fastest && has_long_rows(device, A)))) {
+         (kernel == ProductKernel::fastest && !device.is_reproducible() && has_long_rows(device, A)))) {
         cusparse_ = std::make_shared<cuda::CusparseProduct<T>>(device, A, owned_columns, halo_columns);
     } else if (halo_columns > 0) {
         needs_halo_ = mark_boundary(device, A, owned_columns);

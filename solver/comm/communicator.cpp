@@ -5,6 +5,7 @@
 #include <cstring>
 #include <new>
 
+#include "kernels/device.hpp"
 #include "solver/errors.hpp"
 
 namespace krylith {
@@ -41,6 +42,9 @@ Failure describe(const Communicator& comm, const std::exception_ptr& failure) {
         return {error.kind(), error.what()};
     } catch (const Error& error) {
         return {error.kind(), error.what()};
+    } catch (const DeviceFault& fault) {
+        if (comm.size() > 1) throw;
+        return {ErrorKind::machine, fault.what()};
     } catch (const std::bad_alloc&) {
         return {ErrorKind::machine, "host memory ran out; use more nodes, or ask for more memory"};
     } catch (const std::exception& error) {

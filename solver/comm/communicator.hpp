@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include <mpi.h>
@@ -36,11 +37,14 @@ MPI_Datatype mpi_type() {
     }
 }
 
+struct Link;
+
 // The ranks of one solve. Copies share one MPI communicator.
 //
 // Errors are collective. Code inside collectively() may throw on any rank at any point: that rank
 // reports to the others, which hear of it in their next collective call, and all throw the same
-// Error. With several failures the lowest rank's wins.
+// Error. With several failures the lowest rank's wins. The exception is a DeviceFault, after which the
+// others may be waiting for anything: it passes through on its own rank, and the job has to be ended.
 class Communicator {
 public:
     Communicator() = default;              // one rank; makes no MPI calls
@@ -54,6 +58,16 @@ public:
     Communicator node() const;
     // The ranks that name the same group, in their order here. Collective.
     Communicator split(int group) const;
+
+    // Null until connect() has made one.
+    Link* link() const { return link_.get(); }
+    Communicator with_link(std::shared_ptr<Link> link) const {
+        Communicator same = *this;
+        same.link_ = std::move(link);
+        return same;
+    }
+    // Ends every rank's process, from this one.
+    void end_job(int exit_status) const { MPI_Abort(handle(), exit_status); }
 
     template <class Work>
     auto collectively(Work&& work) const -> decltype(work()) {
@@ -92,11 +106,6 @@ public:
     template <class T>
     void sum_each(std::span<T> values) const {
         agree();
-        sum_each_unchecked(values);
-    }
-    // For the iteration, where nothing allocates: one reduction and no agreement.
-    template <class T>
-    void sum_each_unchecked(std::span<T> values) const {
         reduce(values.data(), values.size(), mpi_type<T>(), MPI_SUM);
     }
 
@@ -171,6 +180,7 @@ private:
                         std::span<const std::int64_t> receive_counts, std::size_t value_bytes) const;
 
     std::shared_ptr<MPI_Comm> handle_;
+    std::shared_ptr<Link> link_;
     int rank_ = 0;
     int size_ = 1;
 };

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "kernels/portable/vectors.hpp"
-#include "solver/comm/placement.hpp"
 
 namespace krylith {
 namespace {
@@ -48,32 +47,50 @@ HaloExchange<T>::HaloExchange(Communicator comm, const Device& device, std::shar
       packed_(device),
       requests_(plan_->receives.size() + plan_->sends.size()) {
     if (requests_.empty()) return;
-    const bool staged = device.is_gpu() && !mpi_is_cuda_aware();
+    const Transport transport = transport_of(comm_, device);
+    const bool staged = transport == Transport::staged;
     outgoing_ = Array<T>(device, plan_->send_positions.size(), staged ? Memory::pinned : Memory::shareable);
     incoming_ = Array<T>(device, plan_->size(), staged ? Memory::pooled : Memory::shareable);
     if (staged) staging_ = Array<T>(device, plan_->size(), Memory::pinned);
+    if (transport != Transport::nccl) return;
+    nccl_ = comm_.link()->nccl.get();
+    for (const auto& [rank, offset, count] : plan_->sends)
+        nccl_sends_.push_back({rank, outgoing_.data() + offset, count * sizeof(T)});
+    for (const auto& [rank, offset, count] : plan_->receives)
+        nccl_receives_.push_back({rank, incoming_.data() + offset, count * sizeof(T)});
 }
 
 template <class T>
 void HaloExchange<T>::start(std::span<const T> share) {
     if (requests_.empty()) return;
-    gather<T>(device_, plan_->send_positions, share, outgoing_);
-    // On a GPU the caller queues its overlapping work first, and then the host waits for the packing.
-    if (device_.is_gpu())
-        packed_.place();
-    else
-        post();
+    if (Profile* profile = profile_of(comm_)) {
+        ++profile->spent.exchanges;
+        profile->spent.messages += std::ssize(plan_->sends);
+        profile->spent.bytes += static_cast<std::int64_t>(outgoing_.size() * sizeof(T));
+    }
+    in_phase(comm_, Phase::halo, [&] {
+        gather<T>(device_, plan_->send_positions, share, outgoing_);
+        if (nccl_ != nullptr)
+            nccl_->start(device_, nccl_sends_, nccl_receives_);
+        else if (device_.is_gpu())
+            packed_.place();  // the caller queues its overlapping work before the host waits for this
+        else
+            post();
+    });
 }
 
 template <class T>
 const T* HaloExchange<T>::finish() {
     if (requests_.empty()) return nullptr;
-    if (device_.is_gpu()) {
-        packed_.wait();
-        post();
-    }
-    MPI_Waitall(static_cast<int>(requests_.size()), requests_.data(), MPI_STATUSES_IGNORE);
-    copy(device_, staging_, incoming_);
+    in_phase(comm_, Phase::halo, [&] {
+        if (nccl_ != nullptr) return nccl_->finish(device_);
+        if (device_.is_gpu()) {
+            packed_.wait();
+            post();
+        }
+        MPI_Waitall(static_cast<int>(requests_.size()), requests_.data(), MPI_STATUSES_IGNORE);
+        copy(device_, staging_, incoming_);
+    });
     return incoming_.data();
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "kernels/array.hpp"
+#include "solver/comm/link.hpp"
 #include "solver/comm/partition.hpp"
 
 namespace krylith {
@@ -49,6 +50,8 @@ private:
     Array<T> staging_;  // where messages arrive if MPI cannot write to the device
     Marker packed_;
     std::vector<MPI_Request> requests_;
+    const Nccl* nccl_ = nullptr;
+    std::vector<Nccl::Message> nccl_sends_, nccl_receives_;
 };
 
 }  // namespace krylith

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <vector>
 
@@ -30,6 +31,9 @@ public:
     GlobalIndex end() const { return starts_[rank_ + 1]; }
     Index count() const { return static_cast<Index>(end() - first()); }
     bool owns(GlobalIndex row) const { return first() <= row && row < end(); }
+    bool splits_blocks_of(int size) const {
+        return std::ranges::any_of(starts_, [&](GlobalIndex start) { return start % size != 0; });
+    }
     int owner(GlobalIndex row) const;
     std::span<const GlobalIndex> starts() const { return starts_; }
 

@@ -7,9 +7,6 @@
 #include <omp.h>
 #include <sched.h>
 #include <unistd.h>
-#if __has_include(<mpi-ext.h>)
-#include <mpi-ext.h>
-#endif
 
 #include "kernels/hardware.hpp"
 #include "solver/comm/node_share.hpp"
@@ -91,19 +88,6 @@ Device choose_device(const Communicator& comm, const NodeShare& share, DeviceKin
                                 comm.rank(), survey.why_none);
         return Device::gpu(gpu, threads);
     });
-}
-
-bool mpi_is_cuda_aware() {
-#if defined(OMPI_HAVE_MPI_EXT_CUDA) || defined(MPIX_GPU_SUPPORT_CUDA)
-    return mpi_is_running() && MPIX_Query_cuda_support() == 1;
-#else
-    return false;
-#endif
-}
-
-const char* transport_name(const Communicator& comm, const Device& device) {
-    if (comm.size() == 1) return "none";
-    return device.is_gpu() && !mpi_is_cuda_aware() ? "staged" : "mpi";
 }
 
 }  // namespace krylith

@@ -33,10 +33,4 @@ bool would_use_gpu(const Communicator& comm, GlobalIndex rows);
 // Asking for a GPU where there is none is a machine error.
 Device choose_device(const Communicator& comm, DeviceKind kind, GlobalIndex rows);
 
-// Whether this MPI takes device pointers.
-bool mpi_is_cuda_aware();
-
-// How halos travel: "none" on one rank, "mpi" for host arrays or a CUDA-aware MPI, else "staged".
-const char* transport_name(const Communicator& comm, const Device& device);
-
 }  // namespace krylith

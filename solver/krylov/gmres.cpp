@@ -13,7 +13,8 @@ template <class T>
 int steps_ahead_for(const Operator<T>& A, const Preconditioner<T>* M) {
     const bool small =
         A.matrix() != nullptr && A.rows().total() < 1'000'000 && (M == nullptr || M->is_cheap());
-    return A.device().is_gpu() && A.comm().size() == 1 && small ? most_steps_ahead : 0;
+    const bool host_waits = A.comm().size() > 1 && transport_of(A.comm(), A.device()) != Transport::nccl;
+    return A.device().is_gpu() && !host_waits && small ? most_steps_ahead : 0;
 }
 
 }  // namespace
@@ -27,10 +28,10 @@ Gmres<T>::Gmres(const Operator<T>& A, Preconditioner<T>* M, int restart, bool fl
       scale_(scale),
       steps_ahead_(steps_ahead_for(A, M)),
       basis_(A.device(), A.rows().count(), restart + 1),
-      least_squares_(A.device(), restart, std::numeric_limits<T>::epsilon()) {
+      least_squares_(A.device(), restart, std::numeric_limits<T>::epsilon()),
+      reduction_(A.comm(), A.device(), least_squares_.sums(restart - 1).size()) {
     if (M != nullptr) directions_.emplace(A.device(), A.rows().count(), flexible ? restart : 1);
-    if (A.comm().size() > 1)
-        shared_dots_ = Array<double>(A.device(), 2 * std::size_t(restart + 1) + 1, Memory::pinned);
+    if (A.device().is_reproducible()) sizes_ = Array<double>(A.device(), 2);
 }
 
 template <class T>
@@ -46,24 +47,25 @@ StepReport Gmres<T>::iterate(CycleGoal goal, const StepObserver& on_step) {
 }
 
 template <class T>
-void Gmres<T>::queue_step(int j, CycleGoal& goal) {
-    A_.multiply(preconditioned(basis_[j], flexible_ ? j : 0), basis_[j + 1],
-                scale_);  // matvec, halo overlapped
-    bool is_last = asked_to_stop_;
-    if (shared_dots_.empty()) {
-        basis_.dots(j, least_squares_.dots());
-    } else {
-        const auto dots = std::span<double>(shared_dots_).first(2 * std::size_t(j + 2) + 1);
-        basis_.dots(j, dots.data());
-        A_.device().wait();
-        dots.back() = asked_to_stop_ ? 1 : 0;  // so that every rank ends the cycle at the same step
-        A_.comm().sum_each_unchecked(dots);    // the step's one reduction
-        is_last = dots.back() > 0;
-        A_.device().copy(least_squares_.dots(), dots.data(), dots.size_bytes() - sizeof(double));
-    }
-    if (is_last) goal.steps = j + 1;
-    least_squares_.step(j, goal.steps, goal.reduction);
-    if (j + 1 < goal.steps) basis_.update(j, least_squares_.coefficients(), least_squares_.stop());
+void Gmres<T>::queue_step(int j, const CycleGoal& goal) {
+    const std::span<const T> direction = preconditioned(basis_[j], flexible_ ? j : 0);
+    in_phase(A_.comm(), Phase::matvec,
+             [&] { A_.multiply(direction, basis_[j + 1], scale_); });  // halo overlapped
+    in_phase(A_.comm(), Phase::orthogonalisation, [&] {
+        take_dots(j);
+        if (asked_to_stop_) least_squares_.ask_to_end();
+        reduction_.on_device(Reduction::sum, least_squares_.sums(j));
+        least_squares_.step(j, goal.steps, goal.reduction);
+        if (j + 1 < goal.steps) basis_.update(j, least_squares_.coefficients(), least_squares_.stop());
+    });
+}
+
+template <class T>
+void Gmres<T>::take_dots(int j) {
+    if (sizes_.empty()) return basis_.dots(j, least_squares_.dots());
+    basis_.largest(j, sizes_.data());
+    reduction_.on_device(Reduction::maximum, sizes_);
+    basis_.exact_dots(j, {sizes_.data(), static_cast<double>(A_.rows().total())}, least_squares_.dots());
 }
 
 template <class T>
@@ -77,7 +79,7 @@ std::span<const T> Gmres<T>::correction(int columns) {
 template <class T>
 std::span<const T> Gmres<T>::preconditioned(std::span<const T> x, int place) {
     if (M_ == nullptr) return x;
-    M_->apply(x, (*directions_)[place]);
+    in_phase(A_.comm(), Phase::preconditioner, [&] { M_->apply(x, (*directions_)[place]); });
     return (*directions_)[place];
 }
 

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "kernels/basis.hpp"
+#include "solver/comm/link.hpp"
 #include "solver/krylov/method.hpp"
 #include "solver/matrix/operator.hpp"
 #include "solver/precond/preconditioner.hpp"
@@ -22,7 +23,8 @@ public:
     T scale() const override { return scale_; }
 
 private:
-    void queue_step(int j, CycleGoal& goal);
+    void queue_step(int j, const CycleGoal& goal);
+    void take_dots(int j);
     std::span<const T> preconditioned(std::span<const T> x, int place);
 
     Operator<T> A_;
@@ -34,7 +36,8 @@ private:
     Basis<T> basis_;
     std::optional<Basis<T>> directions_;  // M times the basis if flexible, else room for one such vector
     LeastSquares least_squares_;
-    Array<double> shared_dots_;  // pinned; only with several ranks
+    Reduction reduction_;
+    Array<double> sizes_;  // that bound exact sums
     bool asked_to_stop_ = false;
 };
 

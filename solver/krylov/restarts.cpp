@@ -4,38 +4,41 @@
 
 #include "kernels/portable/residual.hpp"
 #include "kernels/portable/vectors.hpp"
+#include "solver/krylov/sums.hpp"
 
 namespace krylith {
 
 double Equations::norm_of(std::span<const double> residual) const {
-    return A.comm()
-        .merged(weights ? weighted_norm(A.device(), *weights, residual) : norm(A.device(), residual))
-        .value();
+    if (!weights) return length(A, residual);
+    Array<double> weighted(A.device(), residual.size());
+    weigh<double, double, double>(A.device(), *weights, residual, weighted);
+    return length(A, weighted);
 }
 
 Quality true_residual(const Equations& equations, std::span<const double> x, std::span<double> r) {
     const auto& [A, b, weights] = equations;
     const Device& device = A.device();
-    const auto length = [&A = A](std::span<const double> vector) {
-        return A.comm().merged(norm(A.device(), vector));
-    };
-    const Norm x_norm = length(x);
+    // Rows' own values, so that they can be summed again in a way that no order changes.
+    Array<double> measured(device, device.is_reproducible() ? r.size() : 0);
+    const Norm x_norm = A.comm().merged(norm(device, x));
     if (!std::isfinite(x_norm.value())) return {};
 
     Quality quality;
     if (x_norm.value() == 0) {
         copy(device, b, r);
-        quality.residual = length(b).value();
+        quality.residual = length(A, b);
         quality.backward_error = quality.residual > 0 ? 1 : 0;
     } else if (DistributedMatrix<double>* matrix = A.matrix()) {
-        const ResidualSize size = A.comm().merged(measure_residual(
-            device, matrix->local(), matrix->with_halo(x), x_norm.largest.value, b.data(), r.data()));
-        quality = {size.norm.value(), size.backward_error.value};
+        const ResidualSize size =
+            A.comm().merged(measure_residual(device, matrix->local(), matrix->with_halo(x),
+                                             x_norm.largest.value, b.data(), r.data(), measured.data()));
+        quality = {device.is_reproducible() ? length(A, measured) : size.norm.value(),
+                   size.backward_error.value};
     } else {
         A.multiply(x, r, -1);
         add_scaled(device, 1, b, r);
-        quality.residual = length(r).value();
-        quality.backward_error = quality.residual / length(b).value();  // with no entries to tell more from
+        quality.residual = length(A, r);
+        quality.backward_error = quality.residual / length(A, b);  // with no entries to tell more from
     }
     quality.working_residual = quality.residual;
     if (weights && std::isfinite(quality.residual)) quality.residual = equations.norm_of(r);
@@ -51,7 +54,7 @@ void run_cycles(const Equations& equations, std::span<double> x, std::span<doubl
         Quality quality = true_residual(equations, x, cycles.residual);
         if (!cycles.system.is_as_given() && std::isfinite(quality.residual)) {
             cycles.system.to_working(cycles.residual, method.residual());
-            quality.working_residual = A.comm().merged(norm<double>(device, method.residual())).value();
+            quality.working_residual = length(A, method.residual());
         }
         return quality;
     };
@@ -74,6 +77,8 @@ void run_cycles(const Equations& equations, std::span<double> x, std::span<doubl
         now = verify();
         x_is_best = stopping.observe(now, cycle);
         recorder.recomputed(stopping.iterations(), now.residual);
+        if (x_is_best && recorder.on_best_iterate && stopping.go_on())
+            recorder.on_best_iterate(x, recorder.history());
     }
     if (!x_is_best) copy(device, spare, x);
 }

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "solver/comm/link.hpp"
+#include "solver/krylov/sums.hpp"
+
 namespace krylith {
 namespace {
 
@@ -56,20 +59,24 @@ StepReport ShortRecurrence::iterate(CycleGoal goal, const StepObserver& on_step)
 
 std::span<const double> ShortRecurrence::preconditioned(std::span<const double> x) {
     if (M_ == nullptr) return x;
-    M_->apply(x, preconditioned_);
+    in_phase(A_.comm(), Phase::preconditioner, [&] { M_->apply(x, preconditioned_); });
     return preconditioned_;
+}
+
+void ShortRecurrence::multiply(std::span<const double> x, std::span<double> y) {
+    in_phase(A_.comm(), Phase::matvec, [&] { A_.multiply(x, y, scale_); });
 }
 
 TwoDots ShortRecurrence::global_dots(std::span<const double> x, std::span<const double> y,
                                      std::span<const double> z) {
-    return summed(dots(A_.device(), x, y, z));
+    return A_.device().is_reproducible() ? exactly(x, y, z) : summed(dots(A_.device(), x, y, z));
 }
 
 // The best correction is never written over, which keeps it at no cost in traffic.
 TwoDots ShortRecurrence::advance(const Move& move, std::span<const double> w) {
     const int from = std::exchange(newest_, 1 - best_);
-    const TwoDots found =
-        summed(take_move(A_.device(), move, corrections_[from], corrections_[newest_], r_, w));
+    TwoDots found = summed(take_move(A_.device(), move, corrections_[from], corrections_[newest_], r_, w));
+    if (A_.device().is_reproducible()) found = exactly(r_, r_, w);
     estimate_ = std::sqrt(found.first);
     if (estimate_ < least_estimate_) {
         least_estimate_ = estimate_;
@@ -78,10 +85,15 @@ TwoDots ShortRecurrence::advance(const Move& move, std::span<const double> w) {
     return found;
 }
 
+TwoDots ShortRecurrence::exactly(std::span<const double> x, std::span<const double> y,
+                                 std::span<const double> z) {
+    return {exact_dot(A_, x, y), exact_dot(A_, x, z)};
+}
+
 // A request to stop travels with the sums, so that every rank ends the cycle at the same step.
 TwoDots ShortRecurrence::summed(TwoDots mine) {
     std::array sums{mine.first, mine.second, stop_here_ ? 1.0 : 0.0};
-    A_.comm().sum_each_unchecked<double>(sums);
+    Reduction::on_host(A_.comm(), Reduction::sum, sums);
     stop_anywhere_ = sums[2] > 0;
     return {sums[0], sums[1]};
 }

@@ -34,7 +34,7 @@ protected:
 
     // M x, valid until the next call.
     std::span<const double> preconditioned(std::span<const double> x);
-    void multiply(std::span<const double> x, std::span<double> y) { A_.multiply(x, y, scale_); }
+    void multiply(std::span<const double> x, std::span<double> y);
     // x.y and x.z over all ranks.
     TwoDots global_dots(std::span<const double> x, std::span<const double> y, std::span<const double> z);
     // Moves the correction and the residual r, and returns r.r and r.w over all ranks.
@@ -42,6 +42,7 @@ protected:
 
 private:
     TwoDots summed(TwoDots mine);
+    TwoDots exactly(std::span<const double> x, std::span<const double> y, std::span<const double> z);
 
     Operator<double> A_;
     Preconditioner<double>* M_;

@@ -35,7 +35,7 @@ std::vector<Choice> choices_for(const CheckedMatrix& A, const Diagonal& diagonal
         return choices;
     }
 
-    if (strong && diagonal.is_diffusive && A.matrix.rows().total() >= 5000)
+    if (strong && diagonal.is_diffusive && !options.reproducible && A.matrix.rows().total() >= 5000)
         add_multigrid("the matrix is large and looks like transport");
 
     // An exact LU is the surest choice, and the fastest while it costs no more than a few hundred
@@ -48,10 +48,21 @@ std::vector<Choice> choices_for(const CheckedMatrix& A, const Diagonal& diagonal
         cheap_lu.is_probe = true;
     }
 
+    const auto add_costly_lu = [&](const char* reason) {
+        if (can_gather && entries <= 5e7) add(Precond::lu, matching_later, reason).most_flops = 1e12;
+    };
+    if (options.reproducible) {
+        const Precond diagonal_blocks = A.block_size > 1 ? Precond::block_jacobi : Precond::jacobi;
+        if (strong)
+            add(diagonal_blocks, false, "an exact LU would be slow, and nothing between is reproducible");
+        add_costly_lu("nothing weaker that is reproducible will do");
+        add(diagonal_blocks, false, "nothing stronger that is reproducible can be afforded");
+        return choices;
+    }
+
     add(Precond::ilu0, !strong, "an exact LU would be slow");
     if (!cg) add(Precond::ilut, matching_later, "it keeps more fill");
-    if (can_gather && entries <= 5e7)
-        add(Precond::lu, matching_later, "incomplete factors failed").most_flops = 1e12;
+    add_costly_lu("incomplete factors failed");
     if (cg) {
         if (choices.back().precond == Precond::lu) add(Precond::ilu0, false, "nothing stronger suits cg");
         return choices;

@@ -28,7 +28,7 @@ bool needs_scaling(const Diagonal& diagonal, Precond precond) {
 }
 
 bool needs_graph_partition(const Matrix& A, Precond precond, const Options& options) {
-    if (A.comm().size() == 1 || options.partition == Partitioning::rows) return false;
+    if (A.comm().size() == 1 || options.reproducible || options.partition == Partitioning::rows) return false;
     if (options.partition == Partitioning::graph) return true;
     if (precond == Precond::lu || gathered_size(A) > std::min(options.gather_limit, 50'000'000)) return false;
     // Subdomains should not cut strong couplings, and in a small matrix finding such ones costs little.

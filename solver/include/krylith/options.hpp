@@ -10,6 +10,7 @@ enum class Method { gmres, cg, bicgstab };
 enum class Precond { automatic, none, jacobi, block_jacobi, ilu0, ilut, amg, lu };
 enum class Partitioning { automatic, rows, graph };
 enum class Precision { automatic, double_only, mixed };
+enum class Transport { automatic, staged, mpi, nccl };
 
 // What a solver keeps when the matrix's values change.
 enum class Reuse {
@@ -38,7 +39,9 @@ struct Options {
     int gather_limit = 200'000'000;           // entries
     double lu_memory = 8;                     // GB
     std::optional<bool> estimate_error = {};  // on where it is cheap, unless set
-    std::string save_failure = {};            // an HDF5 file for a system that is not solved
+    bool reproducible = false;
+    Transport transport = Transport::automatic;
+    std::string save_failure = {};  // an HDF5 file for a system that is not solved
 };
 
 }  // namespace krylith

@@ -60,10 +60,7 @@ template <class T>
 class Multigrid : public Preconditioner<double> {
 public:
     Multigrid(const DistributedMatrix<double>& A, double largest, int block_size) : device_(A.device()) {
-        const auto splits_a_node = [&](GlobalIndex start) { return start % block_size != 0; };
-        node_size_ = block_size > largest_node || std::ranges::any_of(A.rows().starts(), splits_a_node)
-                         ? 1
-                         : block_size;
+        node_size_ = block_size > largest_node || A.rows().splits_blocks_of(block_size) ? 1 : block_size;
         levels_.emplace_back(finest(A, largest));
         for (auto entries = static_cast<double>(A.total_entries()); coarsen(levels_.back());) {
             entries += static_cast<double>(levels_.back().A.total_entries());
