@@ -51,6 +51,7 @@ krylith_add_layer(krylith_drivers
     bench/sequence.cpp
     bench/timing.cpp
     cli/batch.cpp
+    cli/checkpointing.cpp
     cli/cli.cpp
     cli/command_line.cpp
     cli/common.cpp

@@ -1,6 +1,7 @@
 krylith_add_layer(krylith_io
     assembly.cpp
     binsparse.cpp
+    checkpoint.cpp
     files.cpp
     formats.cpp
     fortran_format.cpp

@@ -4,7 +4,7 @@
 
 #include "io/files.hpp"
 
-// Krylith's HDF5 layout, and the sparse layouts of AnnData, h5sparse and MATLAB v7.3.
+// Krylith's HDF5 layout, and the sparse layouts of AnnData, Binsparse, h5sparse and MATLAB v7.3.
 // `object` is a path within the file, or empty to take what the file holds.
 namespace krylith::io {
 
@@ -18,6 +18,12 @@ Contents read_hdf5(const Communicator& comm, const std::string& path, const std:
 Vectors read_hdf5_vectors(const Communicator& comm, const std::string& path, const std::string& object,
                           Role role, GlobalIndex matrix_rows = 0);
 
-void write_hdf5(const Communicator& comm, const std::string& path, const Contents& contents);
+// Of the file as a whole.
+struct Attribute {
+    const char* name;
+    std::vector<double> values;
+};
+void write_hdf5(const Communicator& comm, const std::string& path, const Contents& contents,
+                std::span<const Attribute> attributes = {});
 
 }  // namespace krylith::io

@@ -66,13 +66,16 @@ void add_dataset(const Place& place, hid_t group, const char* name, hid_t type,
     place.own(H5Dcreate2(group, name, type, space_of(place, shape), H5P_DEFAULT, creation, H5P_DEFAULT));
 }
 
-void lay_out(const Place& place, const std::string& path, const Contents& contents, GlobalIndex entries) {
+void lay_out(const Place& place, const std::string& path, const Contents& contents, GlobalIndex entries,
+             std::span<const Attribute> attributes) {
     // The oldest form that has checksums on its metadata.
     const Handle access = place.own(H5Pcreate(H5P_FILE_ACCESS));
     place.check(H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V18));
     Handle file = place.own(
         H5Fcreate(path.c_str(), H5F_ACC_TRUNC, creation_properties(place, H5P_FILE_CREATE), access));
     add_attribute(place, file, "krylith_format", H5T_NATIVE_INT64, {}, &hdf5::format_version);
+    for (const auto& [name, values] : attributes)
+        add_attribute(place, file, name, H5T_NATIVE_DOUBLE, {std::ssize(values)}, values.data());
     if (contents.A) {
         const std::array shape{contents.A->partition.total(), contents.A->columns};
         const Handle group = place.own(
@@ -92,11 +95,12 @@ void lay_out(const Place& place, const std::string& path, const Contents& conten
     place.check(H5Fclose(file.release()));
 }
 
-GlobalIndex most_bytes(const Contents& contents, GlobalIndex entries) {
+GlobalIndex most_bytes(const Contents& contents, GlobalIndex entries, std::span<const Attribute> attributes) {
     constexpr GlobalIndex description_bytes = 16384, value_bytes = 8;
     GlobalIndex values = contents.A ? contents.A->partition.total() + 1 + 2 * entries : 0;
     for (const auto& [name, vectors] : vectors_in(contents))
         values += vectors.partition.total() * vectors.count;
+    for (const Attribute& attribute : attributes) values += std::ssize(attribute.values);
     return description_bytes + values * value_bytes;
 }
 
@@ -130,7 +134,8 @@ void write_vectors(const Communicator& writers, hid_t file, const Place& place, 
 
 }  // namespace
 
-void write_hdf5(const Communicator& comm, const std::string& path, const Contents& contents) {
+void write_hdf5(const Communicator& comm, const std::string& path, const Contents& contents,
+                std::span<const Attribute> attributes) {
     const hdf5::QuietErrors quiet;
     comm.collectively([&] {
         const Place place{.file = path, .writing = true};
@@ -141,8 +146,9 @@ void write_hdf5(const Communicator& comm, const std::string& path, const Content
             throw machine_error("{}: HDF5 cannot be written to a pipe or a device; name a file", path);
         const std::string& temporary = output.temporary_path();
         if (comm.is_root()) {
-            reserve_space(place, temporary, most_bytes(contents, entries));
-            lay_out(place, temporary, contents, entries);  // Empties the file, which gives the space back.
+            reserve_space(place, temporary, most_bytes(contents, entries, attributes));
+            // This empties the file, which gives the space back.
+            lay_out(place, temporary, contents, entries, attributes);
             reserve_space(place, temporary, static_cast<GlobalIndex>(std::filesystem::file_size(temporary)));
         }
 

@@ -4,7 +4,7 @@
 
 namespace krylith {
 
-// For reports only: no decision reads a clock.
+// Nothing that a result depends on reads a clock.
 class Stopwatch {
 public:
     double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }

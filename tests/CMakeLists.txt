@@ -12,6 +12,9 @@ target_compile_options(krylith_test_support PUBLIC -O0)
 set(KRYLITH_TEST_ENVIRONMENT
     OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
     PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe ASAN_OPTIONS=detect_leaks=0)
+if(KRYLITH_SANITIZE)
+    list(APPEND KRYLITH_TEST_ENVIRONMENT KRYLITH_SANITIZED=1)
+endif()
 
 # krylith_add_test(name SOURCES ... LIBRARIES ... RANKS 1 2 ...): one program, run on each rank count.
 function(krylith_add_test name)

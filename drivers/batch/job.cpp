@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "drivers/batch/printable.hpp"
+#include "drivers/cli/common.hpp"
 #include "drivers/cli/solve.hpp"
 #include "solver/errors.hpp"
 #include "solver/stopwatch.hpp"
@@ -89,6 +90,8 @@ Verdict run_job(const cli::Context& context, const cli::BatchRequest& batch,
     Verdict verdict;
     try {
         verdict = context.comm.collectively([&] { return attempt(quiet, batch, words); });
+    } catch (const DeviceFault& fault) {
+        cli::end_job(context.comm, fault);
     } catch (const Error& error) {
         verdict = batch::verdict_of(error);
         // Such a name is fine if the file has it too, so only a failure is blamed on it.

@@ -9,6 +9,7 @@
 #include "io/output_file.hpp"
 #include "kernels/hardware.hpp"
 #include "solver/comm/placement.hpp"
+#include "solver/comm/transport.hpp"
 #include "solver/errors.hpp"
 #include "solver/matrix/structure.hpp"
 
@@ -135,7 +136,8 @@ void run(const Communicator& comm, const Request& request, std::ostream& out) {
         if (!request.csv.empty()) io::require_writable_path(comm, request.csv);
         const Device device =
             choose_device(comm, request.options.device, std::numeric_limits<GlobalIndex>::max());
-        Table table({comm, device, request}, out);
+        const Communicator connected = connect(comm, device, request.options.transport);
+        Table table({connected, device, request}, out);
         for (const Benchmark* benchmark : chosen)
             if (!benchmark->needs_problem) table.add(*benchmark, "", nullptr);
         if (std::ranges::none_of(chosen, &Benchmark::needs_problem)) return;

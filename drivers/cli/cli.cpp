@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "drivers/cli/commands.hpp"
+#include "drivers/cli/common.hpp"
 #include "solver/errors.hpp"
 
 namespace krylith::cli {
@@ -33,6 +33,8 @@ int run(const Communicator& comm, std::span<const std::string> args, std::ostrea
             if (comm.is_root() && !out.flush()) throw machine_error("cannot write to the standard output");
             return status;
         });
+    } catch (const DeviceFault& fault) {
+        end_job(comm, fault);
     } catch (const Error& error) {
         context.out.flush();
         context.err << fmt::format("krylith: {}\n", error.what()) << std::flush;

@@ -116,15 +116,20 @@ void describe_solve(CLI::App& command, SolveRequest& solve) {
     add_name(command, "--report", solve.report, "Write a JSON report");
     command.add_flag("--validate", solve.validate, "Check the residual and the solution with Eigen");
     add_name(command, "--reference", solve.reference, "Compare with a stored solution");
-    const auto set_tolerance = [&solve](const std::string& text) {
-        Options parsed;  // spelt and bounded as any other tolerance
-        set_option(*std::ranges::find(option_table(), "rtol", &OptionSpec::name), parsed, text,
-                   "--reference-tol");
-        solve.reference_tol = parsed.rtol;
+    const auto add_number = [&](const char* flag, double& number, const char* type, const char* help) {
+        const auto set = [&number, flag](const std::string& text) {
+            Options parsed;  // spelt and bounded as a tolerance is
+            set_option(*std::ranges::find(option_table(), "rtol", &OptionSpec::name), parsed, text, flag);
+            number = parsed.rtol;
+        };
+        const std::string described = fmt::format("{} (default: {})", help, number);
+        return command.add_option(flag, described)->type_name(type)->each(set);
     };
-    const std::string help =
-        fmt::format("The relative 2-norm difference allowed (default: {})", solve.reference_tol);
-    command.add_option("--reference-tol", help)->type_name("number")->each(set_tolerance);
+    add_number("--reference-tol", solve.reference_tol, "number", "The relative 2-norm difference allowed");
+    CLI::Option* checkpoint = add_name(command, "--checkpoint", solve.checkpoint,
+                                       "Save progress here, and resume from it if it exists");
+    add_number("--checkpoint-every", solve.checkpoint_every, "SECONDS", "How often to save")
+        ->needs(checkpoint);
     command.add_flag("--progress", solve.progress,
                      "Show the progress line without a terminal, as under mpirun");
     add_solver_options(command, solve.options);
@@ -245,9 +250,10 @@ Request parse_command_line(std::span<const std::string> args) {
     add_name(generating, "-o,--output", generate.output, "An .h5 gets A and b, an .mtx A alone")->required();
 
     DevicesRequest devices;
-    add_command(app, "devices", "Show the hardware, and which rank gets which GPU",
-                "Example:\n  mpirun -np 4 krylith devices", devices, chosen)
-        .add_flag("--json", devices.json, "Print JSON");
+    CLI::App& listing = add_command(app, "devices", "Show the hardware, and which rank gets which GPU",
+                                    "Example:\n  mpirun -np 4 krylith devices --check", devices, chosen);
+    listing.add_flag("--check", devices.check, "Try an exchange between the ranks on each transport");
+    listing.add_flag("--json", devices.json, "Print JSON");
 
     bench::Request bench;
     describe_bench(

@@ -42,9 +42,10 @@ struct MatrixSource {
 
 struct SolveRequest {
     MatrixSource matrix;
-    std::string rhs, x0, reference, output, report;
+    std::string rhs, x0, reference, output, report, checkpoint;
     Options options;
     double reference_tol = 1e-6;
+    double checkpoint_every = 600;  // seconds
     bool validate = false;
     bool progress = false;  // even if the errors do not go to a terminal
 };
@@ -73,6 +74,7 @@ struct GenerateRequest {
 };
 
 struct DevicesRequest {
+    bool check = false;
     bool json = false;
 };
 

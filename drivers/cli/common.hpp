@@ -22,6 +22,9 @@ void require_different_files(const Communicator& comm, const std::string& output
 // Writes, and says what went into the file and what its format left out. Collective.
 void write_and_tell(const Context& context, const std::string& path, const io::Contents& contents);
 
+// For a fault on this rank's GPU, which the others cannot be told of.
+[[noreturn]] void end_job(const Communicator& comm, const DeviceFault& fault);
+
 // One line of a two-column listing.
 void print_row(std::ostream& out, std::string_view label, std::string_view text);
 

@@ -1,8 +1,12 @@
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include "drivers/cli/common.hpp"
 #include "drivers/cli/json.hpp"
+#include "solver/comm/transport.hpp"
 #include "solver/errors.hpp"
+#include "solver/option_table.hpp"
 
 namespace krylith::cli {
 namespace {
@@ -66,6 +70,38 @@ void print(std::ostream& out, const Hardware& hardware) {
         print_row(out, fmt::format("  rank {}", rank),
                   fmt::format("{}, {}, {}", place.node, counted(hardware.threads[rank], "thread"), gpu));
     }
+    for (const auto& [name, verdict, detail] : hardware.transports)
+        print_row(out, "transport " + name,
+                  detail.empty() ? verdict : fmt::format("{}: {}", verdict, detail));
+}
+
+TransportCheck check(const Communicator& comm, const Device& device, Transport transport,
+                     bool ranks_share_gpu) {
+    const char* name = name_of(transport);
+    if (comm.size() == 1) return {name, "unavailable", "one rank exchanges nothing; run this under mpirun"};
+    if (!device.is_gpu() && transport != Transport::mpi)
+        return {name, "unavailable", "not every rank has a GPU"};
+    if (const std::string why = device.is_gpu() ? why_unavailable(comm, transport) : ""; !why.empty())
+        return {name, "unavailable", why};
+    try {
+        comm.collectively([&] { try_exchange(connect(comm, device, transport), device); });
+        return {name, "works", device.is_gpu() ? "" : "between host arrays"};
+    } catch (const Error& error) {
+        if (transport == Transport::nccl && ranks_share_gpu)
+            return {name, "unavailable", "ranks share a GPU"};
+        return {name, "failed", error.what()};
+    }
+}
+
+std::vector<TransportCheck> check_transports(const Communicator& comm, std::span<const RankPlace> places) {
+    const bool gpus = std::ranges::all_of(places, [](const RankPlace& place) { return place.gpu >= 0; });
+    const bool shared =
+        std::ranges::any_of(places, [](const RankPlace& place) { return place.ranks_on_gpu > 1; });
+    const Device device = choose_device(comm, gpus ? DeviceKind::gpu : DeviceKind::cpu, 0);
+    std::vector<TransportCheck> checks;
+    for (const Transport transport : {Transport::staged, Transport::mpi, Transport::nccl})
+        checks.push_back(check(comm, device, transport, shared));
+    return checks;
 }
 
 }  // namespace
@@ -75,7 +111,11 @@ int execute(const Context& context, const DevicesRequest& request) {
     Hardware hardware{.cuda_aware_mpi = mpi_is_cuda_aware(),
                       .places = place_ranks(comm),
                       .threads = comm.all_gather(threads_for_rank(comm))};
-    if (!comm.is_root()) return exit_success;
+    if (request.check) hardware.transports = check_transports(comm, hardware.places);
+    const int status = std::ranges::count(hardware.transports, "failed", &TransportCheck::verdict) > 0
+                           ? exit_machine_failed
+                           : exit_success;
+    if (!comm.is_root()) return status;
     hardware.cpu = describe_cpu();
     hardware.survey = survey_gpus();
     for (const GpuInfo& gpu : hardware.survey.gpus) hardware.kernels.push_back(kernel_occupancy(gpu.ordinal));
@@ -83,7 +123,7 @@ int execute(const Context& context, const DevicesRequest& request) {
         context.out << to_json(hardware);
     else
         print(context.out, hardware);
-    return exit_success;
+    return status;
 }
 
 }  // namespace krylith::cli

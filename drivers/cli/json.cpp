@@ -129,13 +129,27 @@ std::string to_json(const SolveRequest& request, const SolveReport& report) {
     json["ranks_share_gpu"] = report.ranks_share_gpu;
     json["transport"] = report.transport;
     json["peak_device_bytes"] = report.peak_device_bytes;
-    json["resumed_from_iteration"] = 0;
+    json["resumed_from_iteration"] = report.resumed_from_iteration;
     json["options"] = options_in_force(request.options, report.block_size);
     json["seconds"] = {{"read", report.seconds.read},
                        {"setup", report.seconds.setup},
                        {"solve", report.seconds.solve},
                        {"check", report.seconds.check},
                        {"write", report.seconds.write}};
+    decltype(Spending::seconds) mean{};
+    for (const Spending& rank : report.spending) {
+        Json& mine = json["per_rank"].emplace_back();
+        for (std::size_t phase = 0; phase < phase_names.size(); ++phase) {
+            mine["seconds"][phase_names[phase]] = rank.seconds[phase];
+            mean[phase] += rank.seconds[phase] / report.ranks;
+        }
+        mine["halo_exchanges"] = rank.exchanges;
+        mine["messages"] = rank.messages;
+        mine["bytes"] = rank.bytes;
+        mine["reductions"] = rank.reductions;
+    }
+    for (std::size_t phase = 0; phase < phase_names.size(); ++phase)
+        json["phases"][phase_names[phase]] = mean[phase];
     add_outcome(json, report.worst());
     if (!report.why_no_direct_solve.empty())
         json["validation"]["why_no_difference"] = report.why_no_direct_solve;
@@ -192,6 +206,8 @@ std::string to_json(const Hardware& hardware) {
         json["gpus"].push_back(gpu_json(hardware.survey.gpus[g], hardware.kernels[g]));
     if (hardware.survey.gpus.empty()) json["why_no_gpu"] = hardware.survey.why_none;
     json["cuda_aware_mpi"] = hardware.cuda_aware_mpi;
+    for (const auto& [name, verdict, detail] : hardware.transports)
+        json["transports"][name] = {{"verdict", verdict}, {"detail", detail}};
     for (std::size_t rank = 0; rank < hardware.places.size(); ++rank) {
         const RankPlace& place = hardware.places[rank];
         json["ranks"].push_back({{"rank", rank},

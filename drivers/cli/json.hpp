@@ -21,6 +21,10 @@ struct Inspection {
     std::string device;
 };
 
+struct TransportCheck {
+    std::string name, verdict, detail;  // "works", "unavailable" or "failed"
+};
+
 // The CPU and the GPUs are those of the root's node.
 struct Hardware {
     CpuInfo cpu;
@@ -29,6 +33,7 @@ struct Hardware {
     bool cuda_aware_mpi = false;
     std::vector<RankPlace> places;
     std::vector<int> threads;  // for each rank
+    std::vector<TransportCheck> transports;
 };
 
 std::string to_json(const SolveRequest& request, const SolveReport& report);

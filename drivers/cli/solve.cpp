@@ -3,15 +3,18 @@
 #include <algorithm>
 #include <cmath>
 
+#include "drivers/cli/checkpointing.hpp"
 #include "drivers/cli/common.hpp"
 #include "drivers/cli/json.hpp"
 #include "drivers/cli/progress.hpp"
 #include "io/output_file.hpp"
 #include "kernels/hardware.hpp"
 #include "solver/comm/placement.hpp"
+#include "solver/comm/transport.hpp"
 #include "solver/errors.hpp"
 #include "solver/linear_solver.hpp"
 #include "solver/matrix/structure.hpp"
+#include "solver/option_table.hpp"
 #include "solver/reference/reference.hpp"
 #include "solver/stopwatch.hpp"
 
@@ -34,7 +37,8 @@ void check_outputs(const Communicator& comm, SolveRequest request) {
             if (output->name != &request.output || other->name != &request.x0)
                 require_different_files(comm, *output->name, *other->name, other->what);
     if (!request.output.empty()) io::require_writable(comm, request.output);
-    if (!request.report.empty()) io::require_writable_path(comm, request.report);
+    for (const std::string& path : {request.report, request.checkpoint})
+        if (!path.empty()) io::require_writable_path(comm, path);
 }
 
 int threads_in(const Context& context) {
@@ -120,7 +124,6 @@ void describe_placement(const Context& context, const Device& device, SolveRepor
     const Communicator& comm = context.comm;
     report.ranks = comm.size();
     report.threads = device.threads();
-    report.transport = transport_name(comm, device);
     report.peak_device_bytes = comm.max<std::uint64_t>(device.peak_bytes());
     if (!device.is_gpu()) return;
     const RankPlace place = (context.share ? *context.share : share_of_node(comm)).place;
@@ -131,7 +134,12 @@ void describe_placement(const Context& context, const Device& device, SolveRepor
 void solve_each(const Context& context, const SolveRequest& request, const Device& device, Inputs& inputs,
                 SolveReport& report) {
     const Stopwatch total;
+    Checkpointing checkpointing(context, request, inputs.A, inputs.b, inputs.x, device.threads());
+    report.resumed_from_iteration = checkpointing.resumed_from_iteration();
     LinearSolver solver(context.comm, device, inputs.A, request.options);
+    report.transport = transport_name(solver.comm(), device);
+    Profile& profile = solver.comm().link()->profile;
+    if (!request.report.empty()) profile.enable(device);
     report.block_size = solver.block_size();
     if (!request.validate) inputs.A = {};  // the solver has its own copy
 
@@ -147,11 +155,17 @@ void solve_each(const Context& context, const SolveRequest& request, const Devic
             line.show(k, inputs.b.count, progress);
             return !stopping();
         };
-        report.columns.push_back({solver.solve(inputs.b[k], inputs.x[k], monitor)});
+        report.columns.push_back(
+            {solver.solve(inputs.b[k], inputs.x[k], monitor, checkpointing.terms(k, device))});
+        checkpointing.conclude(k, report.columns.back().result);
     }
+    report.spending = context.comm.gather<Spending>({&profile.spent, 1});
     // All else is set-up, such as moving on to a stronger preconditioner in the middle of a solve.
     for (const Outcome& column : report.columns) report.seconds.solve += column.result.solve_seconds;
     report.seconds.setup = total.seconds() - report.seconds.solve;
+    const Stopwatch writing;
+    checkpointing.save();
+    report.seconds.write = writing.seconds();
 }
 
 void validate(const Communicator& comm, const Options& options, const Inputs& inputs, SolveReport& report) {
@@ -194,9 +208,10 @@ void check_solutions(const Communicator& comm, const SolveRequest& request, cons
 
 std::vector<FileArgument> files_of(SolveRequest& request) {
     std::vector<FileArgument> files{
-        {&request.matrix.file, "the matrix"},    {&request.rhs, "the right-hand side"},
-        {&request.x0, "the initial guess"},      {&request.reference, "the reference"},
-        {&request.output, "the solution", true}, {&request.report, "the report", true}};
+        {&request.matrix.file, "the matrix"},         {&request.rhs, "the right-hand side"},
+        {&request.x0, "the initial guess"},           {&request.reference, "the reference"},
+        {&request.output, "the solution", true},      {&request.report, "the report", true},
+        {&request.checkpoint, "the checkpoint", true}};
     std::erase_if(files, [](const FileArgument& file) { return file.name->empty(); });
     return files;
 }
@@ -204,6 +219,10 @@ std::vector<FileArgument> files_of(SolveRequest& request) {
 SolveReport solve(const Context& context, const SolveRequest& request) {
     const Communicator& comm = context.comm;
     check_outputs(comm, request);
+    check_options(request.options);
+    // A scheduler's warning may come at any stage, and must not kill a job that can resume.
+    std::optional<SignalTrap> trap;
+    if (!request.checkpoint.empty()) trap.emplace();
     // A missing GPU should not cost the time to read a large file first.
     std::optional<Device> device;
     if (request.options.device == DeviceKind::gpu) device = device_in(context, DeviceKind::gpu, 0);
@@ -215,7 +234,7 @@ SolveReport solve(const Context& context, const SolveRequest& request) {
     report.entries = comm.sum<GlobalIndex>(inputs.A.entries());
     report.seconds.read = reading.seconds();
 
-    if (!device) device = device_in(context, request.options.device, report.rows);
+    if (!device) device = device_in(context, device_kind(comm, request.options, report.rows), report.rows);
     solve_each(context, request, *device, inputs, report);
     describe_placement(context, *device, report);
 
@@ -225,7 +244,7 @@ SolveReport solve(const Context& context, const SolveRequest& request) {
 
     const Stopwatch writing;
     if (!request.output.empty()) io::write_contents(comm, request.output, {.x = std::move(inputs.x)});
-    report.seconds.write = writing.seconds();
+    report.seconds.write += writing.seconds();
     if (!request.report.empty())
         io::write_text(comm, request.report, comm.is_root() ? to_json(request, report) : "");
     return report;

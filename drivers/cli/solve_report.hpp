@@ -7,6 +7,7 @@
 #include <krylith/result.hpp>
 
 #include "drivers/cli/commands.hpp"
+#include "solver/comm/profile.hpp"
 
 namespace krylith::cli {
 
@@ -49,6 +50,8 @@ struct SolveReport {
     std::optional<std::string> gpu;  // its name, if the solve ran on one
     bool ranks_share_gpu = false;
     std::string transport;
+    std::vector<Spending> spending;  // each rank's, on the root
+    int resumed_from_iteration = 0;
     std::size_t peak_device_bytes = 0;
     std::string why_no_direct_solve;
     struct Seconds {

@@ -48,7 +48,7 @@ Options in_force(const Communicator& comm, Options options, const std::string& f
 
 Device device_for(const Communicator& comm, const Layout& layout, const Options& options, GlobalIndex rows) {
     require_same(comm, layout.on_gpu, "on_gpu");
-    if (!layout.on_gpu) return choose_device(comm, options, rows);
+    if (!layout.on_gpu) return choose_device(comm, device_kind(comm, options, rows), rows);
     if (options.device == DeviceKind::cpu)
         throw input_error("the option device is cpu, but the arrays are on a GPU");
     const int threads = threads_for_rank(comm);

@@ -68,6 +68,12 @@ NodeShare share_of_node(const Communicator& everyone) {
     return {threads_for_rank(everyone), place_ranks(everyone)[everyone.rank()]};
 }
 
+DeviceKind device_kind(const Communicator& comm, const Options& options, GlobalIndex rows) {
+    if (!options.reproducible || options.device != DeviceKind::automatic) return options.device;
+    return rows >= gpu_crossover_rows && !comm.any(survey_gpus().gpus.empty()) ? DeviceKind::gpu
+                                                                               : DeviceKind::cpu;
+}
+
 Device choose_device(const Communicator& comm, DeviceKind kind, GlobalIndex rows) {
     return comm.collectively([&] {
         // Not share_of_node, which starts the GPU driver even for a small solve.

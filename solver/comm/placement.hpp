@@ -30,6 +30,9 @@ std::vector<RankPlace> place_ranks(const Communicator& comm);
 // The automatic choice: whether every rank has a GPU and a system of `rows` gains by it.
 bool would_use_gpu(const Communicator& comm, GlobalIndex rows);
 
+// The option, or what it comes to where the number of ranks may not decide.
+DeviceKind device_kind(const Communicator& comm, const Options& options, GlobalIndex rows);
+
 // Asking for a GPU where there is none is a machine error.
 Device choose_device(const Communicator& comm, DeviceKind kind, GlobalIndex rows);
 

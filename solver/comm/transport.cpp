@@ -75,9 +75,8 @@ Communicator connect(const Communicator& comm, const Device& device, Transport t
             return connect_by(comm, device, next);
         } catch (const Error& error) {
             if (transport != Transport::automatic)
-                throw machine_error(
-                    "transport {} cannot be used: {}; 'krylith devices --check' shows which can",
-                    name_of(next), error.what());
+                throw machine_error("transport {} cannot be used: {}; see 'krylith devices --check'",
+                                    name_of(next), error.what());
         }
     }
     return linked(comm, Transport::staged);

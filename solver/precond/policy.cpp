@@ -15,8 +15,13 @@ std::vector<Choice> choices_for(const CheckedMatrix& A, const Diagonal& diagonal
     };
     std::vector<Choice> choices;
     const auto add = [&](Precond precond, bool matching, const char* reason) -> Choice& {
-        return choices.emplace_back(
-            Choice{precond, reason, matching && can_match(precond), options.restart, options.fill});
+        Choice& added = choices.emplace_back();
+        added.precond = precond;
+        added.reason = reason;
+        added.matching = matching && can_match(precond);
+        added.restart = options.restart;
+        added.fill = options.fill;
+        return added;
     };
 
     // Single precision cannot tell a weak coupling from rounding where the coefficients jump by much.

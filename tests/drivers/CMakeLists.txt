@@ -3,6 +3,7 @@ add_subdirectory(cpp)
 krylith_add_test(drivers_test RANKS 1 2 3 4 LIBRARIES krylith_drivers nlohmann_json::nlohmann_json SOURCES
     batch_test.cpp
     bench_test.cpp
+    cluster_test.cpp
     commands_test.cpp
     problems_test.cpp
     program.cpp
@@ -46,8 +47,9 @@ endforeach()
 find_package(Python3 3.10 QUIET COMPONENTS Interpreter)
 if(Python3_FOUND)
     add_test(NAME program.batch COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/batch_processes.py)
-    set_tests_properties(program.batch PROPERTIES PROCESSORS 4 TIMEOUT 600 ENVIRONMENT
+    add_test(NAME program.cluster COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/cluster_processes.py)
+    set_tests_properties(program.batch program.cluster PROPERTIES PROCESSORS 4 TIMEOUT 600 ENVIRONMENT
         "${KRYLITH_TEST_ENVIRONMENT};KRYLITH_PROGRAM=$<TARGET_FILE:krylith_program>;KRYLITH_MPIEXEC=${MPIEXEC_EXECUTABLE}")
 else()
-    message(STATUS "Krylith: program.batch off, because Python 3.10 or newer was not found")
+    message(STATUS "Krylith: program.batch and program.cluster off, because Python 3.10 or newer was not found")
 endif()

@@ -4,6 +4,9 @@
 #include <fstream>
 #include <sstream>
 
+#include "solver/comm/transport.hpp"
+#include "solver/option_table.hpp"
+
 namespace krylith::test {
 namespace {
 
@@ -15,7 +18,15 @@ std::filesystem::path folder_from(const char* variable, const char* built_in) {
 }  // namespace
 
 const Communicator& world() {
-    static const Communicator comm(MPI_COMM_WORLD);
+    // Never destroyed, since CUDA ends before static objects do.
+    static const Communicator& comm = *new Communicator([] {
+        Communicator plain(MPI_COMM_WORLD);
+        const char* transport = std::getenv("KRYLITH_TEST_TRANSPORT");
+        if (transport == nullptr) return plain;
+        Options options;
+        set_options(options, std::string("transport=") + transport);
+        return connect(plain, Device::gpu(0), options.transport);
+    }());
     return comm;
 }
 

@@ -15,6 +15,7 @@
 // Every test runs on all the ranks that the test program was started with.
 namespace krylith::test {
 
+// Connected by KRYLITH_TEST_TRANSPORT, if that names one; it needs a GPU.
 const Communicator& world();
 
 // A suite that runs once on the CPU and once on the GPU, where it is skipped if there is none:
