@@ -1,6 +1,7 @@
 // Moves each rank's slice of a dataset, through MPI-IO where HDF5 is parallel.
 
 #include <algorithm>
+#include <filesystem>
 #include <functional>
 #include <numeric>
 
@@ -90,7 +91,9 @@ Handle open_together(const Communicator& comm, const std::string& path, const Pl
     if (comm.size() > 1) place.check(H5Pset_fapl_mpio(access, comm.handle(), MPI_INFO_NULL));
     comm.agree();
 #endif
-    return place.own(H5Fopen(path.c_str(), place.writing ? H5F_ACC_RDWR : H5F_ACC_RDONLY, access));
+    // Open MPI cannot open a name of one letter.
+    const std::filesystem::path whole = std::filesystem::path(".") / path;
+    return place.own(H5Fopen(whole.c_str(), place.writing ? H5F_ACC_RDWR : H5F_ACC_RDONLY, access));
 }
 
 template <class T>

@@ -37,6 +37,8 @@ Verdict verdict_of(const cli::SolveRequest& request, const cli::SolveReport& rep
         verdict.message += (verdict.message.empty() ? "" : "; ") + printable(text);
     };
     say(result.explanation);
+    if (report.resumed_from_iteration > 0)
+        say(fmt::format("resumed from iteration {}", report.resumed_from_iteration));
     if (verdict.was_stopped()) return verdict;
     if (const auto& check = worst.eigen_residual; check && !check->passed) {
         if (result.converged()) verdict.status = "failed_validation";

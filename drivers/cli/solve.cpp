@@ -131,8 +131,9 @@ void describe_placement(const Context& context, const Device& device, SolveRepor
     report.gpu = survey_gpus().gpus.at(place.gpu).name;
 }
 
+// Sets the trap if it is not set, and leaves it so: a signal must not cut short the writing of an answer.
 void solve_each(const Context& context, const SolveRequest& request, const Device& device, Inputs& inputs,
-                SolveReport& report) {
+                std::optional<SignalTrap>& trap, SolveReport& report) {
     const Stopwatch total;
     Checkpointing checkpointing(context, request, inputs.A, inputs.b, inputs.x, device.threads());
     report.resumed_from_iteration = checkpointing.resumed_from_iteration();
@@ -143,8 +144,8 @@ void solve_each(const Context& context, const SolveRequest& request, const Devic
     report.block_size = solver.block_size();
     if (!request.validate) inputs.A = {};  // the solver has its own copy
 
-    const SignalTrap trap;
-    const auto stopping = [&] { return context.told_to_stop() || trap.sprung(); };
+    if (!trap) trap.emplace();
+    const auto stopping = [&] { return context.told_to_stop() || trap->sprung(); };
     ProgressLine line(context.err, request.progress);
     for (int k = 0; k < inputs.b.count; ++k) {
         if (k > 0 && context.comm.any(stopping())) {
@@ -235,7 +236,7 @@ SolveReport solve(const Context& context, const SolveRequest& request) {
     report.seconds.read = reading.seconds();
 
     if (!device) device = device_in(context, device_kind(comm, request.options, report.rows), report.rows);
-    solve_each(context, request, *device, inputs, report);
+    solve_each(context, request, *device, inputs, trap, report);
     describe_placement(context, *device, report);
 
     const Stopwatch checking;

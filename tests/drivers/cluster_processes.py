@@ -19,7 +19,8 @@ from batch_processes import ENVIRONMENT, MPIEXEC, PROGRAM
 
 DEVICE = os.environ.get("KRYLITH_TEST_DEVICE", "cpu")
 # Each iteration gains a little, and most of the time goes to saving.
-SLOW = "--problem bratu:40 --precond none --restart 1 --max-iters 100000000 --checkpoint saved --checkpoint-every 0"
+SLOW = "--problem bratu:40 --precond none --restart 1 --max-iters 100000000"
+SLOW += " --checkpoint saved --checkpoint-every 0"
 
 
 class Solve(unittest.TestCase):
@@ -90,7 +91,35 @@ class Solve(unittest.TestCase):
             self.assertEqual(self.report("status"), "interrupted")
             stopped_at = self.report("iterations"), self.report("relative_residual")
             self.finish(self.start(2, SLOW + " --max-iters 0"), 1)
-            self.assertEqual((self.report("resumed_from_iteration"), self.report("relative_residual")), stopped_at)
+            self.assertEqual(
+                (self.report("resumed_from_iteration"), self.report("relative_residual")), stopped_at
+            )
+
+    def test_a_signal_while_reading_waits_for_a_checkpoint(self) -> None:
+        def is_caught() -> bool:
+            masks = [Path(f"/proc/{pid}/status").read_text().split("SigCgt:")[1] for pid in self.pids()]
+            return any(int(mask.split()[0], 16) >> (signal.SIGUSR1 - 1) & 1 for mask in masks)
+
+        job = self.start(1, "--problem bratu:100 --precond none --checkpoint s")
+        while job.poll() is None and not is_caught():
+            time.sleep(0.001)
+        os.kill(self.pids()[0], signal.SIGUSR1)
+        self.finish(job, 1)
+        self.assertEqual(self.report("status"), "interrupted")
+        # In a batch, on other ranks, and under a name of one letter, which MPI-IO has trouble with.
+        (self.folder / "jobs").write_text("--problem bratu:100 --checkpoint s")
+        batch = [MPIEXEC, "-n", "2", PROGRAM, "batch", "jobs"]
+        out = subprocess.check_output(batch, cwd=self.folder, env=ENVIRONMENT, text=True, timeout=120)
+        self.assertIn(f"resumed from iteration {self.report('iterations')}", out)
+
+    def test_a_signal_while_writing_does_not_cost_the_answer(self) -> None:
+        os.mkfifo(self.folder / "x.mtx")
+        job = self.start(1, "--problem diffusive:25 -o x.mtx")  # more than a pipe holds
+        with open(self.folder / "x.mtx") as pipe:
+            os.kill(self.pids()[0], signal.SIGTERM)
+            values = [line for line in pipe if not line.startswith("%")][1:]
+        self.finish(job, 0)
+        self.assertEqual(len(values), 25**3)
 
     def test_a_disk_that_fills_ends_the_job_and_keeps_the_last_checkpoint(self) -> None:
         disk = self.folder / "disk"
