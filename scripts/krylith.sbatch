@@ -16,7 +16,11 @@
 #SBATCH --requeue
 #SBATCH --open-mode=append
 
-most_requeues=20
+# A run that cannot resume would only do the same work again.
+most_requeues=0
+for argument in "$@"; do
+    case $argument in --checkpoint | --checkpoint=* | --resume) most_requeues=20 ;; esac
+done
 
 # mpirun passes the signal on to the ranks, which save and stop. So does srun, where MPI is built for it.
 warned=
