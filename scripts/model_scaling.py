@@ -17,12 +17,15 @@ def main() -> None:
     parser.add_argument("spread", type=Path, help="the report from several")
     parser.add_argument("--latency", type=float, default=10, help="of one message, in microseconds (10)")
     parser.add_argument("--bandwidth", type=float, default=25, help="of each GPU's link, in GB/s (25)")
-    parser.add_argument("--launch", type=float, default=5, help="least time of a product, in microseconds (5)")
+    parser.add_argument("--launch", type=float, default=5, help="of a product at least, in microseconds (5)")
     asked = parser.parse_args()
     alone, spread = (json.loads(path.read_text()) for path in (asked.alone, asked.spread))
     if alone["ranks"] != 1 or spread["ranks"] < 3 or alone["entries"] != spread["entries"]:
         parser.error("give reports of one system: the first from one rank, the second from three or more")
-    if any(len(report["columns"]) != 1 or report["resumed_from_iteration"] or not report["iterations"] for report in (alone, spread)):
+    if any(
+        len(report["columns"]) != 1 or report["resumed_from_iteration"] or not report["iterations"]
+        for report in (alone, spread)
+    ):
         parser.error("give reports of solves with one right-hand side, that iterated and did not resume")
 
     def busiest(count: str) -> float:
@@ -44,7 +47,8 @@ def main() -> None:
     print(f"{'GPUs':>5} {'ms, rows grow':>14} {'efficiency':>11} {'ms, rows fixed':>15} {'efficiency':>11}")
     for gpus in (2**power for power in range(10)):
         weak, strong = seconds(gpus, 1), seconds(gpus, 1 / gpus)
-        print(f"{gpus:5} {1e3 * weak:14.3f} {work / weak:11.0%} {1e3 * strong:15.3f} {work / gpus / strong:11.0%}")
+        print(f"{gpus:5} {1e3 * weak:14.3f} {work / weak:11.0%}", end=" ")
+        print(f"{1e3 * strong:15.3f} {work / gpus / strong:11.0%}")
 
 
 if __name__ == "__main__":
