@@ -30,6 +30,14 @@ public:
         return *this;
     }
 
+    // Another owner of the same values, for those that neither will change.
+    Array shared() const {
+        Array same;
+        same.data_ = data_;
+        same.size_ = size_;
+        return same;
+    }
+
     T* data() { return data_.get(); }
     const T* data() const { return data_.get(); }
     std::size_t size() const { return size_; }
@@ -42,7 +50,7 @@ public:
     const T* end() const { return data() + size_; }
 
 private:
-    std::shared_ptr<T> data_;  // never shared; it holds the deleter
+    std::shared_ptr<T> data_;
     std::size_t size_ = 0;
 };
 

@@ -45,6 +45,8 @@ public:
 
     std::span<T> operator[](int k) { return {view_[k], static_cast<std::size_t>(view_.rows)}; }
 
+    BasisView<T> view() const { return view_; }
+
     // With w and u vectors j and j + 1: sums[2 i] = v_i . w and sums[2 i + 1] = v_i . u, for i to j + 1.
     // Reads j + 2 vectors once. The order of addition is fixed, so the result is repeatable.
     void dots(int j, double* sums);

@@ -40,6 +40,34 @@ private:
     Array<char> workspace_;
     std::shared_ptr<void> matrix_, x_, y_;
 };
+
+// Sliced ELL without its padding: slices of 32 rows, with 16-bit columns counted from a base for each entry
+// number in the slice. A slice whose columns lie further apart keeps their upper halves too.
+template <class T>
+class SlicedProduct {
+public:
+    // Leaves out the rows that `skip`, which may be null, marks.
+    SlicedProduct(const Device& device, CsrView<T> A, const std::uint8_t* skip);
+    void multiply(const ProductTerms<T>& terms) const;
+
+    struct View {
+        Index rows;
+        const Index* row_start;
+        const std::uint8_t* skip;
+        Index *first_base, *base;
+        std::uint8_t* is_wide;
+        std::uint16_t *low, *high;
+        T* value;
+    };
+
+private:
+    Device device_;
+    Array<Index> first_bases_, bases_;
+    Array<std::uint8_t> are_wide_;
+    Array<std::uint16_t> low_, high_;
+    Array<T> values_;
+    View view_{};
+};
 }  // namespace cuda
 
 // A product in two halves, so that the halo can travel during the first. Columns from `owned_columns`
@@ -54,6 +82,10 @@ public:
     void interior(const ProductTerms<T>& terms) const;
     void boundary(const ProductTerms<T>& terms, const T* halo) const;
 
+    // Where it pays, makes a copy that is quicker to multiply by, for the cost of about three products.
+    // A's values must not change afterwards.
+    void pack();
+
 private:
     Device device_;
     CsrView<T> A_;
@@ -61,6 +93,7 @@ private:
     Array<std::uint8_t> needs_halo_;  // empty if no row does
     Array<Index> boundary_rows_;
     std::shared_ptr<cuda::CusparseProduct<T>> cusparse_;
+    std::shared_ptr<cuda::SlicedProduct<T>> sliced_;
 };
 
 // The rows that `skip`, which may be null, does not mark.

@@ -11,6 +11,7 @@ krylith_add_layer(krylith_solver
     krylov/cg.cpp
     krylov/error_estimate.cpp
     krylov/gmres.cpp
+    krylov/mixed_gmres.cpp
     krylov/restarts.cpp
     krylov/short_recurrence.cpp
     krylov/stopping.cpp

@@ -8,7 +8,7 @@
 #include "solver/errors.hpp"
 #include "solver/krylov/bicgstab.hpp"
 #include "solver/krylov/cg.hpp"
-#include "solver/krylov/gmres.hpp"
+#include "solver/krylov/mixed_gmres.hpp"
 #include "solver/option_table.hpp"
 #include "solver/precond/amg/multigrid.hpp"
 #include "solver/precond/block_jacobi.hpp"
@@ -69,14 +69,17 @@ Attempt::Attempt(CheckedMatrix& A, const Diagonal& diagonal, const Choice& choic
     }
     const Operator<double> product = preparation_.system.as_operator(callbacks.multiply);
     const double scale = M_ ? 1 : inverse_scale(largest_);
+    const int restart = usable_restart(choice.restart, matrix.rows().total(), options.max_iters);
     if (options.method == Method::cg)
         method_ = std::make_unique<Cg>(product, M_.get(), scale);
     else if (options.method == Method::bicgstab)
         method_ = std::make_unique<Bicgstab>(product, M_.get(), scale);
+    else if (product.matrix() != nullptr && (!M_ || M_->is_cheap()) &&
+             cycles_in_single_precision(matrix, options))
+        method_ = std::make_unique<MixedGmres>(matrix, M_.get(), restart, inverse_scale(largest_));
     else
         method_ = std::make_unique<Gmres<double>>(
-            product, M_.get(), usable_restart(choice.restart, matrix.rows().total(), options.max_iters),
-            options.flexible.value_or(M_ && !M_->is_exactly_linear()), scale);
+            product, M_.get(), restart, options.flexible.value_or(M_ && !M_->is_exactly_linear()), scale);
     if (!preparation_.system.is_as_given())
         residual_ = Array<double>(matrix.device(), A.matrix.rows().count());
 }
@@ -89,14 +92,14 @@ void Attempt::build_preconditioner(const CheckedMatrix& A, const Choice& choice,
     switch (kind_) {
         case Precond::automatic:
         case Precond::none: break;
-        case Precond::jacobi: M_ = std::make_unique<BlockJacobi<double>>(matrix, 1); break;
+        case Precond::jacobi: M_ = make_block_jacobi(matrix, 1); break;
         case Precond::block_jacobi:
             if (options.reproducible && matrix.rows().splits_blocks_of(A.block_size))
                 throw input_error(
                     "the ranks' rows split a block of {}, so block-jacobi is not reproducible; give each "
                     "rank whole blocks, or set block-size 1",
                     A.block_size);
-            M_ = std::make_unique<BlockJacobi<double>>(matrix, schwarz.block_size);
+            M_ = make_block_jacobi(matrix, schwarz.block_size);
             break;
         case Precond::ilu0: M_ = make_ilu0(matrix, schwarz, options.block_size > 1); break;
         case Precond::ilut: M_ = make_ilut(matrix, schwarz, choice.fill); break;
@@ -142,11 +145,13 @@ bool Attempt::follow(const CheckedMatrix& A) {
     // The scalings were chosen to keep products far from overflow and underflow.
     const double now = A.survey.largest.value;
     if (now > 0x1p100 * largest_ || largest_ > 0x1p100 * now) return false;
+    method_->note_new_values();
     return preparation_.system.follow_values();
 }
 
 bool Attempt::refresh(const CheckedMatrix& A) {
     if (!M_) return true;
+    method_->note_new_values();
     DistributedMatrix<double>& matrix = preparation_.system.matrix();
     // Matching left no entry larger than its pivot.
     if (matched_ && kind_ != Precond::lu && !(assess_diagonal(matrix).largest_entry <= 100)) return false;

@@ -141,8 +141,8 @@ std::span<const Benchmark> benchmarks() {
     static const std::vector<Benchmark> all{
         {"copy", "memory copy: the bandwidth ceiling", false, copy_memory},
         {"dense", "dense matrix product: the arithmetic ceiling", false, multiply_dense},
-        {"matvec", "sparse product, our kernel", true,
-         [](const Setting& setting) { return multiply_sparse(setting, ProductKernel::own); }},
+        {"matvec", "sparse product, by the kernel that a solve uses", true,
+         [](const Setting& setting) { return multiply_sparse(setting, ProductKernel::fastest); }},
         {"matvec-cusparse", "sparse product, cuSPARSE's; on a GPU", true,
          [](const Setting& setting) { return multiply_sparse(setting, ProductKernel::cusparse); }},
         {"dot", "fused multi-vector dot, in the middle of a cycle", true, dot},

@@ -9,6 +9,7 @@
 
 #include "drivers/problems/bratu.hpp"
 #include "drivers/problems/diffusion.hpp"
+#include "drivers/problems/irregular.hpp"
 #include "drivers/problems/transport.hpp"
 #include "drivers/problems/unstructured.hpp"
 #include "kernels/device.hpp"
@@ -129,6 +130,10 @@ constexpr std::array generators{
               assemble<Diffusion<ClosedBox>>},
     Generator{{"unstructured", "2D diffusion on irregular triangles, with N^2 nodes"},
               assemble<Unstructured>},
+    Generator{{"shuffled", "diffusive, with its N^3 points in random order"},
+              [](const Order& order) { return assemble<Shuffled>(order, 10.0); }},
+    Generator{{"bordered", "diffusive on N^3 points, with four very long rows and columns"},
+              [](const Order& order) { return assemble<Bordered>(order, 10.0); }},
 };
 
 const Generator& generator_named(std::string_view name) {

@@ -21,10 +21,21 @@ int resident_blocks(Context& gpu, void (*kernel)(Parameters...)) {
     return gpu.resident_blocks(reinterpret_cast<const void*>(kernel), block_threads);
 }
 
+struct Grid {
+    Grid(dim3 block_count, int threads_each = block_threads, std::size_t bytes = 0)
+        : blocks(block_count), threads(threads_each), shared_bytes(bytes) {}
+    Grid(int block_count, int threads_each = block_threads, std::size_t bytes = 0)
+        : Grid(dim3(block_count), threads_each, bytes) {}
+
+    dim3 blocks;
+    int threads;
+    std::size_t shared_bytes;
+};
+
 template <class... Parameters, class... Arguments>
-void launch(Context& gpu, dim3 blocks, void (*kernel)(Parameters...), const Arguments&... arguments) {
-    if (blocks.x == 0) return;
-    kernel<<<blocks, block_threads, 0, gpu.stream()>>>(arguments...);
+void launch(Context& gpu, Grid grid, void (*kernel)(Parameters...), const Arguments&... arguments) {
+    if (grid.blocks.x == 0) return;
+    kernel<<<grid.blocks, grid.threads, grid.shared_bytes, gpu.stream()>>>(arguments...);
     check(cudaGetLastError(), "launch a kernel");
 }
 

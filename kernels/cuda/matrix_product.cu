@@ -164,8 +164,8 @@ void launch_product(Context& gpu, const Job<T>& job) {
                         : lanes == 8  ? product_kernel<8, T, filling>
                         : lanes == 16 ? product_kernel<16, T, filling>
                                       : product_kernel<32, T, filling>;
-    kernel<<<divide_up(job.count, groups), groups * lanes, groups * table_bytes, gpu.stream()>>>(job);
-    check(cudaGetLastError(), "launch a kernel");
+    launch(gpu, {divide_up(job.count, groups), groups * lanes, std::size_t(groups) * table_bytes}, kernel,
+           job);
 }
 
 template <class T, bool filling>

@@ -3,21 +3,21 @@
 #include <limits>
 
 #include "kernels/portable/atomics.hpp"
+#include "kernels/portable/by_rows.hpp"
 #include "kernels/portable/hash.hpp"
-#include "kernels/portable/parallel.hpp"
 #include "kernels/portable/rows.hpp"
 #include "kernels/totals.hpp"
 
 namespace krylith {
 
 template <class T>
-Strength<T> find_strength(const Device& device, CsrView<T> A, double threshold) {
-    Strength<T> strength{{Array<Index>(device, A.rows + std::size_t{1})}, Array<T>(device, A.rows)};
-    Array<T> cutoffs(device, A.rows);
+Strength<T> find_strength(const Device& device, CsrView<T> matrix, double threshold) {
+    Strength<T> strength{{Array<Index>(device, matrix.rows + std::size_t{1})}, Array<T>(device, matrix.rows)};
+    Array<T> cutoffs(device, matrix.rows);
     Index* start = strength.couplings.row_start.data();
     T *cutoff = cutoffs.data(), *diagonal = strength.diagonal.data();
     const auto share = static_cast<T>(threshold);
-    for_each(device, A.rows, [=] KRYLITH_PORTABLE(Index i) {
+    for_each_rows(device, matrix, 1, [=] KRYLITH_PORTABLE(Index i, CsrView<T> A) {
         T own = 0, lowest = 0, highest = 0, others = 0;
         const Index begin = A.row_start[i], end = A.row_start[i + 1];
         for (Index p = begin; p < end; ++p) {
@@ -38,22 +38,21 @@ Strength<T> find_strength(const Device& device, CsrView<T> A, double threshold) 
         diagonal[i] = factor;
     });
     allocate_entries(device, strength.couplings);
-    Index* column = strength.couplings.column.data();
-    T* value = strength.couplings.value.data();
-    for_each(device, A.rows, [=] KRYLITH_PORTABLE(Index i) {
-        const T factor = diagonal[i], least = cutoff[i];
-        T lumped = 0;
-        for (Index p = A.row_start[i], end = A.row_start[i + 1], q = start[i]; p < end; ++p) {
-            const T coupling = factor * A.value[p];
-            if (coupling >= least) {
-                column[q] = A.column[p];
-                value[q++] = coupling;
-            } else {
-                lumped -= coupling;
-            }
-        }
-        diagonal[i] = lumped;
-    });
+    for_each_rows(device, matrix, 1, strength.couplings,
+                  [=] KRYLITH_PORTABLE(Index i, CsrView<T> A, Index * column, T * value) {
+                      const T factor = diagonal[i], least = cutoff[i];
+                      T lumped = 0;
+                      for (Index p = A.row_start[i], end = A.row_start[i + 1], q = start[i]; p < end; ++p) {
+                          const T coupling = factor * A.value[p];
+                          if (coupling >= least) {
+                              column[q] = A.column[p];
+                              value[q++] = coupling;
+                          } else {
+                              lumped -= coupling;
+                          }
+                      }
+                      diagonal[i] = lumped;
+                  });
     return strength;
 }
 
@@ -62,10 +61,8 @@ template Strength<double> find_strength(const Device&, CsrView<double>, double);
 
 void count_dependants(const Device& device, Pattern strong, std::span<Index> dependants) {
     Index* count = dependants.data();
-    for_each(device, strong.rows, [=] KRYLITH_PORTABLE(Index i) {
-        for (Index p = strong.row_start[i]; p < strong.row_start[i + 1]; ++p)
-            atomic_add(count[strong.column[p]], 1);
-    });
+    for_each(device, value_at(device, strong.row_start + strong.rows),
+             [=] KRYLITH_PORTABLE(Index p) { atomic_add(count[strong.column[p]], 1); });
 }
 
 void set_priorities(const Device& device, Pattern strong, GlobalIndex first_row, std::span<Index> states) {

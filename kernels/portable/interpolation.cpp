@@ -1,7 +1,7 @@
 #include "kernels/portable/interpolation.hpp"
 
+#include "kernels/portable/by_rows.hpp"
 #include "kernels/portable/coarsening.hpp"
-#include "kernels/portable/parallel.hpp"
 #include "kernels/portable/rows.hpp"
 #include "kernels/portable/search.hpp"
 
@@ -110,27 +110,26 @@ Csr<T, GlobalIndex> direct_couplings(const Device& device, CsrView<T> strong, st
     Csr<T, GlobalIndex> direct{Array<Index>(device, strong.rows + std::size_t{1})};
     Index* start = direct.row_start.data();
     const Index* state = states.data();
-    for_each(device, strong.rows, [=] KRYLITH_PORTABLE(Index i) {
+    for_each_rows(device, strong, 1, [=] KRYLITH_PORTABLE(Index i, CsrView<T> S) {
         Index count = state[i] == coarse_point ? 1 : 0;
-        for (Index p = strong.row_start[i], end = count == 1 ? p : strong.row_start[i + 1]; p < end; ++p)
-            count += state[strong.column[p]] == coarse_point ? 1 : 0;
+        for (Index p = S.row_start[i], end = count == 1 ? p : S.row_start[i + 1]; p < end; ++p)
+            count += state[S.column[p]] == coarse_point ? 1 : 0;
         start[i] = count;
     });
     allocate_entries(device, direct);
-    GlobalIndex* column = direct.column.data();
-    T* value = direct.value.data();
-    for_each(device, strong.rows, [=] KRYLITH_PORTABLE(Index i) {
-        Index q = start[i];
-        if (state[i] == coarse_point) {
-            column[q] = numbers[i];
-            value[q++] = 1;
-        }
-        for (Index p = strong.row_start[i], end = start[i + 1]; q < end; ++p) {
-            if (state[strong.column[p]] != coarse_point) continue;
-            column[q] = numbers[strong.column[p]];
-            value[q++] = strong.value[p];
-        }
-    });
+    for_each_rows(device, strong, 1, direct,
+                  [=] KRYLITH_PORTABLE(Index i, CsrView<T> S, GlobalIndex * column, T * value) {
+                      Index q = start[i];
+                      if (state[i] == coarse_point) {
+                          column[q] = numbers[i];
+                          value[q++] = 1;
+                      }
+                      for (Index p = S.row_start[i], end = start[i + 1]; q < end; ++p) {
+                          if (state[S.column[p]] != coarse_point) continue;
+                          column[q] = numbers[S.column[p]];
+                          value[q++] = S.value[p];
+                      }
+                  });
     return direct;
 }
 

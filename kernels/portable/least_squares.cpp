@@ -1,110 +1,22 @@
 #include "kernels/portable/least_squares.hpp"
 
-#include <cmath>
 #include <utility>
 
+#include "kernels/portable/arnoldi.hpp"
 #include "kernels/portable/parallel.hpp"
 
 namespace krylith {
 namespace {
 
-// Where column j of a packed upper triangle starts.
-KRYLITH_PORTABLE std::size_t triangle(int j) { return std::size_t(j) * (j + 1) / 2; }
+KRYLITH_PORTABLE void wait_for_lanes() {
+#ifdef __CUDA_ARCH__
+    __syncthreads();
+#endif
+}
 
-struct Step : LeastSquares::Arrays {
-    int j, steps;
-    double target;
-
-    KRYLITH_PORTABLE double dot(std::size_t k) const {
-        return parts == 1 ? dots[k] : dots[2 * k] + dots[2 * k + 1];
-    }
-    KRYLITH_PORTABLE double with_w(int i) const { return dot(2 * std::size_t(i)); }
-    KRYLITH_PORTABLE double with_u(int i) const { return dot(2 * std::size_t(i) + 1); }
-
-    // Rotates column k, whose entry under the diagonal is `below`, into the triangle.
-    // False if it depends on the earlier columns, to rounding.
-    KRYLITH_PORTABLE bool finish_column(int k, double below) const {
-        double* h = hessenberg + triangle(k);
-        double carried = h[0], squares = below * below;
-        for (int i = 0; i < k; ++i) {
-            const double next = h[i + 1], rotated = cosine[i] * carried + sine[i] * next;
-            carried = cosine[i] * next - sine[i] * carried;
-            h[i] = rotated;
-            squares += rotated * rotated;
-        }
-        const double diagonal = std::sqrt(carried * carried + below * below);
-        if (!(diagonal > 4 * rounding * std::sqrt(squares))) return false;
-        h[k] = diagonal;
-        cosine[k] = carried / diagonal;
-        sine[k] = below / diagonal;
-        rhs[k + 1] = -sine[k] * rhs[k];
-        rhs[k] *= cosine[k];
-        return true;
-    }
-
-    // The residual that finish_column(j, below) would leave.
-    KRYLITH_PORTABLE double foreseen_residual(double below) const {
-        const double* h = hessenberg + triangle(j);
-        double carried = h[0];
-        for (int i = 0; i < j; ++i) carried = cosine[i] * h[i + 1] - sine[i] * carried;
-        return std::abs(rhs[j]) * below / std::sqrt(carried * carried + below * below);
-    }
-
-    KRYLITH_PORTABLE StepReport end(CycleEnd why, int columns) const {
-        *stop = 1;
-        return {std::abs(rhs[columns]), columns, why};
-    }
-
-    KRYLITH_PORTABLE StepReport take() const {
-        double ww_known = 0, wu_known = 0, uu_known = 0;  // the parts that lie in the finished basis
-        for (int i = 0; i < j; ++i) {
-            ww_known += with_w(i) * with_w(i);
-            wu_known += with_w(i) * with_u(i);
-            uu_known += with_u(i) * with_u(i);
-        }
-        const double ww = with_w(j), uu = with_u(j + 1);
-        const double w_length = ww > ww_known ? std::sqrt(ww - ww_known) : 0;
-        if (j == 0) {
-            *stop = 0;
-            rhs[0] = w_length;
-        } else {
-            double* h = hessenberg + triangle(j - 1);
-            const double scale = *next_scale;
-            for (int i = 0; i < j; ++i) h[i] += scale * with_w(i);
-            if (!finish_column(j - 1, scale * w_length)) return end(CycleEnd::exhausted, j - 1);
-            if (std::abs(rhs[j]) <= target) return end(CycleEnd::target_met, j);
-        }
-        if (!std::isfinite(ww + uu)) return end(CycleEnd::overflow, j);
-        // A w that loses nearly all its length to the second pass was only rounding error.
-        if (uu == 0 || w_length * w_length <= std::sqrt(rounding) * ww) return end(CycleEnd::exhausted, j);
-
-        double *h = hessenberg + triangle(j), *w = mix + triangle(j);
-        for (int i = 0; i < j; ++i) {
-            coefficients[2 * std::size_t(i)] = w[i] = with_w(i);
-            coefficients[2 * std::size_t(i) + 1] = h[i] = with_u(i);
-        }
-        w[j] = w_length;
-        h[j] = (with_u(j) - wu_known) / w_length;
-        // What is left of u, by Pythagoras. The margin covers the cancellation, so the foreseen
-        // residual errs high, and a cycle may end on it without another pass over the basis.
-        const double left = uu - uu_known - h[j] * h[j];
-        const double u_length = std::sqrt((left > 0 ? left : 0) + 16 * rounding * uu);
-
-        const double estimate = foreseen_residual(u_length);
-        if (estimate <= target || j + 1 == steps || dots[-1] > 0) {
-            for (int i = 0; i <= j; ++i) w[i] = i == j ? 1 : 0;  // no update follows, so w stays as it is
-            if (!finish_column(j, u_length)) return end(CycleEnd::exhausted, j);
-            return end(estimate <= target ? CycleEnd::target_met : CycleEnd::out_of_steps, j + 1);
-        }
-        double* last = coefficients + 2 * std::size_t(j);
-        last[0] = 1 / w_length;
-        last[1] = h[j];
-        last[2] = 1 / u_length;
-        *next_scale = u_length;
-        return {estimate, j + 1, CycleEnd::not_yet};
-    }
-
-    KRYLITH_PORTABLE void operator()(Index) const {
+struct Step : ArnoldiStep {
+    KRYLITH_PORTABLE void operator()(int lane, int) const {
+        if (lane != 0) return;
         if (j == 0 || *stop == 0) reports[j] = take();
         dots[-1] = 0;
     }
@@ -115,19 +27,46 @@ struct Solve : LeastSquares::Arrays {
     int columns;
     bool flexible;
 
-    KRYLITH_PORTABLE void operator()(Index) const {
-        for (int k = 0; k < columns; ++k) weights[k] = 0;
+    KRYLITH_PORTABLE void operator()(int lane, int lanes) const {
+        for (int k = lane; k < columns; k += lanes) weights[k] = 0;
         for (int k = columns - 1; k >= 0; --k) {
             const double *h = hessenberg + triangle(k), *w = mix + triangle(k);
             const double y = rhs[k] / h[k];
-            weights[k] += flexible ? y : y * w[k];
-            for (int i = 0; i < k; ++i) {
-                rhs[i] -= y * h[i];
-                if (!flexible) weights[i] += y * w[i];
+            for (int i = lane; i <= k; i += lanes) {
+                if (i < k) rhs[i] -= y * h[i];
+                weights[i] += !flexible ? y * w[i] : i == k ? y : 0;
             }
+            wait_for_lanes();
         }
     }
 };
+
+#ifdef __CUDACC__
+// The work is a long chain of dependent loads, which shared memory answers ten times sooner.
+template <class Body>
+__global__ void __launch_bounds__(cuda::block_threads) scalar_kernel(Body body, int staged) {
+    extern __shared__ double near[];
+    double* far = body.first();
+    for (int k = threadIdx.x; k < staged; k += cuda::block_threads) near[k] = far[k];
+    __syncthreads();
+    if (staged > 0) body.move_to(near);
+    body(threadIdx.x, cuda::block_threads);
+    __syncthreads();
+    for (int k = threadIdx.x; k < staged; k += cuda::block_threads) far[k] = near[k];
+}
+#endif
+
+// body(lane, lanes), by one block of a GPU or one thread of the CPU.
+template <class Body>
+void run([[maybe_unused]] const Device& device, const Body& body) {
+#ifdef __CUDACC__
+    const int staged = body.count <= 4096 ? static_cast<int>(body.count) : 0;
+    if (device.is_gpu())
+        return cuda::launch(device.context(), {1, cuda::block_threads, staged * sizeof(double)},
+                            scalar_kernel<Body>, body, staged);
+#endif
+    body(0, 1);
+}
 
 }  // namespace
 
@@ -146,6 +85,7 @@ LeastSquares::LeastSquares(const Device& device, int restart, double rounding)
                .rhs = take(line),
                .weights = take(line),
                .next_scale = take(1),
+               .count = numbers_.size(),
                .stop = stop_.data(),
                .reports = reports_.data(),
                .rounding = rounding,
@@ -154,7 +94,7 @@ LeastSquares::LeastSquares(const Device& device, int restart, double rounding)
 }
 
 void LeastSquares::step(int j, int steps, double target) {
-    for_each(device_, 1, Step{arrays_, j, steps, target});
+    run(device_, Step{{arrays_, j, steps, target}});
     markers_[j % markers_.size()].place();
 }
 
@@ -164,7 +104,7 @@ StepReport LeastSquares::report(int j) const {
 }
 
 const double* LeastSquares::solve(int columns, bool flexible) {
-    for_each(device_, 1, Solve{arrays_, columns, flexible});
+    run(device_, Solve{arrays_, columns, flexible});
     return arrays_.weights;
 }
 

@@ -59,11 +59,22 @@ public:
         double* mix;         // the same shape: column j gives the w of step j in the finished basis
         double *cosine, *sine, *rhs, *weights;
         double* next_scale;  // what the last update divided u by
+        std::size_t count;   // of all the above, which lie together
         int* stop;
         StepReport* reports;
         double rounding;
         int parts;
+
+        KRYLITH_PORTABLE double* first() const { return dots - 1; }
+        // Points them at a copy.
+        KRYLITH_PORTABLE void move_to(double* copy) {
+            const double* old = first();
+            const auto move = [&](double*& array) { array = copy + (array - old); };
+            move(dots), move(coefficients), move(hessenberg), move(mix);
+            move(cosine), move(sine), move(rhs), move(weights), move(next_scale);
+        }
     };
+    const Arrays& arrays() const { return arrays_; }
 
 private:
     Device device_;

@@ -1,6 +1,6 @@
 #include "kernels/portable/nodes.hpp"
 
-#include "kernels/portable/parallel.hpp"
+#include "kernels/portable/by_rows.hpp"
 #include "kernels/portable/rows.hpp"
 
 namespace krylith {
@@ -13,17 +13,22 @@ KRYLITH_PORTABLE void visit_blocks(CsrView<T> A, SplitNumbers column_of, int siz
     Index next[largest_node];
     const Index* start = A.row_start + std::size_t(node) * size;
     for (int r = 0; r < size; ++r) next[r] = start[r];
-    for (;;) {
-        GlobalIndex lowest = INT64_MAX;
-        for (int r = 0; r < size; ++r)
-            if (next[r] < start[r + 1] && column_of[A.column[next[r]]] < lowest)
-                lowest = column_of[A.column[next[r]]];
-        if (lowest == INT64_MAX) return;
-        const GlobalIndex block = lowest / size, end = (block + 1) * size;
+    const auto head = [&](int r) {
+        return next[r] < start[r + 1] ? column_of[A.column[next[r]]] : INT64_MAX;
+    };
+    GlobalIndex lowest = INT64_MAX;
+    for (int r = 0; r < size; ++r) lowest = std::min(lowest, head(r));
+    while (lowest != INT64_MAX) {
+        // A GPU divides 32-bit numbers far sooner.
+        const GlobalIndex block = lowest <= INT32_MAX ? static_cast<Index>(lowest) / size : lowest / size,
+                          end = (block + 1) * size;
         double sum = 0;
-        for (int r = 0; r < size; ++r)
-            for (; next[r] < start[r + 1] && column_of[A.column[next[r]]] < end; ++next[r])
-                sum += A.value[next[r]];
+        lowest = INT64_MAX;
+        for (int r = 0; r < size; ++r) {
+            GlobalIndex column = head(r);
+            for (; column < end; column = head(r)) sum += A.value[next[r]++];
+            lowest = std::min(lowest, column);
+        }
         visit(block, static_cast<T>(sum));
     }
 }
@@ -75,24 +80,23 @@ KRYLITH_PORTABLE Index copy_entries(CsrView<T> A, Index begin, Index end, Index*
 }  // namespace
 
 template <class T>
-Csr<T, GlobalIndex> sum_blocks(const Device& device, CsrView<T> A, SplitNumbers column_of, int size) {
-    Csr<T, GlobalIndex> nodes{Array<Index>(device, A.rows / size + std::size_t{1})};
+Csr<T, GlobalIndex> sum_blocks(const Device& device, CsrView<T> matrix, SplitNumbers column_of, int size) {
+    Csr<T, GlobalIndex> nodes{Array<Index>(device, matrix.rows / size + std::size_t{1})};
     Index* start = nodes.row_start.data();
-    for_each(device, nodes.rows(), [=] KRYLITH_PORTABLE(Index node) {
+    for_each_rows(device, matrix, size, [=] KRYLITH_PORTABLE(Index node, CsrView<T> A) {
         Index count = 0;
         visit_blocks(A, column_of, size, node, [&](GlobalIndex, T) { ++count; });
         start[node] = count;
     });
     allocate_entries(device, nodes);
-    GlobalIndex* column = nodes.column.data();
-    T* value = nodes.value.data();
-    for_each(device, nodes.rows(), [=] KRYLITH_PORTABLE(Index node) {
-        Index place = start[node];
-        visit_blocks(A, column_of, size, node, [&](GlobalIndex other, T sum) {
-            column[place] = other;
-            value[place++] = sum;
-        });
-    });
+    for_each_rows(device, matrix, size, nodes,
+                  [=] KRYLITH_PORTABLE(Index node, CsrView<T> A, GlobalIndex * column, T * value) {
+                      Index place = start[node];
+                      visit_blocks(A, column_of, size, node, [&](GlobalIndex other, T sum) {
+                          column[place] = other;
+                          value[place++] = sum;
+                      });
+                  });
     return nodes;
 }
 
@@ -115,37 +119,38 @@ Csr<T, GlobalIndex> expand_to_unknowns(const Device& device, CsrView<T> A, Split
 }
 
 template <class T>
-SplitMatrix<T> split_off_blocks(const Device& device, CsrView<T> A, SplitNumbers column_of, int size,
+SplitMatrix<T> split_off_blocks(const Device& device, CsrView<T> matrix, SplitNumbers column_of, int size,
                                 const T* weight) {
-    SplitMatrix<T> split{{Array<Index>(device, A.rows + std::size_t{1})},
-                         Array<T>(device, std::size_t(A.rows) * size)};
+    SplitMatrix<T> split{{Array<Index>(device, matrix.rows + std::size_t{1})},
+                         Array<T>(device, std::size_t(matrix.rows) * size)};
     Index* start = split.transport.row_start.data();
-    for_each(device, A.rows, [=] KRYLITH_PORTABLE(Index i) {
+    for_each_rows(device, matrix, 1, [=] KRYLITH_PORTABLE(Index i, CsrView<T> A) {
         const RowParts row(A, column_of, size, i);
         Index count = row.outside_count();
         for (unsigned met = unknowns_met(A, column_of, size, row); met != 0; met &= met - 1) ++count;
         start[i] = count;
     });
     allocate_entries(device, split.transport);
-    Index* column = split.transport.column.data();
-    T *value = split.transport.value.data(), *blocks = split.blocks.data();
-    for_each(device, A.rows, [=] KRYLITH_PORTABLE(Index i) {
-        const RowParts row(A, column_of, size, i);
-        T sum[largest_node];
-        for (int c = 0; c < size; ++c) sum[c] = 0;
-        for (Index p = row.begin; p < row.end; ++p)
-            if (row.is_outside(p)) sum[unknown_of(column_of, A.column[p], size)] += A.value[p];
-        const unsigned met = unknowns_met(A, column_of, size, row);
-        Index place = copy_entries(A, row.begin, row.inside, column, value, start[i]);
-        for (int c = 0; c < size; ++c) {
-            if ((met >> c & 1) == 0) continue;
-            column[place] = row.node_start + c;
-            value[place++] = -sum[c];
-        }
-        copy_entries(A, row.after, row.end, column, value, place);
-        for (Index p = row.inside; p < row.after; ++p) sum[A.column[p] - row.node_start] += A.value[p];
-        for (int c = 0; c < size; ++c) blocks[std::size_t(c) * A.rows + i] = weight[i] * sum[c];
-    });
+    T* blocks = split.blocks.data();
+    for_each_rows(device, matrix, 1, split.transport,
+                  [=] KRYLITH_PORTABLE(Index i, CsrView<T> A, Index * column, T * value) {
+                      const RowParts row(A, column_of, size, i);
+                      T sum[largest_node];
+                      for (int c = 0; c < size; ++c) sum[c] = 0;
+                      for (Index p = row.begin; p < row.end; ++p)
+                          if (row.is_outside(p)) sum[unknown_of(column_of, A.column[p], size)] += A.value[p];
+                      const unsigned met = unknowns_met(A, column_of, size, row);
+                      Index place = copy_entries(A, row.begin, row.inside, column, value, start[i]);
+                      for (int c = 0; c < size; ++c) {
+                          if ((met >> c & 1) == 0) continue;
+                          column[place] = row.node_start + c;
+                          value[place++] = -sum[c];
+                      }
+                      copy_entries(A, row.after, row.end, column, value, place);
+                      for (Index p = row.inside; p < row.after; ++p)
+                          sum[A.column[p] - row.node_start] += A.value[p];
+                      for (int c = 0; c < size; ++c) blocks[std::size_t(c) * A.rows + i] = weight[i] * sum[c];
+                  });
     return split;
 }
 
@@ -154,23 +159,21 @@ Csr<T> add_blocks(const Device& device, CsrView<T> transport, SplitNumbers colum
                   const T* blocks) {
     Csr<T> A{Array<Index>(device, transport.rows + std::size_t{1})};
     Index* start = A.row_start.data();
-    for_each(device, transport.rows, [=] KRYLITH_PORTABLE(Index i) {
-        start[i] = RowParts(transport, column_of, size, i).outside_count() + size;
+    for_each_rows(device, transport, 1, [=] KRYLITH_PORTABLE(Index i, CsrView<T> rows) {
+        start[i] = RowParts(rows, column_of, size, i).outside_count() + size;
     });
     allocate_entries(device, A);
-    Index* column = A.column.data();
-    T* value = A.value.data();
-    for_each(device, transport.rows, [=] KRYLITH_PORTABLE(Index i) {
-        const RowParts row(transport, column_of, size, i);
-        const Index place = copy_entries(transport, row.begin, row.inside, column, value, start[i]);
-        for (Index c = 0, p = row.inside; c < size; ++c) {
-            const bool stored = p < row.after && transport.column[p] == row.node_start + c;
-            column[place + c] = row.node_start + c;
-            value[place + c] =
-                blocks[std::size_t(c) * transport.rows + i] + (stored ? transport.value[p++] : 0);
-        }
-        copy_entries(transport, row.after, row.end, column, value, place + size);
-    });
+    for_each_rows(
+        device, transport, 1, A, [=] KRYLITH_PORTABLE(Index i, CsrView<T> rows, Index * column, T * value) {
+            const RowParts row(rows, column_of, size, i);
+            const Index place = copy_entries(rows, row.begin, row.inside, column, value, start[i]);
+            for (Index c = 0, p = row.inside; c < size; ++c) {
+                const bool stored = p < row.after && rows.column[p] == row.node_start + c;
+                column[place + c] = row.node_start + c;
+                value[place + c] = blocks[std::size_t(c) * rows.rows + i] + (stored ? rows.value[p++] : 0);
+            }
+            copy_entries(rows, row.after, row.end, column, value, place + size);
+        });
     return A;
 }
 

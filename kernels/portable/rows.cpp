@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "kernels/portable/parallel.hpp"
+#include "kernels/portable/vectors.hpp"
 #include "kernels/totals.hpp"
 
 namespace krylith {
@@ -151,12 +152,10 @@ Array<T> row_sums(const Device& device, CsrView<T> A) {
 }
 
 template <class T>
-Csr<T> normalised_copy(const Device& device, CsrView<double> A, double largest, std::span<T> signs) {
-    Csr<T> result{to_device(device, std::span(A.row_start, A.rows + std::size_t{1})),
-                  to_device(device, std::span(A.column, A.entries)), Array<T>(device, A.entries)};
-    T *value = result.value.data(), *sign = signs.data();
-    for_each(device, A.entries,
-             [=] KRYLITH_PORTABLE(Index p) { value[p] = static_cast<T>(A.value[p] / largest); });
+Array<T> normalised_values(const Device& device, CsrView<double> A, double largest, std::span<T> signs) {
+    Array<T> values(device, A.entries);
+    T *value = values.data(), *sign = signs.data();
+    divide<double, T>(device, {A.value, std::size_t(A.entries)}, largest, values);
     for_each(device, A.rows, [=] KRYLITH_PORTABLE(Index i) {
         const Index begin = A.row_start[i], end = A.row_start[i + 1];
         bool negative = false;
@@ -164,14 +163,14 @@ Csr<T> normalised_copy(const Device& device, CsrView<double> A, double largest, 
         sign[i] = negative ? -1 : 1;
         for (Index p = begin; negative && p < end; ++p) value[p] = -value[p];
     });
-    return result;
+    return values;
 }
 
 template Csr<float> take_rows(const Device&, CsrView<float>, CsrView<float>, std::span<const Index>);
 template Array<float> row_sums(const Device&, CsrView<float>);
-template Csr<float> normalised_copy(const Device&, CsrView<double>, double, std::span<float>);
+template Array<float> normalised_values(const Device&, CsrView<double>, double, std::span<float>);
 template Csr<double> take_rows(const Device&, CsrView<double>, CsrView<double>, std::span<const Index>);
 template Array<double> row_sums(const Device&, CsrView<double>);
-template Csr<double> normalised_copy(const Device&, CsrView<double>, double, std::span<double>);
+template Array<double> normalised_values(const Device&, CsrView<double>, double, std::span<double>);
 
 }  // namespace krylith

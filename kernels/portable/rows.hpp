@@ -48,9 +48,9 @@ Array<double> diagonal_of(const Device& device, CsrView<double> A);
 template <class T>
 Array<T> row_sums(const Device& device, CsrView<T> A);
 
-// A over `largest`, with each row times the sign of its diagonal entry, which is left in `signs`.
+// A's values over `largest`, with each row times the sign of its diagonal entry, which is left in `signs`.
 template <class T>
-Csr<T> normalised_copy(const Device& device, CsrView<double> A, double largest, std::span<T> signs);
+Array<T> normalised_values(const Device& device, CsrView<double> A, double largest, std::span<T> signs);
 
 // The sum over entries of their distance from the diagonal.
 double total_distance_from_diagonal(const Device& device, CsrView<double> A);

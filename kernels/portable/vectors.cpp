@@ -125,6 +125,7 @@ template void gather(const Device&, std::span<const Index>, std::span<const Glob
 template void weigh(const Device&, std::span<const float>, std::span<const float>, std::span<float>);
 template void weigh(const Device&, std::span<const float>, std::span<const double>, std::span<float>);
 template void divide(const Device&, std::span<const float>, double, std::span<double>);
+template void divide(const Device&, std::span<const double>, double, std::span<float>);
 template void fill_random(const Device&, std::span<double>, GlobalIndex, std::uint64_t);
 
 }  // namespace krylith

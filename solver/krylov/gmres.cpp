@@ -32,15 +32,26 @@ Gmres<T>::Gmres(const Operator<T>& A, Preconditioner<T>* M, int restart, bool fl
       reduction_(A.comm(), A.device(), least_squares_.sums(restart - 1).size()) {
     if (M != nullptr) directions_.emplace(A.device(), A.rows().count(), flexible ? restart : 1);
     if (A.device().is_reproducible()) sizes_ = Array<double>(A.device(), 2);
+    if constexpr (built_with_cuda) {
+        const T* diagonal = M != nullptr ? M->diagonal() : nullptr;
+        if (steps_ahead_ == 0 || A.comm().size() > 1 || A.device().is_reproducible() || flexible_ ||
+            (M != nullptr && diagonal == nullptr))
+            return;
+        const cuda::WholeCycle<T> cycle{A.matrix()->local(),     diagonal, scale, basis_.view(),
+                                        least_squares_.arrays(), restart};
+        whole_cycle_space_ = Array<double>(A.device(), cycle.workspace_needed(A.device()));
+        if (!whole_cycle_space_.empty()) whole_cycle_ = cycle;
+    }
 }
 
 template <class T>
 StepReport Gmres<T>::iterate(CycleGoal goal, const StepObserver& on_step) {
     goal.steps = std::min(goal.steps, restart_);
     asked_to_stop_ = false;
-    for (int j = 0, queued = 0;; ++j) {
+    if (whole_cycle_) run_whole_cycle(goal);
+    for (int j = 0, queued = whole_cycle_ ? goal.steps : 0;; ++j) {
         while (queued < goal.steps && queued <= j + steps_ahead_) queue_step(queued++, goal);
-        const StepReport report = least_squares_.report(j);
+        const StepReport report = whole_cycle_ ? whole_cycle_->scalars.reports[j] : least_squares_.report(j);
         if (report.columns > j && !on_step(report.estimate)) asked_to_stop_ = true;
         if (report.end != CycleEnd::not_yet) return report;
     }
@@ -58,6 +69,13 @@ void Gmres<T>::queue_step(int j, const CycleGoal& goal) {
         least_squares_.step(j, goal.steps, goal.reduction);
         if (j + 1 < goal.steps) basis_.update(j, least_squares_.coefficients(), least_squares_.stop());
     });
+}
+
+template <class T>
+void Gmres<T>::run_whole_cycle([[maybe_unused]] const CycleGoal& goal) {
+    if constexpr (built_with_cuda)
+        whole_cycle_->run(A_.device(), goal.steps, goal.reduction, whole_cycle_space_.data());
+    A_.device().wait();
 }
 
 template <class T>
@@ -83,6 +101,7 @@ std::span<const T> Gmres<T>::preconditioned(std::span<const T> x, int place) {
     return (*directions_)[place];
 }
 
+template class Gmres<float>;
 template class Gmres<double>;
 
 }  // namespace krylith

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "kernels/basis.hpp"
+#include "kernels/whole_cycle.hpp"
 #include "solver/comm/link.hpp"
 #include "solver/krylov/method.hpp"
 #include "solver/matrix/operator.hpp"
@@ -24,6 +25,7 @@ public:
 
 private:
     void queue_step(int j, const CycleGoal& goal);
+    void run_whole_cycle(const CycleGoal& goal);
     void take_dots(int j);
     std::span<const T> preconditioned(std::span<const T> x, int place);
 
@@ -38,6 +40,8 @@ private:
     LeastSquares least_squares_;
     Reduction reduction_;
     Array<double> sizes_;  // that bound exact sums
+    std::optional<cuda::WholeCycle<T>> whole_cycle_;
+    Array<double> whole_cycle_space_;
     bool asked_to_stop_ = false;
 };
 

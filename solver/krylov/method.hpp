@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <span>
 
 #include "kernels/portable/least_squares.hpp"
@@ -12,6 +13,7 @@ struct CycleGoal {
     double reduction = 0;   // of the residual's norm
     bool fallback = false;  // a stronger preconditioner is waiting, so a stall should end the cycle
     int steps_before = 0;   // in this solve
+    std::optional<double> last_reduction;  // by the cycle before, as recomputed
 };
 
 // Takes the estimated reduction after each step. False, on any rank, asks for the cycle to end soon.
@@ -29,6 +31,8 @@ public:
     // After a cycle that found `columns` directions: scale() times this is the d with A d near the residual.
     virtual std::span<const T> correction(int columns) = 0;
     virtual T scale() const = 0;
+    // The values of the matrix or of the preconditioner have changed.
+    virtual void note_new_values() {}
 };
 
 }  // namespace krylith

@@ -1,6 +1,7 @@
 #include "solver/krylov/restarts.hpp"
 
 #include <cmath>
+#include <utility>
 
 #include "kernels/portable/residual.hpp"
 #include "kernels/portable/vectors.hpp"
@@ -63,18 +64,20 @@ void run_cycles(const Equations& equations, std::span<double> x, std::span<doubl
     bool x_is_best = true;
     stopping.observe(now);
     recorder.recomputed(stopping.iterations(), now.residual);
-    while (stopping.go_on()) {
+    for (std::optional<double> last_reduction; stopping.go_on();) {
         if (now.working_residual > 0)
             divide<double, double>(device, method.residual(), now.working_residual, method.residual());
-        const StepReport cycle = method.iterate(stopping.next_goal(), [&](double reduction) {
-            return recorder.estimated(reduction * now.residual);
-        });
+        CycleGoal goal = stopping.next_goal();
+        goal.last_reduction = last_reduction;
+        const StepReport cycle = method.iterate(
+            goal, [&](double reduction) { return recorder.estimated(reduction * now.residual); });
         if (x_is_best) copy(device, x, spare);
         cycles.system.add_correction(now.working_residual * method.scale(), method.correction(cycle.columns),
                                      x);
         if (recorder.asked_to_stop(A.comm())) stopping.give_up(Status::interrupted);
 
-        now = verify();
+        const double before = std::exchange(now, verify()).working_residual;
+        last_reduction = now.working_residual / before;
         x_is_best = stopping.observe(now, cycle);
         recorder.recomputed(stopping.iterations(), now.residual);
         if (x_is_best && recorder.on_best_iterate && stopping.go_on())

@@ -28,6 +28,13 @@ public:
     DistributedMatrix<U> with_same_halo(Csr<U> local) const {
         return {comm_, device_, rows_, columns_, std::move(local), halo_, ProductKernel::own};
     }
+    // Shares the pattern.
+    template <class U>
+    DistributedMatrix<U> with_values(Array<U> values) const {
+        return with_same_halo<U>({local_.row_start.shared(), local_.column.shared(), std::move(values)});
+    }
+    // For a matrix that will be multiplied many times, and whose values will not change.
+    void pack() { product_.pack(); }
 
     // y = scale A x + add. The halo travels while the rows that do not need it are multiplied.
     void multiply(std::span<const T> x, std::span<T> y, T scale = 1, const T* add = nullptr) {

@@ -27,4 +27,7 @@ struct Choice {
 // never swapped for another.
 std::vector<Choice> choices_for(const CheckedMatrix& A, const Diagonal& diagonal, const Options& options);
 
+// For GMRES under a weak preconditioner or none.
+bool cycles_in_single_precision(const DistributedMatrix<double>& A, const Options& options);
+
 }  // namespace krylith

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -24,6 +25,10 @@ public:
     virtual bool is_cheap() const { return false; }
     // False if its rounding is coarser than T's, so that GMRES has to keep what it returned.
     virtual bool is_exactly_linear() const { return true; }
+    // Its values on the device, if it is a diagonal matrix.
+    virtual const T* diagonal() const { return nullptr; }
+    // The same for `scale` times the matrix. Only those that are cheap have one.
+    virtual std::unique_ptr<Preconditioner<float>> in_single_precision(double /*scale*/) const { return {}; }
     virtual std::vector<LevelSize> levels() const { return {}; }
     // Takes new values on the same pattern, unless its analysis does not serve them. Collective.
     virtual bool refresh(const DistributedMatrix<double>& /*A*/, double /*largest_entry*/) { return false; }

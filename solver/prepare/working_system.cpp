@@ -78,10 +78,7 @@ void WorkingSystem::redistribute(Array<double> new_number, std::vector<GlobalInd
 // The working matrix that other values on A's pattern would give, with or without the scalings.
 std::unique_ptr<Matrix> WorkingSystem::transformed(Array<double> values, bool scaled) const {
     const Device& device = given_->device();
-    const CsrView<double> pattern = given_->local();
-    auto A = std::make_unique<Matrix>(given_->with_same_halo<double>(
-        {to_device(device, std::span(pattern.row_start, pattern.rows + std::size_t{1})),
-         to_device(device, std::span(pattern.column, pattern.entries)), std::move(values)}));
+    auto A = std::make_unique<Matrix>(given_->with_values(std::move(values)));
     if (rescaling_) {
         const Array<double> one = ones(device, A->rows());
         A = beside(*A, A->rows(), A->rows(),

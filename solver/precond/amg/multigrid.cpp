@@ -113,7 +113,7 @@ private:
     DistributedMatrix<T> finest(const DistributedMatrix<double>& A, double largest) {
         largest_ = largest > 0 ? largest : 1;
         row_signs_ = Array<T>(device_, A.rows().count());
-        return A.with_same_halo(normalised_copy<T>(device_, A.local(), largest_, row_signs_));
+        return A.with_values(normalised_values<T>(device_, A.local(), largest_, row_signs_));
     }
 
     bool is_coarsest(const Level<T>& level) const { return level.A.rows().total() <= most_coarsest_rows; }
@@ -125,6 +125,8 @@ private:
         if (P.columns().total() == 0) return false;
         DistributedMatrix<T> R = transposed(P);
         levels_.emplace_back(coarse_matrix(level, P, R, node_size_));
+        if (std::getenv("PACKP")) P.pack();
+        if (std::getenv("PACKR")) R.pack();
         level.P = std::move(P);
         level.R = std::move(R);
         return true;
@@ -139,6 +141,7 @@ private:
             level.inverse = dense_inverse(level.A);
             return;
         }
+        if (!std::getenv("NOPACK")) level.A.pack();
         level.smoother = Array<T>(device_, std::size_t(level.A.rows().count()) * node_size_);
         invert_diagonal_blocks<T>(device_, level.A.local(), blocks_of(level), Damping::l1, level.smoother);
     }
