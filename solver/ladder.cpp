@@ -40,7 +40,7 @@ Attempt* Ladder::current() {
 
 void Ladder::update(Reuse reuse) {
     if (!attempt_) return;
-    told_to_keep_ = reuse == Reuse::preconditioner;
+    told_to_keep_ = reuse != Reuse::automatic;
     if (reuse == Reuse::automatic) reuse = failed_ ? Reuse::nothing : upkeep_.advise();
     if (reuse == Reuse::nothing || attempt_->found_singular() || !attempt_->follow(A_)) return reset();
     story_.clear();
@@ -70,8 +70,9 @@ bool Ladder::refresh() {
 Leash Ladder::leash(double digits) const {
     Leash leash;
     if (has_stronger()) leash.patience = choices_[rung_].patience;
-    if (reused_ == Reuse::preconditioner && !told_to_keep_)
-        leash.iterations = std::min(upkeep_.allowance(digits).value_or(INT_MAX), options_.max_iters / 2);
+    if (reused_ != Reuse::nothing && !told_to_keep_)
+        leash.iterations =
+            std::min(upkeep_.allowance(reused_, digits).value_or(INT_MAX), options_.max_iters / 2);
     return leash;
 }
 
@@ -79,6 +80,7 @@ bool Ladder::should_climb(const Stopping& stopping) {
     upkeep_.observe(reused_, stopping.iterations_of_attempt(), stopping.digits_of_attempt());
     failed_ = stopping.has_failed();
     if (reused_ == Reuse::preconditioner) return stopping.is_unfinished();
+    if (reused_ == Reuse::analysis) return stopping.is_unfinished() && !stopping.at_rounding_level();
     return stopping.needs_help() && has_stronger();
 }
 

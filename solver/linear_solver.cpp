@@ -11,6 +11,7 @@
 #include "solver/krylov/bicgstab.hpp"
 #include "solver/krylov/cg.hpp"
 #include "solver/krylov/error_estimate.hpp"
+#include "solver/krylov/sums.hpp"
 #include "solver/ladder.hpp"
 #include "solver/matrix/intake.hpp"
 #include "solver/matrix/structure.hpp"
@@ -200,6 +201,8 @@ Result LinearSolver::solve_on_device(std::span<const double> b, std::span<double
         const double b_norm = equations.norm_of(b);
         if (!std::isfinite(b_norm))
             throw input_error("the norm of the right-hand side overflows; scale the system");
+        if (b_norm == 0 && terms.weights && length(equations.A, b) > 0)
+            throw input_error("the right-hand side times the weights underflows; scale the weights");
         if (b_norm == 0) set_zero(A.device(), x);
 
         const bool has_matrix = !state.callbacks.multiply;
@@ -253,6 +256,8 @@ void LinearSolver::set_options(const Options& options) {
         all.save_failure.clear();
         return options_text(all);
     };
+    if (state.options.block_size && !options.block_size)
+        throw input_error("block-size can be set to auto only before the matrix");
     if (options.block_size) state.A.block_size = checked_block_size(rows, *options.block_size);
     if (bearing_on_analysis(options) != bearing_on_analysis(state.options)) state.ladder.reset();
     state.options = options;

@@ -94,6 +94,7 @@ OptionSpec number(const char* name, Field Options::*field, double least, double 
                     standard ? fmt::format("{}", *standard) : unless_set};
     spec.set = [=](Options& options, std::string_view text) {
         std::string plain = plain_spelling(text);
+        if (unless_set != nullptr && plain == "auto") return void(options.*field = Field{});
         std::ranges::replace(plain, 'd', 'e');
         double value = NAN;
         const char* end = plain.data() + plain.size();
@@ -111,6 +112,7 @@ OptionSpec number(const char* name, Field Options::*field, double least, double 
 OptionSpec library_file(const char* name, std::string Options::*field, const char* help) {
     const auto checked = [=](std::string_view path) {
         const std::string plain = plain_spelling(path);
+        if (path.find('\0') != path.npos) throw input_error("{} holds a null character", name);
         if (!path.empty() && !plain.ends_with(".h5") && !plain.ends_with(".hdf5"))
             throw input_error("{} takes the name of a file that ends in .h5, not '{}'", name, path);
         return std::string(path);

@@ -60,9 +60,10 @@ Reuse Upkeep::advise() {
     return Reuse::preconditioner;
 }
 
-std::optional<int> Upkeep::allowance(double digits) const {
-    if (!numbers_.has_rate()) return {};
-    return static_cast<int>(std::min(1e9, std::ceil(numbers_.expected(digits) + numbers_.cost())));
+std::optional<int> Upkeep::allowance(Reuse reused, double digits) const {
+    const Ledger& kept = reused == Reuse::preconditioner ? numbers_ : analysis_;
+    if (!kept.has_rate()) return {};
+    return static_cast<int>(std::min(1e9, std::ceil(kept.expected(digits) + kept.cost())));
 }
 
 }  // namespace krylith

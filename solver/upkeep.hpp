@@ -18,8 +18,8 @@ public:
 
     // For the next values.
     Reuse advise();
-    // The iterations after which a solve that must gain `digits` is better off refreshing.
-    std::optional<int> allowance(double digits) const;
+    // The iterations after which a solve that must gain `digits` is better off without what it `reused`.
+    std::optional<int> allowance(Reuse reused, double digits) const;
 
 private:
     class Ledger {

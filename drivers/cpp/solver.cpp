@@ -1,3 +1,4 @@
+#include <array>
 #include <cmath>
 #include <cstdlib>
 #include <functional>
@@ -69,7 +70,7 @@ auto collectively(const Communicator& comm, const Work& work) {
 void require_tolerance(const Communicator& comm, std::optional<double> tolerance, const char* name) {
     if (tolerance && !(*tolerance >= 0 && std::isfinite(*tolerance)))
         throw input_error("{} takes a number of 0 or more, not {}", name, *tolerance);
-    require_same(comm, tolerance.value_or(-1), name);
+    if (comm.size() > 1) require_same(comm, tolerance ? fmt::format("{}", *tolerance) : "none", name);
 }
 
 // A matrix that has been set, and all that goes with it.
@@ -228,7 +229,8 @@ void Solver::update_values(std::span<const double> values, Reuse reuse) {
     state().with_matrix("update_values", [&](Setup& setup) {
         if (reuse < Reuse::automatic || reuse > Reuse::nothing)
             throw input_error("reuse is {}, which is none of its choices", static_cast<int>(reuse));
-        require_same(setup.comm, static_cast<int>(reuse), "reuse");
+        constexpr std::array names{"automatic", "preconditioner", "analysis", "nothing"};
+        require_same<std::string>(setup.comm, names[static_cast<int>(reuse)], "reuse");
         Array<double> room;
         setup.solver->update_values_on_device(setup.entries.in_order(setup.arrays, values, room), reuse);
     });

@@ -46,6 +46,7 @@ public:
     bool is_unfinished() const {
         return !satisfied(best_) && obstacle_ != Status::interrupted && iterations_ < max_iters_;
     }
+    bool at_rounding_level() const;
     bool has_failed() const {
         return !residual_met(best_) && obstacle_ != Status::interrupted && !at_rounding_level();
     }
@@ -64,7 +65,6 @@ private:
     bool is_progress(const Quality& now, int steps) const;
     bool is_too_slow(int patience) const;
     int rate_window() const;
-    bool at_rounding_level() const;
     const char* explanation(Status status) const;
 
     double b_norm_, tolerance_, atol_, backward_tol_;

@@ -145,5 +145,29 @@ TEST(Problems, RefuseWhatMemoryCannotHold) {
     EXPECT_THAT(error.what(), HasSubstr("needs 37.3 GB of host memory"));
 }
 
+TEST(Problems, ShuffledIsDiffusiveInAnotherOrderAndBorderedAddsMeans) {
+    const Dense plain = dense(generate_problem(world(), "diffusive:5").A),
+                shuffled = dense(generate_problem(world(), "shuffled:5").A);
+    // Sums over the walks from a point to a neighbour and back are the same under any renumbering.
+    const auto walks = [](const Dense& A) {
+        std::vector<double> sums(A.size());
+        for (std::size_t i = 0; i < A.size(); ++i)
+            for (std::size_t j = 0; j < A.size(); ++j) sums[i] += A[i][j] * A[j][j] * A[j][i];
+        std::ranges::sort(sums);
+        return sums;
+    };
+    EXPECT_THAT(walks(shuffled), testing::Pointwise(testing::DoubleNear(1e-10), walks(plain)));
+    int neighbours = 0;
+    for (int i = 0; i < 124; ++i) neighbours += shuffled[i][i + 1] != 0 ? 1 : 0;
+    EXPECT_LT(neighbours, 20);
+
+    const Dense bordered = dense(generate_problem(world(), "bordered:5").A);
+    ASSERT_EQ(bordered.size(), 129);
+    for (int i = 0; i < 125; ++i)
+        EXPECT_TRUE(std::equal(plain[i].begin(), plain[i].end(), bordered[i].begin()));
+    for (int i = 125; i < 129; ++i)
+        EXPECT_NEAR(std::accumulate(bordered[i].begin(), bordered[i].end(), 0.0), 0, 1e-14);
+}
+
 }  // namespace
 }  // namespace krylith::test

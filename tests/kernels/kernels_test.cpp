@@ -4,8 +4,12 @@
 #include "kernels/basis.hpp"
 #include "kernels/dense_product.hpp"
 #include "kernels/portable/block_diagonal.hpp"
+#include "kernels/portable/columns.hpp"
 #include "kernels/portable/hash.hpp"
+#include "kernels/portable/indices.hpp"
+#include "kernels/portable/nodes.hpp"
 #include "kernels/portable/residual.hpp"
+#include "kernels/portable/survey.hpp"
 #include "kernels/portable/vectors.hpp"
 #include "kernels/scan.hpp"
 #include "kernels/sparse_product.hpp"
@@ -82,6 +86,59 @@ TEST_P(Kernels, SparseProduct) {
             check_product<double>(device(), 7001, halo, 4, 0, kernel);
             check_product<float>(device(), 1000, halo, 7, 300, kernel);
         }
+}
+
+TEST_P(Kernels, PackingChangesNoBitOfAProduct) {
+    if (!on_gpu()) GTEST_SKIP() << "only a GPU packs";
+    const Index rows = 160'007, halo = 9;
+    std::vector<Index> row_start{0}, column;
+    for (Index i = 0; i < rows; ++i) {
+        const Index reach = i < rows / 2 ? 65'500 : rows + halo, longest = i % 5000 < 40 ? 300 : 12;
+        for (auto k = scramble(i) % longest; k > 0; --k)
+            column.push_back(static_cast<Index>((i + scramble(column.size()) % reach) % (rows + halo)));
+        row_start.push_back(static_cast<Index>(column.size()));
+    }
+    const Csr<float> A{to_device(device(), row_start), to_device(device(), column),
+                       to_device(device(), random_values<float>(column.size(), 1))};
+    const Array<float> x = to_device(device(), random_values<float>(rows + halo, 2));
+    SparseProduct<float> product(device(), A.view(), rows, halo, ProductKernel::own);
+    const auto multiply = [&] {
+        Array<float> y = to_device(device(), std::vector<float>(rows, NAN));
+        const double before = device().work_so_far().bytes;
+        product.interior({x.data(), y.data(), 3, x.data()});
+        const double bytes = device().work_so_far().bytes - before;
+        product.boundary({x.data(), y.data(), 3, x.data()}, x.data() + rows);
+        return std::pair(to_host(device(), y), bytes);
+    };
+    const auto plain = multiply();
+    product.pack();
+    const auto packed = multiply();
+    EXPECT_TRUE(packed.first == plain.first);
+    EXPECT_LT(packed.second, plain.second);
+}
+
+TEST_P(Kernels, TakeGlobalNumbersPast32Bits) {
+    const GlobalIndex first = (GlobalIndex{5} << 32) + 2, total = first + 100;
+    const std::vector<GlobalIndex> given{3, first + 1, first + 2, first + 2, total};  // from 1
+    const Csr<double, GlobalIndex> A{
+        to_device(device(), std::vector<Index>{0, 3, 5}),
+        rebased<GlobalIndex, GlobalIndex>(device(), to_device(device(), given), 1, total),
+        to_device(device(), std::vector<double>{1, 2, 3, 0, 5})};
+    const MatrixSurvey survey = survey_matrix(device(), A.view(), first, total);
+    EXPECT_FALSE(survey.column_out_of_range || survey.unsorted);
+    EXPECT_EQ(survey.zero_diagonal.first, first + 1);
+
+    const std::vector<GlobalIndex> halo = halo_columns(device(), A.view(), first, first + 2);
+    ASSERT_EQ(halo, (std::vector<GlobalIndex>{2, total - 1}));
+    const Array<GlobalIndex> halo_there = to_device(device(), halo);
+    Array<Index> local(device(), 5);
+    number_locally<GlobalIndex>(device(), A.column, first, first + 2, halo_there, local);
+    EXPECT_EQ(to_host(device(), local), (std::vector<Index>{2, 0, 1, 1, 3}));
+
+    const CsrView<double> numbered{2, 5, A.row_start.data(), local.data(), A.value.data()};
+    const auto nodes = sum_blocks(device(), numbered, {first, halo_there.data(), 2}, 2);
+    EXPECT_EQ(to_host(device(), nodes.column), (std::vector<GlobalIndex>{1, first / 2, total / 2 - 1}));
+    EXPECT_EQ(to_host(device(), nodes.value), (std::vector<double>{1, 5, 5}));
 }
 
 template <class T>

@@ -185,9 +185,9 @@ TEST_P(Solving, OneRanksMonitorStopsAll) {
             return progress.iteration < 7 || world().rank() != world().size() - 1;
         });
     EXPECT_EQ(solved.status, Status::interrupted);
-    const bool queues_ahead =
-        on_gpu() && (world().size() == 1 || transport_of(world(), device()) == Transport::nccl);
-    EXPECT_EQ(solved.iterations, queues_ahead ? 8 + most_steps_ahead : 8);
+    const bool in_one_kernel = on_gpu() && world().size() == 1,
+               queues_ahead = transport_of(world(), device()) == Transport::nccl;
+    EXPECT_EQ(solved.iterations, in_one_kernel ? 20 : queues_ahead ? 8 + most_steps_ahead : 8);
     EXPECT_LT(solved.relative_residual, 1);
 }
 

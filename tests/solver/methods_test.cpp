@@ -2,7 +2,7 @@
 
 #include "kernels/array.hpp"
 #include "solver/option_table.hpp"
-#include "tests/solver/solving.hpp"
+#include "tests/solver/grids.hpp"
 
 // CG and BiCGStab.
 namespace krylith::test {
@@ -204,6 +204,57 @@ TEST_P(Methods, StopAtTheLimitOrWhenOneRankAsks) {
         EXPECT_EQ(stopped.status, Status::interrupted);
         EXPECT_EQ(stopped.iterations, 6);
     }
+}
+
+// The iterations, and the bytes moved in each.
+std::pair<int, double> cost_of(const Device& device, const RowBlock& A, const Options& options) {
+    const double before = device.work_so_far().bytes;
+    const Result result = solve_rows(device, A, options);
+    EXPECT_TRUE(result.converged()) << result.explanation;
+    EXPECT_LE(result.backward_error, backward_tolerance(options));
+    return {result.iterations, world().sum(device.work_so_far().bytes - before) / result.iterations};
+}
+
+TEST_P(Methods, SinglePrecisionCyclesGiveADoublePrecisionAnswerAtAnyScale) {
+    for (const Precond precond : {Precond::none, Precond::block_jacobi})
+        for (const double scale : {1.0, 1e-200, 1e200}) {
+            RowBlock A = grid(24, 0.09);
+            for (double& value : A.value) value *= scale;
+            Options options{.precond = precond,
+                            .precision = Precision::double_only,
+                            .rtol = 1e-12,
+                            .restart = 15,
+                            .block_size = 2};
+            const auto [iterations, bytes] = cost_of(device(), A, options);
+            options.precision = Precision::mixed;
+            const auto [mixed_iterations, mixed_bytes] = cost_of(device(), A, options);
+            EXPECT_LE(mixed_iterations, 1.15 * iterations);
+            if (!on_gpu()) {
+                EXPECT_LT(mixed_bytes, 0.7 * bytes);
+            }  // a cycle in one kernel counts none
+        }
+}
+
+TEST_P(Methods, SinglePrecisionGivesWayWhereItCannotTellTheMatrixFromASingularOne) {
+    const Dense nearly_singular{{1, 1, 0}, {1, 1 + 1e-9, 0}, {0, 0, 1}}, out_of_range{{1e-60, 0}, {1e-61, 1}};
+    for (const auto& [A, precond] :
+         {std::pair{nearly_singular, Precond::none}, {out_of_range, Precond::jacobi}}) {
+        std::vector<double> b(A.size());
+        b[0] = 1;
+        const Solved solved =
+            solve(device(), A, b, {.precond = precond, .precision = Precision::mixed, .rtol = 1e-6});
+        EXPECT_TRUE(solved.converged()) << solved.explanation;
+        EXPECT_LE(solved.iterations, 12);
+    }
+}
+
+TEST_P(Methods, SinglePrecisionCyclesFollowNewValues) {
+    const RowBlock first = grid(12), next = grid(12, -20);
+    const Options options{.precond = Precond::jacobi, .precision = Precision::mixed};
+    LinearSolver solver(world(), device(), first, options), fresh(world(), device(), next, options);
+    solver.update_values_on_device(to_device(device(), next.value));
+    EXPECT_LE(solve(solver, next.partition, known_solution(144)).iterations,
+              solve(fresh, next.partition, known_solution(144)).iterations + 1);
 }
 
 TEST_P(Methods, RepeatToTheBitInTheMemoryForecast) {

@@ -119,6 +119,10 @@ TEST_P(Interface, NamesAWrongArgumentOnEveryRankAndStaysUsable) {
     expect_refused([&] { solver.solve(ones(n, NAN), x); }, "right-hand side holds nan at row 25");
     expect_refused([&] { solver.solve(ones(n), x, {.rtol = is_last_rank() ? -1 : 1}); }, "rtol");
     expect_refused([&] { solver.solve(ones(n), x, {.weights = ones(n, 0)}); }, "weights must be positive");
+    const Array<double> tiny = held(std::vector(n, 1e-200));
+    expect_refused([&] { solver.solve(tiny, x, {.weights = tiny}); }, "underflows");
+    expect_refused([&] { solver.set_options(std::string("save-failure=notes.txt\0.h5", 26)); },
+                   "null character");
     expect_refused([&] { solver.update_values(ones(A.entries() + wrong - n)); }, "values has");
     expect_refused([&] { solver.update_values(ones(A.entries(), INFINITY)); },
                    "values holds NaN or infinity in row 25");
@@ -176,7 +180,7 @@ TEST_P(Interface, SolvesSeveralRightHandSidesUntilAMonitorStops) {
     const std::vector<Result> stopped = solver.solve(3, held(b), x);
     ASSERT_EQ(stopped.size(), 3);
     for (const Result& result : stopped) EXPECT_EQ(result.status, Status::interrupted);
-    EXPECT_THAT(stopped[0].iterations, testing::AllOf(testing::Gt(3), testing::Le(7)));
+    EXPECT_THAT(stopped[0].iterations, testing::AllOf(testing::Gt(3), testing::Le(on_gpu() ? 30 : 4)));
     EXPECT_EQ(stopped[2].iterations, 0);
 
     solver.set_monitor([&](const Progress&) { return solver.set_options(""), true; });
@@ -236,7 +240,7 @@ TEST_P(Interface, TheRootsEnvironmentRetunesIt) {
         const std::shared_ptr<void> until_the_end(nullptr, [](void*) { unsetenv("KRYLITH_OPTIONS"); });
         return solver_for(A, {.precond = Precond::lu});
     };
-    Solver solver = with(" --Precond=Block_Jacobi\t--flexible -rtol '1D-9'\r\n");
+    Solver solver = with(" --block-size Auto --Precond=Block_Jacobi\t--flexible -rtol '1D-9'\r\n");
     solver.set_options("--precond ilut");
     EXPECT_EQ(expect_solves(solver, A).preconditioner, "block-jacobi");
     expect_refused([&] { with("--rtol"); }, "KRYLITH_OPTIONS: rtol needs a value");

@@ -108,6 +108,22 @@ TEST_P(Sequence, RecoversFromSingularAndRescaledSteps) {
     }
 }
 
+TEST_P(Sequence, StaleScalingsDoNotCostAccuracy) {
+    const RowBlock first = grid(20, 0, {}, shuffled(400, 1));
+    for (const Reuse reuse : {Reuse::automatic, Reuse::analysis}) {
+        Solver solver = solver_for(first, {.precond = Precond::ilut});
+        expect_solves(solver, first);
+        for (std::uint64_t seed = 0; seed < 3; ++seed) {
+            RowBlock A = first;
+            for (Index i = 0; i < A.rows(); ++i)
+                for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p)
+                    A.value[p] *= std::pow(1e7, random_number(seed, A.partition.first() + i));
+            solver.update_values(held(A.value), reuse);
+            EXPECT_LE(expect_solves(solver, A).backward_error, 1e-10);
+        }
+    }
+}
+
 TEST_P(Sequence, AKeptPreconditionerIsGivenUpInTimeToMeetTheIterationLimit) {
     const RowBlock first = grid(12), A = perturbed(first, 0.9, 1);
     Solver solver = solver_for(first, {.precond = Precond::lu, .max_iters = 4});
