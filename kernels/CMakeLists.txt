@@ -37,7 +37,7 @@ target_compile_options(krylith_kernels PRIVATE "$<$<NOT:$<CONFIG:Release,RelWith
 
 # No fused multiply-adds in these, so that both back ends round alike and compensated sums stay exact.
 set_source_files_properties(${portable} cpu/basis.cpp cpu/matrix_product.cpp cpu/sparse_product.cpp
-    cuda/matrix_product.cu cuda/sliced_product.cu cuda/sparse_product.cu PROPERTIES COMPILE_OPTIONS
+    cuda/matrix_product.cu cuda/sparse_product.cu PROPERTIES COMPILE_OPTIONS
     "$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off>;$<$<COMPILE_LANGUAGE:CUDA>:-fmad=false;-Xcompiler=-ffp-contract=off>")
 
 if(KRYLITH_HAS_CUDA)
@@ -50,7 +50,6 @@ if(KRYLITH_HAS_CUDA)
         cuda/hardware.cu
         cuda/matrix_product.cu
         cuda/scan.cu
-        cuda/sliced_product.cu
         cuda/sort.cu
         cuda/sparse_product.cu
         cuda/triangular.cu

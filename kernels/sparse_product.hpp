@@ -41,33 +41,15 @@ private:
     std::shared_ptr<void> matrix_, x_, y_;
 };
 
-// Sliced ELL without its padding: slices of 32 rows, with 16-bit columns counted from a base for each entry
-// number in the slice. A slice whose columns lie further apart keeps their upper halves too.
-template <class T>
-class SlicedProduct {
-public:
-    // Leaves out the rows that `skip`, which may be null, marks.
-    SlicedProduct(const Device& device, CsrView<T> A, const std::uint8_t* skip);
-    void multiply(const ProductTerms<T>& terms) const;
-
-    struct View {
-        Index rows;
-        const Index* row_start;
-        const std::uint8_t* skip;
-        Index *first_base, *base;
-        std::uint8_t* is_wide;
-        std::uint16_t *low, *high;
-        T* value;
-    };
-
-private:
-    Device device_;
-    Array<Index> first_bases_, bases_;
-    Array<std::uint8_t> are_wide_;
-    Array<std::uint16_t> low_, high_;
-    Array<T> values_;
-    View view_{};
+// Columns in 16 bits: a page of 4096 columns, out of the 16 that each slice of 32 rows lists, and a place in
+// that page. A slice that reaches more pages has -1 as its first, and uses the matrix's own columns.
+struct PagedColumns {
+    Array<Index> pages;
+    Array<std::uint16_t> codes;
+    Index paged_entries = 0;
 };
+PagedColumns paged_columns(const Device& device, Index rows, Index entries, const Index* row_start,
+                           const Index* column);
 }  // namespace cuda
 
 // A product in two halves, so that the halo can travel during the first. Columns from `owned_columns`
@@ -82,18 +64,25 @@ public:
     void interior(const ProductTerms<T>& terms) const;
     void boundary(const ProductTerms<T>& terms, const T* halo) const;
 
-    // Where it pays, makes a copy that is quicker to multiply by, for the cost of about three products.
-    // A's values must not change afterwards.
+    // Where it pays, shortens the columns, for the cost of about one product.
     void pack();
+    // The same for nothing, from a product with this pattern.
+    template <class U>
+    void pack_like(const SparseProduct<U>& other) {
+        paged_ = other.paged_;
+    }
 
 private:
+    template <class>
+    friend class SparseProduct;
+
     Device device_;
     CsrView<T> A_;
     Index owned_columns_;
     Array<std::uint8_t> needs_halo_;  // empty if no row does
     Array<Index> boundary_rows_;
     std::shared_ptr<cuda::CusparseProduct<T>> cusparse_;
-    std::shared_ptr<cuda::SlicedProduct<T>> sliced_;
+    std::shared_ptr<const cuda::PagedColumns> paged_;
 };
 
 // The rows that `skip`, which may be null, does not mark.
@@ -104,8 +93,8 @@ void multiply_rows(const Device& device, CsrView<T> A, const std::uint8_t* skip,
 }
 namespace cuda {
 template <class T>
-void multiply_rows(const Device& device, CsrView<T> A, Index owned_columns, const std::uint8_t* skip,
-                   const ProductTerms<T>& terms);
+void multiply_rows(const Device& device, CsrView<T> A, const PagedColumns* paged, Index owned_columns,
+                   const std::uint8_t* skip, const ProductTerms<T>& terms);
 }
 
 }  // namespace krylith

@@ -49,7 +49,8 @@ std::optional<Measurement> multiply_sparse(const Setting& setting, ProductKernel
     const Device& device = setting.device;
     if (kernel == ProductKernel::cusparse && !device.is_gpu()) return {};
     const DistributedMatrix<double> A = matrix_of(setting);
-    const SparseProduct<double> product(device, A.local(), A.columns().count(), A.halo().size(), kernel);
+    SparseProduct<double> product(device, A.local(), A.columns().count(), A.halo().size(), kernel);
+    product.pack();
     const Array<double> x = random_array(device, A.columns().count()),
                         halo = random_array(device, A.halo().size());
     Array<double> y(device, A.rows().count());
@@ -129,6 +130,17 @@ Measurement solve(const Setting& setting) {
     return solve_with(setting, options);
 }
 
+Measurement iterate(const Setting& setting) {
+    Options options = setting.request.options;
+    options.backward_tol = options.backward_tol.value_or(0);
+    LinearSolver solver(setting.comm, setting.device, setting.system->A, options);
+    const Array<double> b = to_device(setting.device, setting.system->b->values);
+    return best_of(setting, [&] {
+        Array<double> x = zeros<double>(setting.device, b.size());
+        return timed(setting, [&] { solver.solve_on_device(b, x); });
+    });
+}
+
 Measurement refresh(const Setting& setting) {
     LinearSolver solver(setting.comm, setting.device, setting.system->A, setting.request.options);
     const Array<double> values = to_device(setting.device, setting.system->A.value);
@@ -150,6 +162,7 @@ std::span<const Benchmark> benchmarks() {
         {"halo", "one halo exchange; on several ranks", true, exchange_halo},
         {"fixed", "300 iterations with no preconditioner", true, fixed},
         {"solve", "set-up and solve, to --rtol 1e-8 --backward-tol 0", true, solve},
+        {"iterate", "that solve without its set-up", true, iterate},
         {"refresh", "set-up again, for new values on the same pattern", true, refresh},
         {"sequence", "a later step of a Newton sequence: new values, and a solve", true, newton_sequence},
         {"repeat", "a further solve with the same matrix, with default tolerances", true, repeated_solve},

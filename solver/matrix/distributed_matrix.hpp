@@ -31,9 +31,11 @@ public:
     // Shares the pattern.
     template <class U>
     DistributedMatrix<U> with_values(Array<U> values) const {
-        return with_same_halo<U>({local_.row_start.shared(), local_.column.shared(), std::move(values)});
+        auto same = with_same_halo<U>({local_.row_start.shared(), local_.column.shared(), std::move(values)});
+        same.product_.pack_like(product_);
+        return same;
     }
-    // For a matrix that will be multiplied many times, and whose values will not change.
+    // For a matrix that will be multiplied many times.
     void pack() { product_.pack(); }
 
     // y = scale A x + add. The halo travels while the rows that do not need it are multiplied.

@@ -144,8 +144,9 @@ TEST_P(Cluster, ResumesFromTheSampleOfFormat1) {
 }
 
 TEST_P(Cluster, TheReportSplitsTimeAndCountsTraffic) {
-    const Json report = solve(
-        {"--problem", "diffusive:12", "--precond", "jacobi", "--max-iters", "10", "--partition", "rows"}, 1);
+    const Json report = solve({"--problem", "diffusive:12", "--precond", "block-jacobi", "--block-size", "2",
+                               "--max-iters", "10", "--partition", "rows"},
+                              1);
     double total = 0;
     for (const auto& [name, seconds] : report.at("phases").items()) {
         EXPECT_EQ(seconds > 0, world().size() > 1 || (name != "halo" && name != "reduction")) << name;

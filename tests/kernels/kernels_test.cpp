@@ -90,10 +90,11 @@ TEST_P(Kernels, SparseProduct) {
 
 TEST_P(Kernels, PackingChangesNoBitOfAProduct) {
     if (!on_gpu()) GTEST_SKIP() << "only a GPU packs";
-    const Index rows = 160'007, halo = 9;
+    const Index rows = 320'007, halo = 9;
     std::vector<Index> row_start{0}, column;
     for (Index i = 0; i < rows; ++i) {
-        const Index reach = i < rows / 2 ? 65'500 : rows + halo, longest = i % 5000 < 40 ? 300 : 12;
+        const Index reach = i < rows / 4 * 3 ? 50'000 + i / 12 : rows + halo,
+                    longest = i % 5000 < 40 ? 300 : 16;
         for (auto k = scramble(i) % longest; k > 0; --k)
             column.push_back(static_cast<Index>((i + scramble(column.size()) % reach) % (rows + halo)));
         row_start.push_back(static_cast<Index>(column.size()));

@@ -229,9 +229,7 @@ TEST_P(Methods, SinglePrecisionCyclesGiveADoublePrecisionAnswerAtAnyScale) {
             options.precision = Precision::mixed;
             const auto [mixed_iterations, mixed_bytes] = cost_of(device(), A, options);
             EXPECT_LE(mixed_iterations, 1.15 * iterations);
-            if (!on_gpu()) {
-                EXPECT_LT(mixed_bytes, 0.7 * bytes);
-            }  // a cycle in one kernel counts none
+            EXPECT_LT(mixed_bytes, 0.7 * bytes);
         }
 }
 
