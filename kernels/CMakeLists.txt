@@ -29,6 +29,8 @@ krylith_add_layer(krylith_kernels
     cpu/hardware.cpp
     cpu/matrix_product.cpp
     cpu/memory.cpp
+    cpu/residual.cpp
+    cpu/sliced_product.cpp
     cpu/sparse_product.cpp
     cpu/triangular.cpp)
 target_link_libraries(krylith_kernels PUBLIC OpenMP::OpenMP_CXX PRIVATE ${CMAKE_DL_LIBS})
@@ -36,7 +38,8 @@ target_link_libraries(krylith_kernels PUBLIC OpenMP::OpenMP_CXX PRIVATE ${CMAKE_
 target_compile_options(krylith_kernels PRIVATE "$<$<NOT:$<CONFIG:Release,RelWithDebInfo,MinSizeRel>>:-O1>")
 
 # No fused multiply-adds in these, so that both back ends round alike and compensated sums stay exact.
-set_source_files_properties(${portable} cpu/basis.cpp cpu/matrix_product.cpp cpu/sparse_product.cpp
+set_source_files_properties(${portable} cpu/basis.cpp cpu/matrix_product.cpp cpu/residual.cpp
+    cpu/sliced_product.cpp cpu/sparse_product.cpp
     cuda/matrix_product.cu cuda/sparse_product.cu PROPERTIES COMPILE_OPTIONS
     "$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off>;$<$<COMPILE_LANGUAGE:CUDA>:-fmad=false;-Xcompiler=-ffp-contract=off>")
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 
 #include "kernels/csr.hpp"
@@ -25,6 +26,23 @@ struct ProductTerms {
 };
 
 enum class ProductKernel { fastest, own, cusparse };
+
+namespace cpu {
+// Sliced ELL: the first entries of 16 rows side by side, then their second, and so on, padded with zeros. The
+// rows' sums are then independent chains in one loop, with no branch at the end of each.
+template <class T>
+struct SlicedRows {
+    Index rows = 0;
+    Array<Index> slice_start, column;
+    Array<T> value;
+};
+// Without the rows that `skip`, which may be null, marks. Empty if padding would double it.
+template <class T>
+std::optional<SlicedRows<T>> sliced_rows(const Device& device, CsrView<T> A, const std::uint8_t* skip);
+template <class T>
+void multiply_rows(const Device& device, const SlicedRows<T>& A, const std::uint8_t* skip,
+                   const ProductTerms<T>& terms);
+}  // namespace cpu
 
 namespace cuda {
 template <class T>
@@ -64,9 +82,11 @@ public:
     void interior(const ProductTerms<T>& terms) const;
     void boundary(const ProductTerms<T>& terms, const T* halo) const;
 
-    // Where it pays, shortens the columns, for the cost of about one product.
+    // Where it pays, these two prepare for many products, at the cost of a few. After the second, A's values
+    // must not change.
     void pack();
-    // The same for nothing, from a product with this pattern.
+    void freeze();
+    // As pack(), for nothing, from a product with this pattern.
     template <class U>
     void pack_like(const SparseProduct<U>& other) {
         paged_ = other.paged_;
@@ -83,6 +103,7 @@ private:
     Array<Index> boundary_rows_;
     std::shared_ptr<cuda::CusparseProduct<T>> cusparse_;
     std::shared_ptr<const cuda::PagedColumns> paged_;
+    std::optional<cpu::SlicedRows<T>> sliced_;
 };
 
 // The rows that `skip`, which may be null, does not mark.

@@ -53,7 +53,7 @@ Attempt::Attempt(CheckedMatrix& A, const Diagonal& diagonal, const Choice& choic
     imbalance_ = std::max(1.0, comm.max(matrix.local().entries) / entries * comm.size());
     halo_ = comm.sum<GlobalIndex>(matrix.halo().size());
 
-    if (!std::getenv("NOPACK0")) matrix.pack();
+    matrix.pack();
     is_callers_ = callbacks.precondition && options.precond == Precond::automatic;
     if (is_callers_) M_ = std::make_unique<CallersPreconditioner>(callbacks.precondition);
     build_preconditioner(A, choice, options);

@@ -10,6 +10,8 @@ void multiply_rows(const Device& device, CsrView<T> A, const std::uint8_t* skip,
     in_parts(device, A.rows, [A, skip, terms](int, Index begin, Index end) {
         for (Index i = begin; i < end; ++i) {
             if (skip != nullptr && skip[i] != 0) continue;
+            __builtin_prefetch(A.value + A.row_start[i] + 256);
+            __builtin_prefetch(A.column + A.row_start[i] + 512);
             T sum = 0;
             for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p)
                 sum += A.value[p] * terms.x[A.column[p]];

@@ -19,18 +19,25 @@ struct Weight {
 // Past its room, further points count only in the total.
 template <class T>
 struct Candidates {
-    Weight<T> at[most_candidates];
+    Weight<T> at[most_candidates + 1];
     int count = 0;
     T total = 0;
 
+    // On the CPU, where a search would mispredict its end: each column's place, if it is here at all.
+    std::uint8_t* place_of = nullptr;
+
     KRYLITH_PORTABLE void add(Index column, T value) {
         total += value;
-        int k = 0;
-        while (k < count && at[k].column != column) ++k;
-        if (k < count)
-            at[k].value += value;
-        else if (count < most_candidates)
-            at[count++] = {column, value};
+        at[count] = {column, 0};
+        int place = 0;
+        if (place_of != nullptr) {
+            const int guess = place_of[column] < count ? place_of[column] : count;
+            place = place_of[column] = static_cast<std::uint8_t>(at[guess].column == column ? guess : count);
+        } else {
+            while (at[place].column != column) ++place;
+        }
+        at[place].value += value;
+        count += (place == count) & (count < most_candidates);
     }
 
     // The weights are positive.
@@ -40,8 +47,11 @@ struct Candidates {
         int kept = 0;
         for (; kept < count && kept < most; ++kept) {
             int best = kept;
-            for (int k = kept + 1; k < count; ++k)
-                if (at[k].value > at[best].value) best = k;
+            T most_value = at[kept].value;
+            for (int k = kept + 1; k < count; ++k) {
+                best = at[k].value > most_value ? k : best;
+                most_value = at[k].value > most_value ? at[k].value : most_value;
+            }
             const Weight<T> chosen = at[best];
             if (!(chosen.value > least_share * largest)) break;
             at[best] = at[kept];
@@ -65,7 +75,7 @@ struct InterpolateRow : InterpolationInput<T> {
         return p < end && S.column[p] == wanted ? S.value[p] : 0;
     }
 
-    KRYLITH_PORTABLE void operator()(Index i) const {
+    KRYLITH_PORTABLE void operator()(Index i, std::uint8_t* place_of = nullptr) const {
         const CsrView<T>&S = this->strong, &Q = this->direct;
         if (this->states[i] == coarse_point) {
             length[i] = 1;
@@ -73,6 +83,7 @@ struct InterpolateRow : InterpolationInput<T> {
             return;
         }
         Candidates<T> candidates;
+        candidates.place_of = place_of;
         T own = this->diagonal[i];
         for (Index p = S.row_start[i], last = S.row_start[i + 1]; p < last; ++p) {
             const Index k = S.column[p], state = this->states[k], begin = Q.row_start[k],
@@ -140,7 +151,17 @@ Csr<T> interpolate(const Device& device, const InterpolationInput<T>& input) {
     Index* start = P.row_start.data();
     Array<Weight<T>> all_weights(device, std::size_t(input.most_weights) * rows);
     Weight<T>* weights = all_weights.data();
-    for_each(device, rows, InterpolateRow<T>{input, start, weights});
+    const InterpolateRow<T> interpolate_row{input, start, weights};
+    if (device.is_gpu()) {
+        for_each(device, rows, interpolate_row);
+    } else {
+        Array<std::uint8_t> places =
+            zeros<std::uint8_t>(device, std::size_t(input.columns) * cpu::parts_for(device, rows));
+        cpu::in_parts(device, rows, [&](int part, Index begin, Index end) {
+            for (Index i = begin; i < end; ++i)
+                interpolate_row(i, places.data() + std::size_t(input.columns) * part);
+        });
+    }
     allocate_entries(device, P);
     Index* column = P.column.data();
     T* value = P.value.data();

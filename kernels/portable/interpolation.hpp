@@ -32,6 +32,7 @@ struct InterpolationInput {
     CsrView<T> direct;
     CsrView<T> neighbours;  // the strong couplings again, where own point i is column i + own_offset
     Index own_offset;
+    Index columns;     // of `direct`
     int most_weights;  // in a row
     T least_share;     // of a row's largest weight; smaller ones are dropped
 };

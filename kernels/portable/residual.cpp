@@ -8,32 +8,6 @@
 namespace krylith {
 namespace {
 
-struct MeasureRow {
-    CsrView<double> A;
-    SplitVector<double> x;
-    double x_largest;
-    const double* b;
-    double *r, *measured;
-
-    KRYLITH_PORTABLE void operator()(Index i, ResidualSize& size) const {
-        double sum = 0, lost = 0, magnitude = std::abs(b[i]), row_norm = 0;
-        for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p) {
-            const double a = A.value[p], value = x[A.column[p]];
-            const double term = a * value, next = sum + term, added = next - sum;
-            lost += std::fma(a, value, -term) + ((sum - (next - added)) + (term - added));
-            sum = next;
-            magnitude += std::abs(term);
-            row_norm += std::abs(a);
-        }
-        const double plain = b[i] - sum, exact = plain - lost;
-        r[i] = exact;
-        const double worse = std::abs(plain) > std::abs(exact) ? plain : exact;  // NaN if either is
-        if (measured) measured[i] = worse;
-        size.norm.add(worse);
-        if (worse != 0) size.backward_error.add(std::abs(worse) / (magnitude + 1e-3 * row_norm * x_largest));
-    }
-};
-
 struct NoteBadWeight {
     const double* weight;
     GlobalIndex first;
@@ -52,7 +26,9 @@ Occurrences find_bad_weights(const Device& device, std::span<const double> weigh
 ResidualSize measure_residual(const Device& device, CsrView<double> A, SplitVector<double> x,
                               double x_largest, const double* b, double* r, double* measured) {
     device.count_work(A.bytes() + 3.0 * sizeof(double) * A.rows, 2.0 * A.entries);
-    return reduce<ResidualSize>(device, A.rows, MeasureRow{A, x, x_largest, b, r, measured});
+    const MeasureRow measure{A, x, x_largest, b, r, measured};
+    return device.is_gpu() ? reduce<ResidualSize>(device, A.rows, measure)
+                           : cpu::measure_rows(device, measure);
 }
 
 void add_rounding_noise(const Device& device, CsrView<double> A, SplitVector<double> x, const double* b,

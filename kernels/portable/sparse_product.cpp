@@ -67,10 +67,16 @@ SparseProduct<T>::SparseProduct(const Device& device, CsrView<T> A, Index owned_
 // A smaller matrix stays in the cache, and needs more warps than one for each slice.
 template <class T>
 void SparseProduct<T>::pack() {
-    if (!device_.is_gpu() || cusparse_ || paged_ || A_.rows < 300'000) return;
+    if (!device_.is_gpu() || cusparse_ || paged_ || A_.rows < 300'000 || A_.entries / 4 < A_.rows) return;
     cuda::PagedColumns paged = cuda::paged_columns(device_, A_.rows, A_.entries, A_.row_start, A_.column);
-    if (paged.paged_entries > A_.entries / 2 && paged.paged_entries / 4 > A_.rows)
+    if (paged.paged_entries > A_.entries / 2)
         paged_ = std::make_shared<const cuda::PagedColumns>(std::move(paged));
+}
+
+template <class T>
+void SparseProduct<T>::freeze() {
+    pack();
+    if (!device_.is_gpu() && A_.rows >= 1000) sliced_ = cpu::sliced_rows(device_, A_, needs_halo_.data());
 }
 
 template <class T>
@@ -79,7 +85,9 @@ void SparseProduct<T>::interior(const ProductTerms<T>& terms) const {
         A_.bytes() - (paged_ ? 2.0 * (paged_->paged_entries - A_.rows) : 0) +
             sizeof(T) * (owned_columns_ + (1.0 + (terms.add ? 1 : 0) + (terms.weight ? 1 : 0)) * A_.rows),
         2.0 * A_.entries);
-    if (!device_.is_gpu())
+    if (sliced_)
+        cpu::multiply_rows(device_, *sliced_, needs_halo_.data(), terms);
+    else if (!device_.is_gpu())
         cpu::multiply_rows(device_, A_, needs_halo_.data(), terms);
     else if (!cusparse_)
         cuda::multiply_rows(device_, A_, paged_.get(), owned_columns_, needs_halo_.data(), terms);

@@ -17,6 +17,7 @@ void MixedGmres::make_single() {
     divide<double, float>(A_.device(), A_.values(), 1 / scale_, values);
     single_ = std::make_unique<Single>(
         Single{A_.with_values(std::move(values)), M_ != nullptr ? M_->in_single_precision(scale_) : nullptr});
+    single_->A.freeze();
     single_->gmres.emplace(single_->A, single_->M.get(), restart_, false, 1);
 }
 

@@ -37,6 +37,8 @@ public:
     }
     // For a matrix that will be multiplied many times.
     void pack() { product_.pack(); }
+    // The same, if its values will not change.
+    void freeze() { product_.freeze(); }
 
     // y = scale A x + add. The halo travels while the rows that do not need it are multiplied.
     void multiply(std::span<const T> x, std::span<T> y, T scale = 1, const T* add = nullptr) {

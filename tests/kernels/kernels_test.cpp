@@ -89,13 +89,12 @@ TEST_P(Kernels, SparseProduct) {
 }
 
 TEST_P(Kernels, PackingChangesNoBitOfAProduct) {
-    if (!on_gpu()) GTEST_SKIP() << "only a GPU packs";
     const Index rows = 320'007, halo = 9;
     std::vector<Index> row_start{0}, column;
     for (Index i = 0; i < rows; ++i) {
         const Index reach = i < rows / 4 * 3 ? 50'000 + i / 12 : rows + halo,
-                    longest = i % 5000 < 40 ? 300 : 16;
-        for (auto k = scramble(i) % longest; k > 0; --k)
+                    longest = i % 5000 < 40 ? 200 : 8;
+        for (auto k = i % 50 == 0 ? 0 : longest / 2 + scramble(i) % longest; k > 0; --k)
             column.push_back(static_cast<Index>((i + scramble(column.size()) % reach) % (rows + halo)));
         row_start.push_back(static_cast<Index>(column.size()));
     }
@@ -112,10 +111,12 @@ TEST_P(Kernels, PackingChangesNoBitOfAProduct) {
         return std::pair(to_host(device(), y), bytes);
     };
     const auto plain = multiply();
-    product.pack();
+    const std::size_t held = device().bytes_in_use();
+    product.freeze();
+    EXPECT_GT(device().bytes_in_use(), held);
     const auto packed = multiply();
     EXPECT_TRUE(packed.first == plain.first);
-    EXPECT_LT(packed.second, plain.second);
+    EXPECT_EQ(packed.second < plain.second, on_gpu());
 }
 
 TEST_P(Kernels, TakeGlobalNumbersPast32Bits) {

@@ -125,8 +125,8 @@ private:
         if (P.columns().total() == 0) return false;
         DistributedMatrix<T> R = transposed(P);
         levels_.emplace_back(coarse_matrix(level, P, R, node_size_));
-        if (std::getenv("PACKP")) P.pack();
-        if (std::getenv("PACKR")) R.pack();
+        P.freeze();
+        R.freeze();
         level.P = std::move(P);
         level.R = std::move(R);
         return true;
@@ -141,7 +141,7 @@ private:
             level.inverse = dense_inverse(level.A);
             return;
         }
-        if (!std::getenv("NOPACK")) level.A.pack();
+        level.A.freeze();
         level.smoother = Array<T>(device_, std::size_t(level.A.rows().count()) * node_size_);
         invert_diagonal_blocks<T>(device_, level.A.local(), blocks_of(level), Damping::l1, level.smoother);
     }

@@ -116,9 +116,9 @@ DistributedMatrix<T> scalar_prolongation(const DistributedMatrix<T>& A, int node
     const auto least_share = static_cast<T>(A.total_entries() > 17 * A.rows().total() ? 0.3 : 0.1);
     const StackedRows<T> coarse_rows(direct, S.halo()), strong_rows(S, S.halo());
     return coarse_rows.distribute(
-        A.rows(),
-        interpolate<T>(device, {S.local(), strength.diagonal.data(), states.data(), coarse_rows.view(),
-                                strong_rows.view(), strong_rows.before(), most_weights, least_share}));
+        A.rows(), interpolate<T>(device, {S.local(), strength.diagonal.data(), states.data(),
+                                          coarse_rows.view(), strong_rows.view(), strong_rows.before(),
+                                          coarse_rows.columns(), most_weights, least_share}));
 }
 
 }  // namespace
