@@ -1,7 +1,5 @@
 #include "kernels/portable/residual.hpp"
 
-#include <vector>
-
 #include "kernels/cpu/threads.hpp"
 
 namespace krylith::cpu {
@@ -12,20 +10,17 @@ namespace {
 __attribute__((target_clones("fma", "default"), flatten))
 #endif
 ResidualSize
-measure_part(MeasureRow measure, Index begin, Index end) {
+measure_part(CsrView<double> A, MeasureRow measure, Index begin, Index end) {
     ResidualSize size;
-    for (Index i = begin; i < end; ++i) measure(i, size);
+    for (Index i = begin; i < end; ++i) measure(i, A, size);
     return size;
 }
 
 }  // namespace
 
-ResidualSize measure_rows(const Device& device, const MeasureRow& measure) {
-    std::vector<ResidualSize> parts(parts_for(device, measure.A.rows));
-    in_parts(device, measure.A.rows,
-             [&](int part, Index begin, Index end) { parts[part] = measure_part(measure, begin, end); });
-    for (std::size_t part = 1; part < parts.size(); ++part) parts[0].merge(parts[part]);
-    return parts[0];
+ResidualSize measure_rows(const Device& device, CsrView<double> A, const MeasureRow& measure) {
+    return merge_parts<ResidualSize>(
+        device, A.rows, [&](Index begin, Index end) { return measure_part(A, measure, begin, end); });
 }
 
 }  // namespace krylith::cpu

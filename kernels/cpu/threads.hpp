@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 
 #include "kernels/device.hpp"
@@ -32,6 +33,26 @@ void in_parts(const Device& device, Index count, const Work& work) {
     const auto edge = [&](int part) { return static_cast<Index>(std::int64_t{count} * part / parts); };
 #pragma omp parallel for schedule(static, 1) num_threads(device.threads())
     for (int part = 0; part < parts; ++part) work(part, edge(part), edge(part + 1));
+}
+
+// Merges total_of(begin, end) of the parts, in order.
+template <class Total, class TotalOf>
+Total merge_parts(const Device& device, Index count, const TotalOf& total_of) {
+    const int parts = parts_for(device, count);
+    if (parts == 1) return total_of(0, count);
+    std::array<Total, most_parts> totals;
+    in_parts(device, count, [&](int part, Index begin, Index end) { totals[part] = total_of(begin, end); });
+    for (int part = 1; part < parts; ++part) totals[0].merge(totals[part]);
+    return totals[0];
+}
+
+template <class Total, class Body>
+Total reduce(const Device& device, Index count, const Body& body) {
+    return merge_parts<Total>(device, count, [&](Index begin, Index end) {
+        Total total;
+        for (Index i = begin; i < end; ++i) body(i, total);
+        return total;
+    });
 }
 
 }  // namespace krylith::cpu

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "kernels/csr.hpp"
-#include "kernels/cuda/launch.cuh"
+#include "kernels/cuda/parallel.cuh"
 
 // A thread that walks along its own row wastes most of each memory transaction. So a warp first copies its
 // rows' entries, which lie side by side, into shared memory, and gathers what it writes there too.
@@ -94,6 +94,38 @@ __global__ void __launch_bounds__(staging_warps* warp_threads)
     A.value = read.value;
     if (first + lane_number() < last) body(first + lane_number(), A, written.column, written.value);
     written.put_back();
+}
+
+template <class Total, class Column, class Body>
+__global__ void __launch_bounds__(staging_warps* warp_threads)
+    reduce_rows_kernel(CsrView<double, Column> A, RowTasks tasks, Body body, Total* totals) {
+    using In = Staged<const Column, const double>;
+    extern __shared__ double rows_near[];
+    char* near = reinterpret_cast<char*>(rows_near) + warp_number() * In::entry_bytes * tasks.room_in;
+    Total total;
+    for (std::int64_t first = (blockIdx.x * staging_warps + warp_number()) * tasks.per_warp; first < A.rows;
+         first += gridDim.x * staging_warps * tasks.per_warp) {
+        const Index last = min(static_cast<Index>(first) + tasks.per_warp, A.rows), i = first + lane_number();
+        const In read(A.column, A.value, A.row_start[first], A.row_start[last], near, tasks.room_in);
+        read.fetch();
+        if (i < last) body(i, {A.rows, A.entries, A.row_start, read.column, read.value}, total);
+        __syncwarp();
+    }
+    merge_in_block<staging_warps * warp_threads>(total, totals);
+}
+
+template <class Total, class Column, class Body>
+Total reduce_rows(Context& gpu, CsrView<double, Column> A, const Body& body) {
+    const double read = 1.0 * A.entries / std::max(A.rows, 1);
+    RowTasks tasks{.count = A.rows, .room_in = staging_room(read)};
+    tasks.per_warp = static_cast<int>(std::clamp<double>(tasks.room_in / (1.3 * read + 1), 1, warp_threads));
+    const int blocks = std::min<int>(divide_up(A.rows, tasks.per_warp * staging_warps),
+                                     Context::scratch_bytes / sizeof(Total));
+    launch(gpu,
+           {blocks, staging_warps * warp_threads,
+            staging_warps * (sizeof(Column) + sizeof(double)) * tasks.room_in},
+           reduce_rows_kernel<Total, Column, Body>, A, tasks, body, static_cast<Total*>(gpu.scratch()));
+    return merge_blocks<Total>(gpu, blocks);
 }
 
 template <class T, class Column, class Body>

@@ -17,6 +17,18 @@ KRYLITH_PORTABLE inline Index atomic_add(Index& total, Index term) {
 #endif
 }
 
+// Counts how often each number comes up, and may note how often it had before each place.
+struct Tally {
+    const Index* number;
+    Index *count, *before;
+    bool alone;  // one thread does it all, and need lock nothing
+
+    KRYLITH_PORTABLE void operator()(Index p) const {
+        const Index earlier = alone ? count[number[p]]++ : atomic_add(count[number[p]], 1);
+        if (before) before[p] = earlier;
+    }
+};
+
 KRYLITH_PORTABLE inline void atomic_add(std::int64_t& total, std::int64_t term) {
 #ifdef __CUDA_ARCH__
     atomicAdd(reinterpret_cast<unsigned long long*>(&total), static_cast<unsigned long long>(term));

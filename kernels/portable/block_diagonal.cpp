@@ -124,7 +124,8 @@ template <class T>
 void multiply_blocks(const Device& device, BlockRows blocks, std::span<const T> inverse, std::span<const T> x,
                      std::span<T> y, const T* add) {
     if (blocks.size == 1 && add == nullptr) return weigh(device, inverse, x, y);
-    device.count_work(sizeof(T) * (blocks.size + 2.0) * blocks.rows, 2.0 * blocks.size * blocks.rows);
+    device.count_work(sizeof(T) * (blocks.size + (add ? 3.0 : 2.0)) * blocks.rows,
+                      2.0 * blocks.size * blocks.rows);
     for_each(device, blocks.rows, MultiplyBlockRow<T>{blocks, inverse.data(), x.data(), add, y.data()});
 }
 

@@ -60,9 +60,8 @@ template Strength<float> find_strength(const Device&, CsrView<float>, double);
 template Strength<double> find_strength(const Device&, CsrView<double>, double);
 
 void count_dependants(const Device& device, Pattern strong, std::span<Index> dependants) {
-    Index* count = dependants.data();
     for_each(device, value_at(device, strong.row_start + strong.rows),
-             [=] KRYLITH_PORTABLE(Index p) { atomic_add(count[strong.column[p]], 1); });
+             Tally{strong.column, dependants.data(), nullptr, !device.is_gpu() && device.threads() == 1});
 }
 
 void set_priorities(const Device& device, Pattern strong, GlobalIndex first_row, std::span<Index> states) {
@@ -87,7 +86,12 @@ void mark_beaten(const Device& device, Pattern strong, std::span<const Index> st
         for (Index p = strong.row_start[i], end = strong.row_start[i + 1]; p < end; ++p) {
             const Index j = strong.column[p], theirs = state[j];
             lost |= theirs > mine;
+#ifdef __CUDA_ARCH__
             if (theirs >= 0 && theirs < mine) mark[j] = 1;
+#else
+            Index ignored;  // a store that no branch decides
+            *((theirs >= 0) & (theirs < mine) ? mark + j : &ignored) = 1;
+#endif
         }
         if (lost) mark[i] = 1;
     });

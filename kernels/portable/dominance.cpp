@@ -1,30 +1,31 @@
 #include "kernels/portable/dominance.hpp"
 
-#include "kernels/portable/parallel.hpp"
+#include "kernels/portable/by_rows.hpp"
 
 namespace krylith {
 
-Dominance measure_dominance(const Device& device, CsrView<double> A, SplitVector<double> diagonal) {
-    return reduce<Dominance>(device, A.rows, [=] KRYLITH_PORTABLE(Index i, Dominance & dominance) {
-        const double own = std::abs(diagonal[i]), inverse = 1 / own;
-        const bool negative = diagonal[i] < 0;
-        Largest<double> both_squared;
-        for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p) {
-            const double size = std::abs(A.value[p]);
-            const double in_row = size * inverse, in_column = size / std::abs(diagonal[A.column[p]]);
-            const bool opposes = (A.value[p] < 0) != negative;
-            // Whole numbers add up to the same in any order.
-            const double weight = std::rint((in_row < 4 ? in_row : 4) * 0x1p16);
-            dominance.opposing.add(opposes ? weight : 0);
-            dominance.agreeing.add(opposes || A.column[p] == i ? 0 : weight);
-            dominance.by_rows.add(in_row);
-            dominance.by_columns.add(in_column);
-            both_squared.add(in_row * in_column);
-        }
-        dominance.by_both.add(std::sqrt(both_squared.value));
-        dominance.largest_diagonal.add(own);
-        dominance.largest_inverse_diagonal.add(inverse);
-    });
+Dominance measure_dominance(const Device& device, CsrView<double> matrix, SplitVector<double> diagonal) {
+    return reduce_rows<Dominance>(
+        device, matrix, [=] KRYLITH_PORTABLE(Index i, CsrView<double> A, Dominance & dominance) {
+            const double own = std::abs(diagonal[i]), inverse = 1 / own;
+            const bool negative = diagonal[i] < 0;
+            Largest<double> both_squared;
+            for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p) {
+                const double size = std::abs(A.value[p]);
+                const double in_row = size * inverse, in_column = size / std::abs(diagonal[A.column[p]]);
+                const bool opposes = (A.value[p] < 0) != negative;
+                // Whole numbers add up to the same in any order.
+                const double weight = static_cast<int>((in_row < 4 ? in_row : 4) * 0x1p16);
+                dominance.opposing.add(opposes ? weight : 0);
+                dominance.agreeing.add(opposes || A.column[p] == i ? 0 : weight);
+                dominance.by_rows.add(in_row);
+                dominance.by_columns.add(in_column);
+                both_squared.add(in_row * in_column);
+            }
+            dominance.by_both.add(std::sqrt(both_squared.value));
+            dominance.largest_diagonal.add(own);
+            dominance.largest_inverse_diagonal.add(inverse);
+        });
 }
 
 Array<double> inverse_powers(const Device& device, std::span<const double> x, double power) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <limits>
 
 #include "kernels/array.hpp"
@@ -35,18 +34,7 @@ Total reduce(const Device& device, Index count, const Body& body) {
 #ifdef __CUDACC__
     if (device.is_gpu()) return cuda::reduce<Total>(device.context(), count, body);
 #endif
-    const auto total_of = [&](Index begin, Index end) {
-        Total total;
-        for (Index i = begin; i < end; ++i) body(i, total);
-        return total;
-    };
-    const int parts = cpu::parts_for(device, count);
-    if (parts == 1) return total_of(0, count);
-    std::array<Total, cpu::most_parts> totals;
-    cpu::in_parts(device, count,
-                  [&](int part, Index begin, Index end) { totals[part] = total_of(begin, end); });
-    for (int part = 1; part < parts; ++part) totals[0].merge(totals[part]);
-    return totals[0];
+    return cpu::reduce<Total>(device, count, body);
 }
 
 template <class Test>

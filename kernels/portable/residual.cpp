@@ -2,8 +2,8 @@
 
 #include <cmath>
 
+#include "kernels/portable/by_rows.hpp"
 #include "kernels/portable/hash.hpp"
-#include "kernels/portable/parallel.hpp"
 
 namespace krylith {
 namespace {
@@ -26,9 +26,9 @@ Occurrences find_bad_weights(const Device& device, std::span<const double> weigh
 ResidualSize measure_residual(const Device& device, CsrView<double> A, SplitVector<double> x,
                               double x_largest, const double* b, double* r, double* measured) {
     device.count_work(A.bytes() + 3.0 * sizeof(double) * A.rows, 2.0 * A.entries);
-    const MeasureRow measure{A, x, x_largest, b, r, measured};
-    return device.is_gpu() ? reduce<ResidualSize>(device, A.rows, measure)
-                           : cpu::measure_rows(device, measure);
+    const MeasureRow measure{x, x_largest, b, r, measured};
+    return device.is_gpu() ? reduce_rows<ResidualSize>(device, A, measure)
+                           : cpu::measure_rows(device, A, measure);
 }
 
 void add_rounding_noise(const Device& device, CsrView<double> A, SplitVector<double> x, const double* b,

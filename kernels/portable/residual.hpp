@@ -18,13 +18,12 @@ struct ResidualSize {
 };
 
 struct MeasureRow {
-    CsrView<double> A;
     SplitVector<double> x;
     double x_largest;
     const double* b;
     double *r, *measured;
 
-    KRYLITH_PORTABLE void operator()(Index i, ResidualSize& size) const {
+    KRYLITH_PORTABLE void operator()(Index i, CsrView<double> A, ResidualSize& size) const {
         double sum = 0, lost = 0, magnitude = std::abs(b[i]), row_norm = 0;
         for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p) {
             const double a = A.value[p], value = x[A.column[p]];
@@ -44,7 +43,7 @@ struct MeasureRow {
 };
 
 namespace cpu {
-ResidualSize measure_rows(const Device& device, const MeasureRow& measure);
+ResidualSize measure_rows(const Device& device, CsrView<double> A, const MeasureRow& measure);
 }
 
 // r = b - A x, summed with its rounding errors, so that cancellation cannot make a wrong x look right.

@@ -1,7 +1,7 @@
 #include "kernels/portable/survey.hpp"
 
+#include "kernels/portable/by_rows.hpp"
 #include "kernels/portable/hash.hpp"
-#include "kernels/portable/parallel.hpp"
 
 namespace krylith {
 
@@ -15,31 +15,33 @@ Occurrences find_bad_offsets(const Device& device, CsrView<double, Column> A, Gl
 }
 
 template <class Column>
-MatrixSurvey survey_matrix(const Device& device, CsrView<double, Column> A, GlobalIndex first_row,
+MatrixSurvey survey_matrix(const Device& device, CsrView<double, Column> matrix, GlobalIndex first_row,
                            GlobalIndex columns) {
-    return reduce<MatrixSurvey>(device, A.rows, [=] KRYLITH_PORTABLE(Index i, MatrixSurvey & survey) {
-        const GlobalIndex row = first_row + i;
-        bool in_range = true, finite = true, sorted = true;
-        double diagonal = 0;
-        Largest<double> largest;
-        GlobalIndex previous = -1;
-        for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p) {
-            const GlobalIndex column = A.column[p];
-            const double size = std::abs(A.value[p]);
-            in_range &= column >= 0 && column < columns;
-            finite &= std::isfinite(size);
-            sorted &= column > previous;
-            previous = column;
-            largest.add(size);
-            if (column == row) diagonal = size;
-        }
-        if (!in_range) survey.column_out_of_range.note(row);
-        if (!finite) survey.non_finite.note(row);
-        if (!sorted) survey.unsorted.note(row);
-        if (largest.value == 0) survey.empty.note(row);
-        if (diagonal == 0) survey.zero_diagonal.note(row);
-        survey.largest.merge(largest);
-    });
+    using View = CsrView<double, Column>;
+    return reduce_rows<MatrixSurvey>(device, matrix,
+                                     [=] KRYLITH_PORTABLE(Index i, View A, MatrixSurvey & survey) {
+                                         const GlobalIndex row = first_row + i;
+                                         bool in_range = true, finite = true, sorted = true;
+                                         double diagonal = 0;
+                                         Largest<double> largest;
+                                         GlobalIndex previous = -1;
+                                         for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p) {
+                                             const GlobalIndex column = A.column[p];
+                                             const double size = std::abs(A.value[p]);
+                                             in_range &= column >= 0 && column < columns;
+                                             finite &= std::isfinite(size);
+                                             sorted &= column > previous;
+                                             previous = column;
+                                             largest.add(size);
+                                             if (column == row) diagonal = size;
+                                         }
+                                         if (!in_range) survey.column_out_of_range.note(row);
+                                         if (!finite) survey.non_finite.note(row);
+                                         if (!sorted) survey.unsorted.note(row);
+                                         if (largest.value == 0) survey.empty.note(row);
+                                         if (diagonal == 0) survey.zero_diagonal.note(row);
+                                         survey.largest.merge(largest);
+                                     });
 }
 
 template <class Column>

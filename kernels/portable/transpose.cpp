@@ -12,15 +12,24 @@ std::optional<Csr<T>> transpose(const Device& device, CsrView<T> A, Index column
     Index* start = result.row_start.data();
     Array<Index> arrivals(device, A.entries);
     Index* arrival = arrivals.data();
-    for_each(device, A.entries,
-             [=] KRYLITH_PORTABLE(Index p) { arrival[p] = atomic_add(start[A.column[p]], 1); });
+    const bool alone = !device.is_gpu() && device.threads() == 1;
+    for_each(device, A.entries, Tally{A.column, start, arrival, alone});
     if (largest_of(device, result.row_start) > longest) return {};
     allocate_entries(device, result);
+    Index* column = result.column.data();
+    T* value = result.value.data();
+    if (alone) {  // so they arrived in order
+        for (Index i = 0; i < A.rows; ++i)
+            for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p) {
+                column[start[A.column[p]] + arrival[p]] = i;
+                value[start[A.column[p]] + arrival[p]] = A.value[p];
+            }
+        return result;
+    }
 
     // Rows are listed in any order. Each entry then finds its place by counting the lower ones in its list.
     Array<Index> lists(device, A.entries);
-    Index *list = lists.data(), *column = result.column.data();
-    T* value = result.value.data();
+    Index* list = lists.data();
     for_each(device, A.rows, [=] KRYLITH_PORTABLE(Index i) {
         for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p) list[start[A.column[p]] + arrival[p]] = i;
     });
