@@ -4,6 +4,7 @@ add_library(krylith_interface OBJECT
     cpp/arrays.cpp
     cpp/entries.cpp
     cpp/library.cpp
+    cpp/settings.cpp
     cpp/solver.cpp)
 set(public_headers
     "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/solver/include>"

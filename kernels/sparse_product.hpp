@@ -82,6 +82,9 @@ public:
     void interior(const ProductTerms<T>& terms) const;
     void boundary(const ProductTerms<T>& terms, const T* halo) const;
 
+    // Whether the rows are too long for a GPU kernel that gives each to a few threads.
+    bool uses_cusparse() const { return cusparse_ != nullptr; }
+
     // Where it pays, these two prepare for many products, at the cost of a few. After the second, A's values
     // must not change.
     void pack();

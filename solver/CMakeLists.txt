@@ -41,6 +41,7 @@ krylith_add_layer(krylith_solver
     prepare/working_system.cpp
     reference/reference.cpp
     attempt.cpp
+    forecast.cpp
     ladder.cpp
     linear_solver.cpp
     option_table.cpp

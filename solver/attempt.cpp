@@ -76,7 +76,8 @@ Attempt::Attempt(CheckedMatrix& A, const Diagonal& diagonal, const Choice& choic
     else if (options.method == Method::bicgstab)
         method_ = std::make_unique<Bicgstab>(product, M_.get(), scale);
     else if (product.matrix() != nullptr && (!M_ || M_->is_cheap()) &&
-             cycles_in_single_precision(matrix, options))
+             cycles_in_single_precision(matrix.device().is_gpu(), matrix.rows().total() / comm.size(),
+                                        options))
         method_ = std::make_unique<MixedGmres>(matrix, M_.get(), restart, inverse_scale(largest_));
     else
         method_ = std::make_unique<Gmres<double>>(

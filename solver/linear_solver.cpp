@@ -8,8 +8,7 @@
 #include "kernels/portable/vectors.hpp"
 #include "solver/comm/transport.hpp"
 #include "solver/errors.hpp"
-#include "solver/krylov/bicgstab.hpp"
-#include "solver/krylov/cg.hpp"
+#include "solver/forecast.hpp"
 #include "solver/krylov/error_estimate.hpp"
 #include "solver/krylov/sums.hpp"
 #include "solver/ladder.hpp"
@@ -20,20 +19,6 @@
 #include "solver/stopwatch.hpp"
 
 namespace krylith {
-
-// A node's ranks share its host memory, which is granted on trust: running out later would kill the job.
-void require_memory(const Communicator& comm, const Device& device, GlobalIndex rows, GlobalIndex entries,
-                    const Options& options) {
-    const bool gpu = device.is_gpu();
-    const auto available = static_cast<double>(device.bytes_available());
-    const double mine = bytes_for_solve(rows, entries, options);
-    const double needed = gpu ? mine : comm.node().sum(mine);
-    if (needed > available)
-        throw machine_error("the solve needs {} of {}, but {} is free; use more {}{}", readable_bytes(needed),
-                            gpu ? "GPU memory on one rank" : "host memory on one node",
-                            readable_bytes(available), gpu ? "GPUs" : "nodes",
-                            options.method == Method::gmres ? " or a smaller --restart" : "");
-}
 
 struct LinearSolver::State {
     State(CheckedMatrix checked, Options chosen)
@@ -288,34 +273,6 @@ Result untried(const Result& previous) {
             .backward_error = NAN,
             .preconditioner = previous.preconditioner,
             .fill = previous.fill};
-}
-
-Forecast forecast(const Communicator& comm, const Device& device, const RowBlock& A, const Options& options) {
-    return comm.collectively([&] {
-        CheckedMatrix checked = take_in(comm, device, upload(device, A), options.block_size);
-        const Diagonal diagonal = checked.survey.zero_diagonal ? Diagonal{} : assess_diagonal(checked.matrix);
-        Forecast found{.needs_matching = !diagonal.is_strong()};
-        if (checked.survey.zero_diagonal && is_gatherable(checked.matrix, options))
-            found.deficiency = explain_deficiency(checked.matrix);
-        for (const Choice& choice : choices_for(checked, diagonal, options)) {
-            if (choice.precond == Precond::lu && !Attempt(checked, diagonal, choice, options).flaw().empty())
-                continue;
-            found.preconditioner = name_of(choice.precond);
-            found.reason = choice.reason;
-            break;
-        }
-        return found;
-    });
-}
-
-double bytes_for_solve(GlobalIndex rows, GlobalIndex entries, const Options& options) {
-    const int restart = usable_restart(options.restart, rows, options.max_iters);
-    // GMRES holds its basis and a preconditioned vector.
-    int vectors = restart * (options.flexible.value_or(false) ? 2 : 1) + 2;
-    if (options.method != Method::gmres)
-        vectors = options.method == Method::cg ? Cg::vectors : Bicgstab::vectors;
-    vectors += 3;  // b, x and the best iterate
-    return 12.0 * entries + (4 + 8.0 * vectors) * rows;
 }
 
 }  // namespace krylith

@@ -65,19 +65,4 @@ CheckedMatrix take_in_for(const Communicator& comm, const Device& device, Device
 // For a right-hand side that an interrupted run did not come to.
 Result untried(const Result& previous);
 
-// Throws a machine error if this rank's rows and the solver's vectors will not fit. Collective.
-void require_memory(const Communicator& comm, const Device& device, GlobalIndex rows, GlobalIndex entries,
-                    const Options& options);
-
-// What a solve with these options would find and start with.
-struct Forecast {
-    std::string deficiency;  // why the matrix is structurally singular; empty if it is not
-    bool needs_matching = false;
-    std::string preconditioner, reason;
-};
-Forecast forecast(const Communicator& comm, const Device& device, const RowBlock& A, const Options& options);
-
-// The device memory that a solve needs, summed over ranks, with the preconditioner left out.
-double bytes_for_solve(GlobalIndex rows, GlobalIndex entries, const Options& options);
-
 }  // namespace krylith

@@ -7,7 +7,7 @@
 #include "drivers/cli/solve_report.hpp"
 #include "kernels/hardware.hpp"
 #include "solver/comm/placement.hpp"
-#include "solver/linear_solver.hpp"
+#include "solver/forecast.hpp"
 
 // The documents of docs/report.md. A number that is not finite becomes null.
 namespace krylith::cli {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "solver/linear_solver.hpp"
+#include "solver/forecast.hpp"
 #include "solver/matrix/structure.hpp"
 
 namespace krylith::cli {
@@ -156,7 +156,7 @@ MatrixFacts examine(const Communicator& comm, const RowBlock& A, int threads) {
         const MirrorCounts mirrors = count_mirrors(comm, A, guests, threads);
         facts.square = {share(mirrors.mirrored, mirrors.stored), share(mirrors.equal, mirrors.nonzero),
                         facts.rows - mirrors.nonzero_diagonals, detect_block_size(comm, A),
-                        bytes_for_solve(facts.rows, facts.entries, {})};
+                        bytes_for_solve(true, facts.rows, facts.entries, {})};
     } else {
         maxima = rectangular_column_maxima(comm, A);
     }

@@ -1,6 +1,4 @@
 #include <array>
-#include <cmath>
-#include <cstdlib>
 #include <functional>
 #include <utility>
 
@@ -8,53 +6,15 @@
 
 #include "drivers/cpp/entries.hpp"
 #include "drivers/cpp/library.hpp"
+#include "drivers/cpp/settings.hpp"
 #include "io/files.hpp"
 #include "solver/attempt.hpp"
-#include "solver/comm/placement.hpp"
+#include "solver/forecast.hpp"
 #include "solver/linear_solver.hpp"
 #include "solver/option_table.hpp"
 
 namespace krylith {
 namespace {
-
-// Ranks that went different ways would wait for each other for ever.
-template <class T>
-void require_same(const Communicator& comm, const T& mine, const char* name) {
-    if (comm.size() == 1) return;
-    T roots = mine;
-    comm.broadcast(roots);
-    if (roots != mine)
-        throw input_error("{} must be the same on every rank, but rank 0 has '{}' and rank {} has '{}'", name,
-                          roots, comm.rank(), mine);
-}
-
-// The root's, since mpirun passes it to other nodes only if told to.
-std::string environment_options(const Communicator& comm) {
-    const char* value = std::getenv("KRYLITH_OPTIONS");
-    std::string text = value != nullptr ? value : "";
-    comm.broadcast(text);
-    return text;
-}
-
-Options in_force(const Communicator& comm, Options options, const std::string& from_environment) {
-    try {
-        set_options(options, from_environment);
-    } catch (const Error& error) {
-        throw input_error("KRYLITH_OPTIONS: {}", error.what());
-    }
-    check_options(options);
-    if (comm.size() > 1) require_same(comm, options_text(options), "options");
-    return options;
-}
-
-Device device_for(const Communicator& comm, const Layout& layout, const Options& options, GlobalIndex rows) {
-    require_same(comm, layout.on_gpu, "on_gpu");
-    if (!layout.on_gpu) return choose_device(comm, device_kind(comm, options, rows), rows);
-    if (options.device == DeviceKind::cpu)
-        throw input_error("the option device is cpu, but the arrays are on a GPU");
-    const int threads = threads_for_rank(comm);
-    return Device::gpu(Device::current_gpu(), threads);
-}
 
 // A GPU's fault is the one error that the other ranks cannot be told of.
 template <class Work>
@@ -65,12 +25,6 @@ auto collectively(const Communicator& comm, const Work& work) {
         throw machine_error("rank {}: {}; the other ranks may be waiting, so end the job", comm.rank(),
                             fault.what());
     }
-}
-
-void require_tolerance(const Communicator& comm, std::optional<double> tolerance, const char* name) {
-    if (tolerance && !(*tolerance >= 0 && std::isfinite(*tolerance)))
-        throw input_error("{} takes a number of 0 or more, not {}", name, *tolerance);
-    if (comm.size() > 1) require_same(comm, tolerance ? fmt::format("{}", *tolerance) : "none", name);
 }
 
 // A matrix that has been set, and all that goes with it.

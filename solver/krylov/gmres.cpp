@@ -35,7 +35,7 @@ Gmres<T>::Gmres(const Operator<T>& A, Preconditioner<T>* M, int restart, bool fl
     if constexpr (built_with_cuda) {
         const T* diagonal = M != nullptr ? M->diagonal() : nullptr;
         if (steps_ahead_ == 0 || A.comm().size() > 1 || A.device().is_reproducible() || flexible_ ||
-            (M != nullptr && diagonal == nullptr))
+            (M != nullptr && diagonal == nullptr) || A.matrix()->uses_cusparse())
             return;
         const cuda::WholeCycle<T> cycle{A.matrix()->local(),     diagonal, scale, basis_.view(),
                                         least_squares_.arrays(), restart};

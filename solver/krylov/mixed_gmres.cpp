@@ -15,17 +15,29 @@ MixedGmres::MixedGmres(DistributedMatrix<double>& A, Preconditioner<double>* M, 
 void MixedGmres::make_single() {
     Array<float> values(A_.device(), A_.values().size());
     divide<double, float>(A_.device(), A_.values(), 1 / scale_, values);
-    single_ = std::make_unique<Single>(
-        Single{A_.with_values(std::move(values)), M_ != nullptr ? M_->in_single_precision(scale_) : nullptr});
+    const ProductKernel kernel = A_.uses_cusparse() ? ProductKernel::cusparse : ProductKernel::own;
+    single_ = std::make_unique<Single>(Single{A_.with_values(std::move(values), kernel),
+                                              M_ != nullptr ? M_->in_single_precision(scale_) : nullptr});
     single_->A.freeze();
     single_->gmres.emplace(single_->A, single_->M.get(), restart_, false, 1);
 }
 
 void MixedGmres::note_new_values() { single_.reset(); }
 
+// If memory runs out on one rank, all drop what they built, so that the next solve finds them in step.
+void MixedGmres::rebuild(const std::function<void()>& build) {
+    try {
+        A_.comm().collectively(build);
+    } catch (...) {
+        single_.reset();
+        double_.reset();
+        throw;
+    }
+}
+
 void MixedGmres::go_over_to_double() {
     single_.reset();
-    A_.comm().collectively([&] { double_.emplace(A_, M_, restart_, false, scale()); });
+    rebuild([&] { double_.emplace(A_, M_, restart_, false, scale()); });
 }
 
 void MixedGmres::learn_from(double verified) {
@@ -39,7 +51,7 @@ StepReport MixedGmres::iterate(CycleGoal goal, const StepObserver& on_step) {
     const Device& device = A_.device();
     if (!double_ && goal.last_reduction) learn_from(*goal.last_reduction);
     if (!double_) {
-        if (!single_) A_.comm().collectively([&] { make_single(); });
+        if (!single_) rebuild([&] { make_single(); });
         divide<double, float>(device, vector_, 1, single_->gmres->residual());
         CycleGoal within_reach = goal;
         within_reach.reduction = std::max(goal.reduction, floor_);

@@ -28,8 +28,9 @@ private:
         std::optional<Gmres<float>> gmres;
     };
 
-    void learn_from(double verified_reduction);
+    void learn_from(double verified);
     void make_single();
+    void rebuild(const std::function<void()>& build);
     void go_over_to_double();
 
     DistributedMatrix<double>& A_;

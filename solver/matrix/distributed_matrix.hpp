@@ -19,19 +19,20 @@ public:
                                          const Partition& rows, const Partition& columns, Csr<T, Column> A,
                                          ProductKernel kernel = ProductKernel::fastest);
 
-    // These two make a matrix on the same ranks and device, multiplied by our own kernel. Collective.
+    // These two make a matrix on the same ranks and device, by default for our own kernel. Collective.
     template <class Column>
     DistributedMatrix sibling(const Partition& rows, const Partition& columns, Csr<T, Column> global) const {
         return from_global(comm_, device_, rows, columns, std::move(global), ProductKernel::own);
     }
     template <class U>
-    DistributedMatrix<U> with_same_halo(Csr<U> local) const {
-        return {comm_, device_, rows_, columns_, std::move(local), halo_, ProductKernel::own};
+    DistributedMatrix<U> with_same_halo(Csr<U> local, ProductKernel kernel = ProductKernel::own) const {
+        return {comm_, device_, rows_, columns_, std::move(local), halo_, kernel};
     }
     // Shares the pattern.
     template <class U>
-    DistributedMatrix<U> with_values(Array<U> values) const {
-        auto same = with_same_halo<U>({local_.row_start.shared(), local_.column.shared(), std::move(values)});
+    DistributedMatrix<U> with_values(Array<U> values, ProductKernel kernel = ProductKernel::own) const {
+        auto same =
+            with_same_halo<U>({local_.row_start.shared(), local_.column.shared(), std::move(values)}, kernel);
         same.product_.pack_like(product_);
         return same;
     }
@@ -59,6 +60,7 @@ public:
         return {columns_.first(), halo_->wanted_on_device.data(), columns_.count()};
     }
     GlobalIndex total_entries() const { return total_entries_; }
+    bool uses_cusparse() const { return product_.uses_cusparse(); }  // on this rank
 
 private:
     template <class>

@@ -78,12 +78,11 @@ std::vector<Choice> choices_for(const CheckedMatrix& A, const Diagonal& diagonal
     return choices;
 }
 
-bool cycles_in_single_precision(const DistributedMatrix<double>& A, const Options& options) {
+bool cycles_in_single_precision(bool on_gpu, GlobalIndex rows_per_rank, const Options& options) {
     if (options.reproducible || options.flexible.value_or(false)) return false;
     if (options.precision != Precision::automatic) return options.precision == Precision::mixed;
     // It pays once memory sets the pace, if there are iterations enough to make up for converting the matrix.
-    const GlobalIndex least_rows = A.device().is_gpu() ? 400'000 : 20'000;
-    return A.rows().total() >= least_rows * A.comm().size() && options.max_iters >= 30;
+    return rows_per_rank >= (on_gpu ? 400'000 : 20'000) && options.max_iters >= 30;
 }
 
 }  // namespace krylith

@@ -28,6 +28,6 @@ struct Choice {
 std::vector<Choice> choices_for(const CheckedMatrix& A, const Diagonal& diagonal, const Options& options);
 
 // For GMRES under a weak preconditioner or none.
-bool cycles_in_single_precision(const DistributedMatrix<double>& A, const Options& options);
+bool cycles_in_single_precision(bool on_gpu, GlobalIndex rows_per_rank, const Options& options);
 
 }  // namespace krylith

@@ -14,18 +14,8 @@ namespace {
 
 using testing::HasSubstr;
 
-class Cluster : public OnEachDevice {
+class Cluster : public SolveCommand {
 protected:
-    Args command(Args args) const {
-        args.insert(args.begin(), {"solve", "--device", on_gpu() ? "gpu" : "cpu", "--report",
-                                   folder.path("report.json"), "-o", folder.path("x.mtx")});
-        return args;
-    }
-    Json solve(const Args& args, int status = 0) {
-        reply = run_program(command(args));
-        EXPECT_EQ(reply.status, status) << reply.out << reply.err;
-        return Json::parse(folder.read("report.json"));
-    }
     // On the root alone.
     Json solve_alone(const Args& args) const {
         std::ostringstream ignored;
@@ -33,8 +23,6 @@ protected:
         return Json::parse(folder.read("report.json"));
     }
 
-    ScratchFolder folder;
-    Reply reply;
     const std::string checkpoint = folder.path("progress");
 };
 INSTANTIATE_TEST_SUITE_P(, Cluster, each_device(), device_name);

@@ -24,6 +24,25 @@ Reply run_program(const Args& args);
 // Expects this status, and one line of error that holds `cause`.
 void expect_refused(const Args& args, int status, const std::string& cause);
 
+// Runs `solve` on the test's device, with its outputs in a scratch folder.
+class SolveCommand : public OnEachDevice {
+protected:
+    Args command(Args args) const {
+        args.insert(args.begin(), {"solve", "--device", on_gpu() ? "gpu" : "cpu", "--report",
+                                   folder.path("report.json"), "-o", folder.path("x.mtx")});
+        return args;
+    }
+    // Returns the report.
+    Json solve(const Args& args, int status = 0) {
+        reply = run_program(command(args));
+        EXPECT_EQ(reply.status, status) << reply.out << reply.err;
+        return Json::parse(folder.read("report.json"));
+    }
+
+    ScratchFolder folder;
+    Reply reply;
+};
+
 // Matrix Market text for a small matrix, and for vectors.
 std::string matrix_text(const Dense& rows);
 std::string vectors_text(const Dense& columns);

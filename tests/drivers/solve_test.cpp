@@ -27,19 +27,8 @@ auto is_near(const std::vector<double>& values) {
     return testing::Pointwise(testing::DoubleNear(1e-7), values);
 }
 
-class Solve : public OnEachDevice {
+class Solve : public SolveCommand {
 protected:
-    Args command(Args args) const {
-        args.insert(args.begin(), {"solve", "--device", on_gpu() ? "gpu" : "cpu", "--report",
-                                   folder.path("report.json"), "-o", folder.path("x.mtx")});
-        return args;
-    }
-    // Returns the report.
-    Json solve(const Args& args, int status = 0) {
-        reply = run_program(command(args));
-        EXPECT_EQ(reply.status, status) << reply.out << reply.err;
-        return Json::parse(folder.read("report.json"));
-    }
     std::string matrix(const Dense& rows) const { return folder.write("A.mtx", matrix_text(rows)); }
     std::string vectors(const std::string& name, const Dense& columns) const {
         return folder.write(name + ".mtx", vectors_text(columns));
@@ -48,9 +37,6 @@ protected:
         const Partition partition = Partition::even(world(), rows);
         return whole(io::read_vectors(world(), folder.path(name), io::Role::solution, partition, "")[column]);
     }
-
-    ScratchFolder folder;
-    Reply reply;
 };
 INSTANTIATE_TEST_SUITE_P(, Solve, each_device(), device_name);
 

@@ -3,6 +3,7 @@
 #include <malloc.h>
 
 #include "solver/comm/placement.hpp"
+#include "solver/forecast.hpp"
 #include "solver/option_table.hpp"
 #include "tests/solver/solving.hpp"
 
@@ -189,7 +190,7 @@ TEST_P(Faults, AFailedAllocationOnOneRankStopsAll) {
 TEST(Memory, ANodesRanksAreCountedTogether) {
     const Options options{.precond = Precond::none, .restart = 100};
     const RowBlock A = rows_of(transport(600));
-    const double all = world().node().sum(bytes_for_solve(A.rows(), A.entries(), options));
+    const double all = world().node().sum(bytes_for_solve(false, A.rows(), A.entries(), options));
     Device host = Device::cpu();
     host.limit_memory(static_cast<std::size_t>(0.95 * all));
     const Error error = error_of([&] { const LinearSolver solver(world(), host, A, options); });

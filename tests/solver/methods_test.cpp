@@ -1,10 +1,12 @@
 #include <algorithm>
+#include <limits>
 
 #include "kernels/array.hpp"
+#include "solver/forecast.hpp"
 #include "solver/option_table.hpp"
 #include "tests/solver/grids.hpp"
 
-// CG and BiCGStab.
+// CG, BiCGStab, and GMRES with single-precision cycles.
 namespace krylith::test {
 namespace {
 
@@ -255,6 +257,56 @@ TEST_P(Methods, SinglePrecisionCyclesFollowNewValues) {
               solve(fresh, next.partition, known_solution(144)).iterations + 1);
 }
 
+TEST_P(Methods, SinglePrecisionCyclesOutliveALackOfMemoryOnOneRank) {
+    const RowBlock A = grid(12);
+    const Array<double> values = to_device(device(), A.value);
+    LinearSolver solver(world(), device(), A, {.precond = Precond::jacobi, .precision = Precision::mixed});
+    int failures = 0;
+    for (std::size_t room = 0; room < 40'000; room += 1000) {
+        solver.update_values_on_device(values);
+        if (world().rank() == world().size() - 1) device().limit_memory(device().bytes_in_use() + room);
+        try {
+            solve(solver, A.partition, known_solution(144));
+        } catch (const Error& error) {
+            EXPECT_EQ(error.kind(), ErrorKind::machine);
+            ++failures;
+        }
+        device().limit_memory(std::numeric_limits<std::size_t>::max());
+        EXPECT_TRUE(solve(solver, A.partition, known_solution(144)).converged());
+    }
+    EXPECT_GT(failures, 0);
+}
+
+TEST_P(Methods, SinglePrecisionCyclesStayInTheMemoryForecast) {
+    const RowBlock A = grid(300);
+    const Options options{
+        .precond = Precond::none, .precision = Precision::mixed, .max_iters = 4, .restart = 2};
+    const std::size_t before = device().bytes_in_use();
+    LinearSolver solver(world(), device(), A, options);
+    const Array<double> b = to_device(device(), std::vector<double>(A.rows(), 1));
+    Array<double> x = zeros<double>(device(), b.size());
+    solver.solve_on_device(b, x);
+    EXPECT_LT(device().bytes_in_use() - before,
+              1.05 * bytes_for_solve(on_gpu(), A.rows(), A.entries(), options));
+}
+
+TEST_P(Methods, SinglePrecisionCyclesTakeAVeryLongRow) {
+    RowBlock A = grid(50, -1);
+    if (A.partition.end() == A.columns && A.rows() > 0) {
+        for (int j = 0; j < A.columns; ++j) {
+            A.column.push_back(j);
+            A.value.push_back(1e-4);
+        }
+        A.row_start.back() = static_cast<Index>(A.column.size());
+        sort_and_sum(A);
+    }
+    const auto [iterations, bytes] = cost_of(device(), A, {.precond = Precond::jacobi});
+    const auto [mixed_iterations, mixed_bytes] =
+        cost_of(device(), A, {.precond = Precond::jacobi, .precision = Precision::mixed});
+    EXPECT_LE(mixed_iterations, 1.3 * iterations);
+    EXPECT_LT(mixed_bytes, bytes);
+}
+
 TEST_P(Methods, RepeatToTheBitInTheMemoryForecast) {
     const Dense A = diffusion(12, 12, 1);
     const RowBlock rows = rows_of(A);
@@ -271,7 +323,7 @@ TEST_P(Methods, RepeatToTheBitInTheMemoryForecast) {
         EXPECT_EQ(solver.solve_on_device(rhs, x).history, first.history);
         EXPECT_EQ(device().peak_bytes(), device().bytes_in_use());
         EXPECT_EQ(whole(to_host(device(), x)), first.x);
-        EXPECT_LT(bytes_for_solve(1000, 0, options), 12 * 8000);
+        EXPECT_LT(bytes_for_solve(on_gpu(), 1000, 0, options), 12 * 8000);
     }
 }
 

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+
+#include <krylith/options.hpp>
+
+#include "kernels/device.hpp"
+#include "solver/matrix/system.hpp"
+
+// What can be told of a solve before it starts.
+namespace krylith {
+
+// Throws a machine error if this rank's rows and the solver's vectors will not fit. Collective.
+void require_memory(const Communicator& comm, const Device& device, GlobalIndex rows, GlobalIndex entries,
+                    const Options& options);
+
+// What a solve with these options would find and start with.
+struct Forecast {
+    std::string deficiency;  // why the matrix is structurally singular; empty if it is not
+    bool needs_matching = false;
+    std::string preconditioner, reason;
+};
+Forecast forecast(const Communicator& comm, const Device& device, const RowBlock& A, const Options& options);
+
+// The device memory that a solve needs, summed over ranks, with the preconditioner left out.
+double bytes_for_solve(bool on_gpu, GlobalIndex rows, GlobalIndex entries, const Options& options);
+
+}  // namespace krylith
