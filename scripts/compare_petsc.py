@@ -15,7 +15,12 @@ import tempfile
 import time
 from pathlib import Path
 
-CASES = [("fixed", "diffusive:100"), ("solve", "diffusive:100"), ("solve", "convective:100"), ("solve", "bratu:400")]
+CASES = [
+    ("fixed", "diffusive:100"),
+    ("solve", "diffusive:100"),
+    ("solve", "convective:100"),
+    ("solve", "bratu:400"),
+]
 
 
 def time_petsc(name: str, path: str) -> None:
@@ -83,9 +88,22 @@ def main() -> None:
         for name, problem in CASES:
             output_of(1, asked.program, "generate", problem, "-o", system)
             for ranks in asked.ranks:
-                output_of(ranks, asked.program, "bench", name, "--problem", problem, "--device", "cpu", "--csv", str(table))
+                output_of(
+                    ranks,
+                    asked.program,
+                    "bench",
+                    name,
+                    "--problem",
+                    problem,
+                    "--device",
+                    "cpu",
+                    "--csv",
+                    str(table),
+                )
                 (ours,) = csv.DictReader(table.read_text().splitlines())
-                ms, iterations, residual, aggressive = json.loads(output_of(ranks, sys.executable, __file__, "--petsc", name, system))
+                ms, iterations, residual, aggressive = json.loads(
+                    output_of(ranks, sys.executable, __file__, "--petsc", name, system)
+                )
                 print(
                     f"{name} {problem} on {ranks}: Krylith {float(ours['ms']):.0f} ms "
                     f"({ours['iterations']} iterations, {float(ours['relative_residual']):.2e}), "

@@ -86,7 +86,7 @@ class Solve(unittest.TestCase):
         for number in (signal.SIGUSR1, signal.SIGTERM):
             job = self.start(2, SLOW + ".05")
             self.wait_for_a_new_checkpoint(job)
-            os.kill(job.pid if number == signal.SIGUSR1 else self.pids()[1], number)
+            os.kill(self.pids()[1], number)
             self.finish(job, 1)
             self.assertEqual(self.report("status"), "interrupted")
             stopped_at = self.report("iterations"), self.report("relative_residual")
