@@ -90,7 +90,7 @@ void mark_beaten(const Device& device, Pattern strong, std::span<const Index> st
             if (theirs >= 0 && theirs < mine) mark[j] = 1;
 #else
             Index ignored;  // a store that no branch decides
-            *((theirs >= 0) & (theirs < mine) ? mark + j : &ignored) = 1;
+            *(((theirs >= 0) & (theirs < mine)) ? mark + j : &ignored) = 1;
 #endif
         }
         if (lost) mark[i] = 1;

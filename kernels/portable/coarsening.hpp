@@ -17,7 +17,7 @@ struct Strength {
 // A coupling is strong if it opposes the diagonal and is at least `threshold` times the strongest such.
 // A row that its diagonal far outweighs has none.
 template <class T>
-Strength<T> find_strength(const Device& device, CsrView<T> A, double threshold);
+Strength<T> find_strength(const Device& device, CsrView<T> matrix, double threshold);
 
 // A point's state. While it is undecided, the state is its priority, which is not negative.
 inline constexpr Index coarse_point = -1, fine_point = -2;

@@ -25,7 +25,7 @@ struct Dominance {
 };
 
 // The diagonal comes with its halo. A zero in it makes its largest inverse infinite.
-Dominance measure_dominance(const Device& device, CsrView<double> A, SplitVector<double> diagonal);
+Dominance measure_dominance(const Device& device, CsrView<double> matrix, SplitVector<double> diagonal);
 
 // |x[i]| to the power of minus `power`, which is 0, 1/2 or 1. A zero gives 1.
 Array<double> inverse_powers(const Device& device, std::span<const double> x, double power);

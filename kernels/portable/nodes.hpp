@@ -12,7 +12,7 @@ inline constexpr int largest_node = 32;
 
 // The matrix of nodes, each entry the sum of a block. What a reaction moves within a node cancels in it.
 template <class T>
-Csr<T, GlobalIndex> sum_blocks(const Device& device, CsrView<T> A, SplitNumbers column_of, int size);
+Csr<T, GlobalIndex> sum_blocks(const Device& device, CsrView<T> matrix, SplitNumbers column_of, int size);
 
 // A matrix of nodes as one of unknowns, each entry times the identity.
 template <class T>
@@ -26,7 +26,7 @@ struct SplitMatrix {
 };
 // Each row's blocks are multiplied by its `weight`.
 template <class T>
-SplitMatrix<T> split_off_blocks(const Device& device, CsrView<T> A, SplitNumbers column_of, int size,
+SplitMatrix<T> split_off_blocks(const Device& device, CsrView<T> matrix, SplitNumbers column_of, int size,
                                 const T* weight);
 
 template <class T>

@@ -30,7 +30,7 @@ template <class Column>
 Occurrences find_bad_offsets(const Device& device, CsrView<double, Column> A, GlobalIndex first_row);
 
 template <class Column>
-MatrixSurvey survey_matrix(const Device& device, CsrView<double, Column> A, GlobalIndex first_row,
+MatrixSurvey survey_matrix(const Device& device, CsrView<double, Column> matrix, GlobalIndex first_row,
                            GlobalIndex columns);
 
 // One row, looked at as part of a block of some size.
