@@ -296,8 +296,10 @@ TEST(Ida, AgreesWithKluHoweverTheEquationsAreScaled) {
 TEST(Ida, ReactorAgreesWithKluAndRecoversFromSolvesThatFail) {
     const Dae dae = implicit_reactor();
     const Outcome direct = under_ida(dae, klu);
-    expect_as_good(under_ida(dae, ""), direct, exact_reactor());
-    expect_as_good(under_ida(dae, "--precond block-jacobi --block-size 5", 1e-12), direct, exact_reactor());
+    const double more_steps = 1.5;  // compiler flags alone have put a run a quarter over KLU's
+    expect_as_good(under_ida(dae, ""), direct, exact_reactor(), more_steps);
+    expect_as_good(under_ida(dae, "--precond block-jacobi --block-size 5", 1e-12), direct, exact_reactor(),
+                   more_steps);
     const Outcome failing = under_ida(dae, "--precond block-jacobi --block-size 5 --max-iters 8");
     expect_as_good(failing, direct, exact_reactor(), 20);
     EXPECT_GT(failing.linear_failures, 0);
