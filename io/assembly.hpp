@@ -23,6 +23,9 @@ void require_numberable(const std::string& place, GlobalIndex rows, GlobalIndex 
 void require_plausible_shape(const std::string& place, GlobalIndex rows, GlobalIndex columns,
                              GlobalIndex entries);
 
+// Unless it is general, a file stores one of each two entries that mirror each other.
+enum class Symmetry { general, symmetric, skew };
+
 struct Entry {
     std::uint32_t row, column;
     double value;
@@ -61,6 +64,10 @@ struct Entries {
     void add(GlobalIndex row, GlobalIndex column, double value) {
         if (chunks.empty() || chunks.back().full()) grow();
         chunks.back().add({static_cast<std::uint32_t>(row), static_cast<std::uint32_t>(column), value});
+    }
+    void add_mirrored(GlobalIndex i, GlobalIndex j, double value, Symmetry symmetry) {
+        add(i, j, value);
+        if (symmetry != Symmetry::general && i != j) add(j, i, symmetry == Symmetry::skew ? -value : value);
     }
     void append(Entries later);
 

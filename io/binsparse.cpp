@@ -77,7 +77,7 @@ Binsparse parse_binsparse(const std::string& text, const std::string& place) {
     if (!matrix.upper && structure != "symmetric_lower" && structure != "skew_symmetric_lower")
         throw refuse("structure", "save the matrix in full");
     if (matrix.rows != matrix.columns) throw refuse("structure", "that needs a square shape");
-    matrix.mirror_sign = structure.get<std::string>().starts_with("skew") ? -1 : 1;
+    matrix.symmetry = structure.get<std::string>().starts_with("skew") ? Symmetry::skew : Symmetry::symmetric;
     return matrix;
 }
 

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "io/assembly.hpp"
 #include "io/files.hpp"
 
 namespace krylith::io {
@@ -15,8 +16,8 @@ struct Binsparse {
     bool coordinates = false;     // the first index is listed for each entry
     bool one_value = false;       // all entries share one value
     bool has_fill_value = false;
-    int mirror_sign = 0;  // 0 unless only one triangle is stored
-    bool upper = false;
+    Symmetry symmetry = Symmetry::general;
+    bool upper = false;  // which triangle is stored, if only one is
 };
 
 // Takes version 0.1 of the specification and its drafts. `place` starts a message.

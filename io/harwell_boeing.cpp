@@ -14,7 +14,6 @@ namespace krylith::io {
 namespace {
 
 using Header = HarwellBoeingHeader;
-using Symmetry = Header::Symmetry;
 
 struct Range {
     GlobalIndex first = 0, end = 0;
@@ -56,10 +55,8 @@ public:
             if (matrix.symmetry == Symmetry::skew && i == j && value != 0)
                 throw cards_.error("a skew-symmetric matrix has a zero diagonal, but row {} has {}", i + 1,
                                    value);
-            entries.add(i, j, value);
-            if (matrix.symmetry == Symmetry::general || i == j) return;
-            entries.add(j, i, matrix.symmetry == Symmetry::skew ? -value : value);
-            (i < j ? above : below) = true;
+            entries.add_mirrored(i, j, value, matrix.symmetry);
+            if (matrix.symmetry != Symmetry::general && i != j) (i < j ? above : below) = true;
         };
         if (matrix.value_format != nullptr)
             read_run("values", *matrix.value_format, matrix.entries, mine, add);

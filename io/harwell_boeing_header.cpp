@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <charconv>
 
-#include "io/assembly.hpp"
 #include "io/harwell_boeing.hpp"
 
 namespace krylith::io {
@@ -68,8 +67,8 @@ void read_type_line(Header& header, Cards& cards) {
     if (type[0] == 'q')
         throw cards.error("the values of type {} lie in another file; save them with the matrix", word);
     header.is_pattern = type[0] == 'p';
-    if (type[1] == 's' || type[1] == 'h') header.symmetry = Header::Symmetry::symmetric;
-    if (type[1] == 'z') header.symmetry = Header::Symmetry::skew;
+    if (type[1] == 's' || type[1] == 'h') header.symmetry = Symmetry::symmetric;
+    if (type[1] == 'z') header.symmetry = Symmetry::skew;
 
     const auto sizes = sizes_in(cards, line, 3, 4, "the numbers of rows, columns and entries");
     header.rows = sizes[0];
@@ -77,7 +76,7 @@ void read_type_line(Header& header, Cards& cards) {
     header.entries = sizes[2];
     header.size_line = cards.place();
     require_numberable(header.size_line, header.rows, header.columns);
-    if (header.symmetry != Header::Symmetry::general && header.rows != header.columns)
+    if (header.symmetry != Symmetry::general && header.rows != header.columns)
         throw cards.error("{} by {} is not square, so the type cannot be {}", header.rows, header.columns,
                           word);
 }

@@ -3,10 +3,10 @@
 #include <string>
 #include <string_view>
 
+#include "io/assembly.hpp"
 #include "io/fortran_format.hpp"
 #include "io/text_file.hpp"
 #include "io/text_line.hpp"
-#include "kernels/types.hpp"
 
 namespace krylith::io {
 
@@ -34,8 +34,6 @@ private:
 };
 
 struct HarwellBoeingHeader {
-    enum class Symmetry { general, symmetric, skew };
-
     bool is_pattern = false;
     Symmetry symmetry = Symmetry::general;
     GlobalIndex rows = 0, columns = 0, entries = 0;

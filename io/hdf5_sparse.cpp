@@ -253,14 +253,12 @@ void add_entry(Entries& entries, const Compressed& matrix, GlobalIndex line, Glo
                double value) {
     const bool by_row = matrix.layout == Layout::csr;
     const GlobalIndex i = by_row ? line : index, j = by_row ? index : line;
-    entries.add(i, j, value);
-    if (matrix.form.mirror_sign == 0 || i == j) return;
-    if ((i < j) != matrix.form.upper)
+    if (matrix.form.symmetry != Symmetry::general && i != j && (i < j) != matrix.form.upper)
         throw input_error(
             "{}: the entry at row {}, column {} (counting from 1) is outside the {} triangle, which "
             "the Binsparse structure names",
             matrix.place.text(), i + 1, j + 1, matrix.form.upper ? "upper" : "lower");
-    entries.add(j, i, matrix.form.mirror_sign * value);
+    entries.add_mirrored(i, j, value, matrix.form.symmetry);
 }
 
 Entries entries_of_lines(const Communicator& comm, const Compressed& matrix) {
@@ -295,7 +293,7 @@ bool is_sparse(const Object& object) {
 
 RowBlock read_sparse(const Communicator& comm, const Object& group, const ReadOptions& options) {
     const Compressed matrix = describe(group, options.layout);
-    if (matrix.layout == Layout::csr && !matrix.form.coordinates && matrix.form.mirror_sign == 0)
+    if (matrix.layout == Layout::csr && !matrix.form.coordinates && matrix.form.symmetry == Symmetry::general)
         return put_in_order(comm, read_lines(comm, matrix), group.place.text());
     return assemble(
         comm, matrix.form.coordinates ? entries_of_coordinates(comm, matrix) : entries_of_lines(comm, matrix),

@@ -12,7 +12,6 @@ namespace krylith::io {
 namespace {
 
 using Header = MatrixMarketHeader;
-using Symmetry = Header::Symmetry;
 constexpr std::int64_t no_end = TextFile::no_end;
 
 // How many lines and records come before a place in the file.
@@ -183,9 +182,7 @@ private:
     }
 
     void add(GlobalIndex row, GlobalIndex column, double value) {
-        body_.matrix.add(row, column, value);
-        if (header_.symmetry != Symmetry::general && row != column)
-            body_.matrix.add(column, row, header_.symmetry == Symmetry::skew ? -value : value);
+        body_.matrix.add_mirrored(row, column, value, header_.symmetry);
     }
 
     const Header& header_;

@@ -5,7 +5,6 @@
 
 #include <fmt/format.h>
 
-#include "io/assembly.hpp"
 #include "io/text_file.hpp"
 #include "io/text_line.hpp"
 
@@ -13,7 +12,6 @@ namespace krylith::io {
 namespace {
 
 using Header = MatrixMarketHeader;
-using Symmetry = Header::Symmetry;
 constexpr std::size_t none = std::string_view::npos;
 
 // Names the other kinds of file that users are likely to give.

@@ -2,8 +2,8 @@
 
 #include <string>
 
+#include "io/assembly.hpp"
 #include "io/input.hpp"
-#include "kernels/types.hpp"
 
 namespace krylith::io {
 
@@ -13,8 +13,6 @@ constexpr int matrix_market_version = 1;
 // What a text file says before its records, which are the lines that are neither blank nor comments.
 // A file with no banner is taken as a vector, one number a line, whose length is not yet known.
 struct MatrixMarketHeader {
-    enum class Symmetry { general, symmetric, skew };
-
     Input input;
     bool has_banner = false, is_vector = true, is_coordinate = false, is_pattern = false;
     Symmetry symmetry = Symmetry::general;

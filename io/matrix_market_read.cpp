@@ -10,7 +10,7 @@ using Header = MatrixMarketHeader;
 
 System read_all(const Communicator& comm, Header header, int threads) {
     MatrixMarketBody body = read_matrix_market_body(comm, header, threads);
-    if (!header.is_coordinate && header.symmetry == Header::Symmetry::skew) {
+    if (!header.is_coordinate && header.symmetry == Symmetry::skew) {
         const Partition even = Partition::even(comm, header.rows);
         for (GlobalIndex i = even.first(); i < even.end(); ++i) body.matrix.add(i, i, 0);
     }
