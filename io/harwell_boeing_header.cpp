@@ -20,8 +20,7 @@ bool is_letter(char c) { return ('a' <= c && c <= 'z') || ('A' <= c && c <= 'Z')
 std::optional<int> lines_before_type(std::string_view start) {
     bool follows_type = false;
     for (int count = 0; !start.empty();) {
-        std::string_view line = start.substr(0, start.find('\n'));
-        start.remove_prefix(std::min(line.size() + 1, start.size()));
+        std::string_view line = take_line(start);
         const std::string_view word = take_word(line);
         if (word.empty()) continue;
         if (follows_type && word[0] == '(') return count - 1;
@@ -135,8 +134,7 @@ std::string_view Cards::next() {
     for (;;) {
         if (lines_.empty()) lines_ = file_.next_lines();
         if (lines_.empty()) return {};
-        std::string_view line = lines_.substr(0, lines_.find('\n'));
-        lines_.remove_prefix(line.size() + 1);
+        std::string_view line = take_line(lines_);
         ++line_;
         if (line.size() >= TextFile::block_bytes)
             throw error("the line is over the limit of {} bytes", TextFile::block_bytes);

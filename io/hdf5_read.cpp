@@ -10,6 +10,7 @@
 
 #include "io/hdf5.hpp"
 #include "io/hdf5_sparse.hpp"
+#include "io/text_line.hpp"
 #include "io/vectors.hpp"
 
 namespace krylith::io {
@@ -138,15 +139,9 @@ struct Catalogue {
 
     std::string text() const {
         if (matrices.empty() && arrays.empty()) return "it holds no matrix and no array of numbers";
-        if (matrices.empty()) return "its arrays are " + list(arrays);
-        return "its matrices are " + list(matrices) +
-               (arrays.empty() ? "" : ", and its arrays " + list(arrays));
-    }
-
-    static std::string list(std::span<const std::string> paths) {
-        const std::size_t shown = std::min<std::size_t>(paths.size(), 20);
-        return fmt::format("{}{}", fmt::join(paths.first(shown), ", "),
-                           shown < paths.size() ? fmt::format(" and {} more", paths.size() - shown) : "");
+        if (matrices.empty()) return "its arrays are " + listed(arrays);
+        return "its matrices are " + listed(matrices) +
+               (arrays.empty() ? "" : ", and its arrays " + listed(arrays));
     }
 };
 
@@ -219,7 +214,7 @@ Contents read_unnamed(const Communicator& comm, const Object& root, const ReadOp
     const Catalogue catalogue(root);
     if (catalogue.matrices.size() > 1)
         throw input_error("{0}: holds several matrices: {1}; name one, as in {0}:{2}", root.place.file,
-                          Catalogue::list(catalogue.matrices), catalogue.matrices[0]);
+                          listed(catalogue.matrices), catalogue.matrices[0]);
     if (catalogue.matrices.size() == 1)
         return read_with_vectors(comm, root, open_named(root, catalogue.matrices[0]), false, options);
     Contents contents;

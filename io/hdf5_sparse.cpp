@@ -1,12 +1,12 @@
 #include "io/hdf5_sparse.hpp"
 
 #include <algorithm>
-#include <cctype>
 
 #include <fmt/format.h>
 
 #include "io/assembly.hpp"
 #include "io/binsparse.hpp"
+#include "io/text_line.hpp"
 
 namespace krylith::io::hdf5 {
 namespace {
@@ -61,9 +61,7 @@ Layout layout_in_file(const Object& group) {
     if (is_matlab_sparse(group)) return Layout::csc;
     for (const char* attribute : {"encoding-type", "h5sparse_format", "format"}) {
         const std::string text = group.text_attribute(attribute);
-        std::string start = text.substr(0, 3);
-        for (char& letter : start)
-            letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+        const std::string start = lower_case(text.substr(0, 3));
         if (start == "csr") return Layout::csr;
         if (start == "csc") return Layout::csc;
         if (start == "bsr" || start == "coo")

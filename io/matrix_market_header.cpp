@@ -134,8 +134,7 @@ Header read_matrix_market_header(const Input& input) {
     std::string_view lines = file.next_lines();
     require_text(path, lines);
     for (; !lines.empty(); lines = lines.empty() ? file.next_lines() : lines) {
-        const std::string_view text = lines.substr(0, lines.find('\n'));
-        lines.remove_prefix(text.size() + 1);
+        const std::string_view text = take_line(lines);
         ++header.lines;
         const auto first = std::find_if_not(text.begin(), text.end(), is_blank);
         if (first == text.end()) continue;

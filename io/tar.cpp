@@ -12,6 +12,7 @@
 #include <archive_entry.h>
 
 #include "io/formats.hpp"
+#include "io/text_line.hpp"
 #include "io/vectors.hpp"
 #include "solver/errors.hpp"
 
@@ -92,14 +93,6 @@ Members members_of(const Input& tar) {
         if (member.bytes < 0 || member.bytes > length - member.offset - end_mark_bytes)
             throw damaged(tar, nullptr);
     return members;
-}
-
-std::string listed(const std::vector<std::string>& paths) {
-    constexpr std::size_t most_shown = 20;
-    std::string text;
-    for (std::size_t k = 0; k < std::min(paths.size(), most_shown); ++k)
-        text += (k > 0 ? ", " : "") + paths[k];
-    return paths.size() > most_shown ? fmt::format("{} and {} more", text, paths.size() - most_shown) : text;
 }
 
 std::string without_ending(const std::string& path) { return fs::path(path).replace_extension(); }

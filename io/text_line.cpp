@@ -7,6 +7,8 @@
 #include <locale>
 #include <sstream>
 
+#include <fmt/format.h>
+
 #include "io/text_file.hpp"
 
 namespace krylith::io {
@@ -57,11 +59,23 @@ std::string quoted_word(std::string_view word) {
     return fmt::format("{:?}{}", word.substr(0, longest), word.size() > longest ? "..." : "");
 }
 
+std::string listed(std::span<const std::string> names) {
+    const std::size_t shown = std::min<std::size_t>(names.size(), 20);
+    return fmt::format("{}{}", fmt::join(names.first(shown), ", "),
+                       shown < names.size() ? fmt::format(" and {} more", names.size() - shown) : "");
+}
+
 std::string_view take_word(std::string_view& text) {
     const auto first = std::find_if_not(text.begin(), text.end(), is_blank);
     const auto last = std::find_if(first, text.end(), is_blank);
     text = {last, text.end()};
     return {first, last};
+}
+
+std::string_view take_line(std::string_view& text) {
+    const std::string_view line = text.substr(0, text.find('\n'));
+    text.remove_prefix(std::min(line.size() + 1, text.size()));
+    return line;
 }
 
 TextLine::TextLine(const std::string& path, std::int64_t number, std::string_view text)

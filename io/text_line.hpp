@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -19,8 +20,12 @@ std::optional<double> c_number(std::string_view word);
 std::string lower_case(std::string_view text);
 // In quotes, shortened, and with unprintable characters spelled out.
 std::string quoted_word(std::string_view word);
+// Parted by commas, and shortened if there are many.
+std::string listed(std::span<const std::string> names);
 // Removes the first word from `text`. Empty if there is none.
 std::string_view take_word(std::string_view& text);
+// Removes the first line from `text`, and returns it without its newline.
+std::string_view take_line(std::string_view& text);
 
 // One line of numbers, in any spelling that programs write them in. Errors name the file and the line.
 class TextLine {
