@@ -8,7 +8,7 @@
 // `object` is a path within the file, or empty to take what the file holds.
 namespace krylith::io {
 
-// Looks at the file's signature, on this rank alone. The rest is collective.
+// Looks at a regular file's signature, on this rank alone. The rest is collective.
 bool is_hdf5(const std::string& path);
 
 Contents read_hdf5(const Communicator& comm, const std::string& path, const std::string& object,

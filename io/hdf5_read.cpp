@@ -230,9 +230,6 @@ Contents read_unnamed(const Communicator& comm, const Object& root, const ReadOp
 }  // namespace
 
 bool is_hdf5(const std::string& path) {
-    std::error_code ignored;
-    if (!std::filesystem::is_regular_file(path, ignored))
-        return false;  // Looking into a pipe would drain it.
     const hdf5::QuietErrors quiet;
     return H5Fis_hdf5(path.c_str()) > 0;
 }
