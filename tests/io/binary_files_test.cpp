@@ -65,8 +65,8 @@ TEST_F(Petsc, AMatrixAndItsVectorsAreReadWithEitherIndexWidth) {
 }
 
 TEST_F(Petsc, RowsAreSplitByTheirEntries) {
-    constexpr std::int64_t n =
-        12'000;  // The first quarter of the rows hold 5 entries each, and the rest none.
+    // The first quarter of the rows hold 5 entries each, and the rest none.
+    constexpr std::int64_t n = 12'000;
     std::vector<std::int64_t> lengths(n), columns;
     std::vector<double> values;
     for (std::int64_t i = 0; i < n / 4; ++i)

@@ -69,8 +69,7 @@ public:
     }
 
     void text_dataset(const std::string& name, const std::string& value, bool variable_length) const {
-        const Handle type = place_.own(H5Tcopy(H5T_C_S1));
-        place_.check(H5Tset_size(type, variable_length ? H5T_VARIABLE : value.size()));
+        const Handle type = place_.own(H5Tcreate(H5T_STRING, variable_length ? H5T_VARIABLE : value.size()));
         const char* characters = value.c_str();
         place_.check(H5Dwrite(create(name, type, {}), type, H5S_ALL, H5S_ALL, H5P_DEFAULT,
                               variable_length ? static_cast<const void*>(&characters) : characters));
@@ -82,8 +81,7 @@ public:
 
     void text(const std::string& object, const char* name, const std::string& value,
               bool variable_length = true) const {
-        const Handle type = place_.own(H5Tcopy(H5T_C_S1));
-        place_.check(H5Tset_size(type, variable_length ? H5T_VARIABLE : value.size()));
+        const Handle type = place_.own(H5Tcreate(H5T_STRING, variable_length ? H5T_VARIABLE : value.size()));
         const char* characters = value.c_str();
         attribute(object, name, type, {},
                   variable_length ? static_cast<const void*>(&characters) : characters);

@@ -7,6 +7,7 @@
 #include <rapidcheck.h>
 
 #include "io/files.hpp"
+#include "tests/io/packing.hpp"
 #include "tests/support/support.hpp"
 
 namespace krylith::test {
@@ -19,30 +20,6 @@ using testing::StartsWith;
 
 const std::string general = "%%MatrixMarket matrix coordinate real general\n";
 const std::string array = "%%MatrixMarket matrix array real general\n";
-
-// Gzip with stored blocks, so that any text, good or bad, can be given compressed.
-std::string gzipped(const std::string& text) {
-    std::string bytes("\x1f\x8b\x08\0\0\0\0\0\0\x03", 10);
-    const auto put = [&](std::size_t value, int count) {
-        for (int k = 0; k < count; ++k) bytes += static_cast<char>(value >> (8 * k));
-    };
-    constexpr std::size_t block = 65535;
-    for (std::size_t at = 0; at <= text.size(); at += block) {
-        const std::string piece = text.substr(at, block);
-        put(piece.size() < block ? 1 : 0, 1);
-        put(piece.size(), 2);
-        put(~piece.size(), 2);
-        bytes += piece;
-    }
-    std::uint32_t crc = ~0U;
-    for (const char c : text) {
-        crc ^= static_cast<unsigned char>(c);
-        for (int bit = 0; bit < 8; ++bit) crc = (crc >> 1) ^ ((crc & 1) * 0xEDB88320);
-    }
-    put(~crc, 4);
-    put(text.size(), 4);
-    return bytes;
-}
 
 // Values as bits, which tell -0 from 0.
 std::vector<std::uint64_t> bits(const std::vector<double>& values) {
@@ -68,7 +45,7 @@ class MatrixMarket : public testing::Test {
 protected:
     System system_in(const std::string& text) const {
         System system = io::read_system(world(), folder.write("a.mtx", text), {.threads = 3});
-        expect_same(io::read_system(world(), folder.write("a.mtx", gzipped(text))).A, system.A);
+        expect_same(io::read_system(world(), folder.write("a.mtx", compressed(text))).A, system.A);
         return system;
     }
 
@@ -84,7 +61,7 @@ protected:
             return columns;
         };
         Dense columns = read(text);
-        EXPECT_EQ(read(gzipped(text)), columns);
+        EXPECT_EQ(read(compressed(text)), columns);
         return columns;
     }
 
@@ -99,7 +76,7 @@ protected:
             return message.substr(std::min(path.size(), message.size()));
         };
         std::string message = refusal(text);
-        EXPECT_EQ(refusal(gzipped(text)), message);
+        EXPECT_EQ(refusal(compressed(text)), message);
         return message;
     }
 
@@ -282,7 +259,7 @@ TEST_F(MatrixMarket, TheFirstBadLineWinsWhicheverRankParsesIt) {
 TEST_F(MatrixMarket, CompressedFileCutShortIsRefused) {
     std::string text = array + "200000 1\n";
     for (int k = 0; k < 200'000; ++k) text += "1\n";
-    const std::string bytes = gzipped(text);
+    const std::string bytes = compressed(text);
     for (const std::size_t kept : {std::size_t{30}, bytes.size() * 3 / 4, bytes.size() - 4}) {
         const std::string path = folder.write("cut.mtx.gz", bytes.substr(0, kept));
         EXPECT_THAT(error_of([&] { io::read_system(world(), path); }).what(),
