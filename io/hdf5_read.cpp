@@ -10,6 +10,7 @@
 
 #include "io/hdf5.hpp"
 #include "io/hdf5_sparse.hpp"
+#include "io/tar.hpp"
 #include "io/text_line.hpp"
 #include "io/vectors.hpp"
 
@@ -231,7 +232,8 @@ Contents read_unnamed(const Communicator& comm, const Object& root, const ReadOp
 
 bool is_hdf5(const std::string& path) {
     const hdf5::QuietErrors quiet;
-    return H5Fis_hdf5(path.c_str()) > 0;
+    // HDF5 looks for its signature at bytes 512, 1024 and so on too, which is where tar puts members.
+    return H5Fis_hdf5(path.c_str()) > 0 && !is_tar(Input::of_file(path));
 }
 
 Contents read_hdf5(const Communicator& comm, const std::string& path, const std::string& object,

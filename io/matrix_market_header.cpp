@@ -23,7 +23,9 @@ void require_text(const std::string& path, std::string_view start) {
         throw input_error("{}: a MATLAB file older than v7.3 cannot be read; save it again with `save -v7.3`",
                           path);
     if (start.starts_with("\x89HDF\r\n") || start.starts_with("MATLAB 7.3 MAT-file"))
-        throw input_error("{}: this HDF5 file is compressed or cut short; unpack it, or copy it again", path);
+        throw input_error(
+            "{}: this HDF5 file is compressed, in an archive or cut short; unpack it, or copy it again",
+            path);
     if (start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF"))
         throw input_error("{}: the text is UTF-16 or UTF-32; save it as UTF-8 or ASCII", path);
     if (start.find('\0') != none && (start.starts_with("PK") || start.find("ustar") == tar_magic_at))

@@ -164,6 +164,14 @@ TEST_F(Tar, OtherArchivesNeedOneMatrixOrAName) {
     EXPECT_EQ(refusal([&] { system_in(two, ":/L.mtx"); }), ": there is no /L.mtx; it holds /K.mtx, /M.mtx");
 }
 
+TEST_F(Tar, AnHdf5MemberIsNotTakenForTheArchive) {
+    const std::string hdf5 = folder.read(project_file("tests/io/samples/format_1.h5"));
+    const std::string bytes = archive_of({{"old.h5", hdf5}, {"A.mtx", b}, {"A_b.mtx", x}}, "ustar");
+    EXPECT_EQ(dense(system_in(bytes).A), (Dense{{1}, {2}, {3}}));
+    EXPECT_EQ(vectors_in(bytes, 3), (Dense{{4, 5, 6}}));
+    EXPECT_THAT(refusal([&] { system_in(bytes, ":/old.h5"); }), HasSubstr("in an archive"));
+}
+
 TEST_F(Tar, BadArchivesGiveMemberAndCause) {
     const auto tar = [](const Members& members) { return archive_of(members, "ustar"); };
     const std::string both = tar({{"a/a.mtx", matrix}, {"a/a_b.mtx", b}});
