@@ -132,12 +132,15 @@ private:
     std::vector<std::string> main_paths() const {
         std::set<std::string, std::less<>> stems;
         for (const auto& [path, member] : members_) stems.insert(without_ending(path));
+        const auto is_companion = [&](std::string_view path) {
+            for (std::size_t k = path.rfind('/'); k < path.size(); ++k)
+                if (path[k] == '_' && stems.contains(path.substr(0, k))) return true;
+            return false;
+        };
         std::vector<std::string> namesakes, independent;
         for (const auto& [path, member] : members_) {
             if (fs::path(path).stem() == fs::path(path).parent_path().filename()) namesakes.push_back(path);
-            if (!stems.contains(std::string_view(path).substr(0, path.rfind('_'))) ||
-                path.find('_') == std::string::npos)
-                independent.push_back(path);
+            if (!is_companion(path)) independent.push_back(path);
         }
         return namesakes.empty() ? independent : namesakes;
     }

@@ -172,6 +172,12 @@ TEST_F(Tar, AnHdf5MemberIsNotTakenForTheArchive) {
     EXPECT_THAT(refusal([&] { system_in(bytes, ":/old.h5"); }), HasSubstr("in an archive"));
 }
 
+TEST_F(Tar, OnlyAFileBesideTheMatrixIsItsCompanion) {
+    EXPECT_EQ(dense(system_in(archive_of({{"A.mtx", matrix}, {"A_rhs_1.mtx", b}}, "ustar")).A), square);
+    EXPECT_THAT(refusal_of(archive_of({{"run.mtx", matrix}, {"run_2/K.mtx", matrix}}, "ustar")),
+                StartsWith(": holds several matrices: /run.mtx, /run_2/K.mtx"));
+}
+
 TEST_F(Tar, BadArchivesGiveMemberAndCause) {
     const auto tar = [](const Members& members) { return archive_of(members, "ustar"); };
     const std::string both = tar({{"a/a.mtx", matrix}, {"a/a_b.mtx", b}});
