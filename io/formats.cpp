@@ -4,6 +4,7 @@
 #include "io/matrix_market.hpp"
 #include "io/petsc.hpp"
 #include "io/tar.hpp"
+#include "io/text_file.hpp"
 #include "io/text_line.hpp"
 #include "io/vectors.hpp"
 
@@ -14,11 +15,21 @@ Contents as_contents(System system) {
     return {std::move(system.A), std::move(system.b), std::move(system.x0), std::move(system.x)};
 }
 
+// Only among the comments that open the text: a script or a README may quote a banner.
+bool has_banner(std::string_view text) {
+    if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
+    for (std::string_view word; !text.empty() && (word.empty() || starts_comment(word[0]));) {
+        std::string_view line = take_line(text);
+        word = take_word(line);
+        if (word.starts_with('%') && lower_case(word).ends_with("%matrixmarket")) return true;
+    }
+    return false;
+}
+
 }  // namespace
 
 bool declares_format(const Input& input) {
-    return !is_tar(input) && (is_petsc(input) || is_harwell_boeing(input) ||
-                              lower_case(input.start).find("%matrixmarket") != std::string::npos);
+    return !is_tar(input) && (is_petsc(input) || is_harwell_boeing(input) || has_banner(input.start));
 }
 
 // Matrix Market comes last in each, because its reader says what is wrong with a file of no known format.

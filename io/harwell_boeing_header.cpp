@@ -18,13 +18,14 @@ bool is_letter(char c) { return ('a' <= c && c <= 'z') || ('A' <= c && c <= 'Z')
 
 // How many lines that are not blank come before the type and the formats. The title may be blank.
 std::optional<int> lines_before_type(std::string_view start) {
-    bool follows_type = false;
+    bool follows_counts = false, follows_type = false;
     for (int count = 0; !start.empty();) {
         std::string_view line = take_line(start);
         const std::string_view word = take_word(line);
         if (word.empty()) continue;
         if (follows_type && word[0] == '(') return count - 1;
-        follows_type = count > 0 && word.size() == 3 && std::all_of(word.begin(), word.end(), is_letter);
+        follows_type = follows_counts && word.size() == 3 && std::all_of(word.begin(), word.end(), is_letter);
+        follows_counts = '0' <= word.back() && word.back() <= '9';
         ++count;
     }
     return {};

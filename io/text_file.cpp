@@ -7,7 +7,7 @@
 namespace krylith::io {
 namespace {
 
-constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF", cut_ending = "...\n";
+constexpr std::string_view cut_ending = "...\n";
 
 }  // namespace
 

@@ -9,6 +9,8 @@
 
 namespace krylith::io {
 
+constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+
 // Text, read as blocks of whole lines in constant memory.
 class TextFile {
 public:

@@ -178,6 +178,13 @@ TEST_F(Tar, OnlyAFileBesideTheMatrixIsItsCompanion) {
                 StartsWith(": holds several matrices: /run.mtx, /run_2/K.mtx"));
 }
 
+TEST_F(Tar, ProseAndScriptsAreNotMatrices) {
+    const Members members{{"A.mm", "\xEF\xBB\xBF\n% by hand\n" + matrix},
+                          {"README", "Notes\nThe files start with\n" + banner + "\nand so on\n(see NIST).\n"},
+                          {"make.py", "print('" + banner + "')\n"}};
+    EXPECT_EQ(dense(system_in(archive_of(members, "ustar")).A), square);
+}
+
 TEST_F(Tar, BadArchivesGiveMemberAndCause) {
     const auto tar = [](const Members& members) { return archive_of(members, "ustar"); };
     const std::string both = tar({{"a/a.mtx", matrix}, {"a/a_b.mtx", b}});
