@@ -196,9 +196,10 @@ std::optional<Object> Object::find(const std::string& name) const {
 
 std::vector<std::string> Object::all_paths() const {
     std::vector<std::string> paths{"/"};
-    const auto add = [](hid_t, const char* name, const H5L_info_t* link, void* list) -> herr_t {
-        // Other links would list an object twice, or lead out of the file.
-        if (link->type == H5L_TYPE_HARD)
+    const auto add = [](hid_t root, const char* name, const H5L_info_t* link, void* list) -> herr_t {
+        // A soft link would list an object twice.
+        if (link->type == H5L_TYPE_HARD ||
+            (link->type == H5L_TYPE_EXTERNAL && H5Oexists_by_name(root, name, H5P_DEFAULT) > 0))
             static_cast<std::vector<std::string>*>(list)->push_back(std::string("/") + name);
         return 0;
     };

@@ -87,6 +87,10 @@ public:
                   variable_length ? static_cast<const void*>(&characters) : characters);
     }
 
+    void external_link(const char* name, const std::string& file, const char* object) const {
+        place_.check(H5Lcreate_external(file.c_str(), object, file_, name, H5P_DEFAULT, H5P_DEFAULT));
+    }
+
     void remove(const std::string& name) const {
         const io::hdf5::QuietErrors may_be_absent;
         H5Ldelete(file_, name.c_str(), H5P_DEFAULT);

@@ -217,6 +217,17 @@ TEST_F(Hdf5, SeveralMatricesAreListedAndNamed) {
     EXPECT_THAT(refusal("/more"), HasSubstr("a group with no indptr"));
 }
 
+TEST_F(Hdf5, TheMatrixMayBeALinkToAnotherFile) {
+    io::write_hdf5(world(), folder.path("shared.h5"), {.A = rows_of(square)});
+    build([&](const Hdf5Builder& file) {
+        file.external_link("/A", folder.path("shared.h5"), "/A");
+        file.external_link("/mesh", folder.path("missing.h5"), "/");
+        file.dataset("/b", {1, 2, 3});
+    });
+    EXPECT_EQ(matrix(), square);
+    EXPECT_THAT(whole(present(read().b)[0]), ElementsAre(1, 2, 3));
+}
+
 TEST_F(Hdf5, MatlabArraysAreTransposedAndItsVectorsMayBeSparse) {
     build([](auto& file) {
         file.dataset("/A", {1, 3, 2, 4}, H5T_IEEE_F64LE, {2, 2});
