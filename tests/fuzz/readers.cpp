@@ -13,7 +13,6 @@
 #include "io/harwell_boeing.hpp"
 #include "io/hdf5.hpp"
 #include "io/lzf.hpp"
-#include "io/matrix_market.hpp"
 #include "io/petsc.hpp"
 #include "io/vectors.hpp"
 #include "tests/io/hdf5_files.hpp"
