@@ -7,10 +7,10 @@
 #include <krylith/krylith.h>
 #include <krylith/krylith.hpp>
 
-#include "drivers/c/ranks.hpp"
+#include "drivers/cpp/settings.hpp"
 
 struct krylith_solver {
-    krylith::c::Ranks ranks;
+    krylith::Communicator ranks;  // to agree on faults that the C++ interface never sees
     krylith::Layout layout;
     krylith::Solver solver;
     krylith::Tolerance tolerance;
@@ -27,7 +27,7 @@ namespace {
 
 using krylith::Error;
 using krylith::ErrorKind;
-using std::to_string;
+using krylith::input_error;
 
 thread_local std::string last_error;
 
@@ -65,13 +65,17 @@ int call(krylith_solver* solver, Check&& check, Work&& work) noexcept {
     if (solver->in_call) return fail(KRYLITH_BAD_INPUT, "a solver cannot be called from its own callback");
     solver->in_call = true;
     const int status = guarded([&]() -> int {
-        std::string fault;
-        try {
-            check();
-        } catch (const Error& error) {
-            fault = error.what();
-        }
-        solver->ranks.agree(std::move(fault));
+        const krylith::Communicator& ranks = solver->ranks;
+        if (ranks.handle() != MPI_COMM_NULL && !krylith::mpi_is_running())
+            throw input_error("a solver with a communicator cannot be used after MPI_Finalize");
+        ranks.collectively([&] {
+            try {
+                check();
+            } catch (const Error& error) {
+                if (ranks.size() == 1) throw;
+                throw input_error("rank {}: {}", ranks.rank(), error.what());
+            }
+        });
         if constexpr (std::is_void_v<decltype(work())>) {
             work();
             return KRYLITH_OK;
@@ -85,29 +89,39 @@ int call(krylith_solver* solver, Check&& check, Work&& work) noexcept {
 
 void no_check() {}
 
-[[noreturn]] void refuse(const std::string& why) { throw Error(ErrorKind::input, why); }
-
-[[noreturn]] void refuse(const char* name, std::int64_t value, const std::string& rule) {
-    refuse(name + (" is " + to_string(value)) + ", but " + rule);
+template <class T>
+void require_same(const krylith_solver& solver, T value, const char* name) {
+    solver.ranks.collectively([&] { krylith::require_same(solver.ranks, value, name); });
 }
 
 void check_size(const char* name, std::int64_t size) {
     constexpr std::int64_t most = std::numeric_limits<std::int32_t>::max() - 1;
-    if (size < 0 || size > most) refuse(name, size, "must be from 0 to " + to_string(most));
+    if (size < 0 || size > most) throw input_error("{} is {}, but must be from 0 to {}", name, size, most);
 }
 
 void check_array(const char* name, const void* array, std::int64_t size) {
-    if (array == nullptr && size > 0)
-        refuse(name + (" is NULL, but must hold " + to_string(size)) + " values");
+    if (array == nullptr && size > 0) throw input_error("{} is NULL, but must hold {} values", name, size);
 }
 
 void check_base(int base) {
-    if (base != 0 && base != 1) refuse("base", base, "must be 0 or 1");
+    if (base != 0 && base != 1) throw input_error("base is {}, but must be 0 or 1", base);
 }
 
 void check_no_matrix(const krylith_solver& solver, const char* what) {
     if (solver.has_matrix || solver.has_operator)
-        refuse(std::string(what) + " must be set before the matrix or the operator");
+        throw input_error("{} must be set before the matrix or the operator", what);
+}
+
+void check_communicator(MPI_Fint handle) {
+    if (!krylith::mpi_is_running())
+        throw input_error("comm cannot be used before MPI_Init or after MPI_Finalize");
+    MPI_Comm comm = MPI_Comm_f2c(handle);
+    // Open MPI gives a null pointer for a handle that it does not know.
+    if (comm == MPI_COMM_NULL || comm == MPI_Comm{})
+        throw input_error("comm is {}, which is not a communicator's Fortran handle", handle);
+    int is_inter = 0;
+    MPI_Comm_test_inter(comm, &is_inter);
+    if (is_inter != 0) throw input_error("comm is an intercommunicator; merge it first");
 }
 
 krylith::Indices indices(const void* first, std::int64_t count, int bits) {
@@ -122,7 +136,7 @@ int set_matrix(krylith_solver* solver, Form form, std::int64_t rows, std::int64_
     const auto check = [&] {
         check_size("rows", rows);
         check_size("entries", entries);
-        if (bits != 32 && bits != 64) refuse("index_bits", bits, "must be 32 or 64");
+        if (bits != 32 && bits != 64) throw input_error("index_bits is {}, but must be 32 or 64", bits);
         check_base(base);
         check_array(form == Form::csr ? "row_start" : "row", row_array,
                     form == Form::csr ? rows + 1 : entries);
@@ -149,7 +163,7 @@ krylith::Apply wrapped(const char* name, krylith_apply apply, void* context) {
     if (apply == nullptr) return {};
     return [=](std::span<const double> x, std::span<double> y) {
         const int status = apply(context, std::ssize(x), x.data(), y.data());
-        if (status != 0) refuse(name + (" failed with status " + to_string(status)));
+        if (status != 0) throw input_error("{} failed with status {}", name, status);
     };
 }
 
@@ -200,7 +214,7 @@ int krylith_solve_csr(int rows, const int* row_start, const int* column, const d
         check_base(base);
         check_array("row_start", row_start, rows + 1);
         if (row_start[rows] < base)
-            refuse("the end of row_start", row_start[rows], "base is " + to_string(base));
+            throw input_error("the end of row_start is {}, but base is {}", row_start[rows], base);
         const int entries = row_start[rows] - base;
         check_array("column", column, entries);
         check_array("values", values, entries);
@@ -220,7 +234,7 @@ int krylith_solve_csr(int rows, const int* row_start, const int* column, const d
 
 int krylith_create(krylith_solver** solver) {
     return guarded([&] {
-        if (solver == nullptr) refuse("solver is NULL, but must be the address of a pointer");
+        if (solver == nullptr) throw input_error("solver is NULL, but must be the address of a pointer");
         *solver = nullptr;
         *solver = new krylith_solver{.solver = krylith::Solver()};
         return KRYLITH_OK;
@@ -232,11 +246,11 @@ void krylith_destroy(krylith_solver* solver) { delete solver; }
 int krylith_set_communicator(krylith_solver* solver, int comm) {
     const auto check = [&] {
         check_no_matrix(*solver, "the communicator");
-        if (const std::string fault = krylith::c::Ranks::fault_of(comm); !fault.empty()) refuse(fault);
+        check_communicator(comm);
     };
     return call(solver, check, [&] {
-        solver->ranks.join(comm);
-        solver->layout.comm = solver->ranks.comm();
+        solver->ranks = krylith::Communicator(MPI_Comm_f2c(comm));
+        solver->layout.comm = solver->ranks.handle();
     });
 }
 
@@ -250,7 +264,7 @@ int krylith_use_gpu_arrays(krylith_solver* solver, void* stream) {
 
 int krylith_set_options(krylith_solver* solver, const char* options) {
     const auto check = [&] {
-        if (options == nullptr) refuse("options is NULL, but must be a string");
+        if (options == nullptr) throw input_error("options is NULL, but must be a string");
         // A trial, so that no rank takes its options unless all can.
         krylith::Solver().set_options(options);
     };
@@ -272,13 +286,12 @@ int krylith_update_values(krylith_solver* solver, int64_t entries, const double*
     static constexpr std::array kept{Reuse::automatic, Reuse::preconditioner, Reuse::analysis,
                                      Reuse::nothing};
     const auto check = [&] {
-        if (!solver->has_matrix) refuse("there are no values to update; set the matrix first");
+        if (!solver->has_matrix) throw input_error("there are no values to update; set the matrix first");
         if (entries != solver->entries)
-            refuse("values has " + to_string(entries) + " entries, but the matrix was given " +
-                   to_string(solver->entries));
+            throw input_error("values has {} entries, but the matrix was given {}", entries, solver->entries);
         check_array("values", values, entries);
         if (reuse < 0 || reuse >= std::ssize(kept))
-            refuse("reuse", reuse, "must be a KRYLITH_REUSE_ constant");
+            throw input_error("reuse is {}, but must be a KRYLITH_REUSE_ constant", reuse);
     };
     return call(solver, check,
                 [&] { solver->solver.update_values(std::span(values, entries), kept[reuse]); });
@@ -289,10 +302,10 @@ int krylith_set_operator(krylith_solver* solver, int64_t rows, krylith_apply mul
         if (multiply == nullptr) return;
         check_size("rows", rows);
         if (solver->has_matrix && rows != solver->rows)
-            refuse("rows", rows, "the matrix has " + to_string(solver->rows));
+            throw input_error("rows is {}, but the matrix has {}", rows, solver->rows);
     };
     return call(solver, check, [&] {
-        solver->ranks.require_same(multiply != nullptr, "multiply must be given on every rank or on none");
+        require_same(*solver, multiply != nullptr, "whether multiply is given");
         if (multiply != nullptr && !solver->has_matrix) {
             solver->solver.set_matrix(krylith::Matrix::empty(rows, solver->layout));
             solver->rows = rows;
@@ -304,8 +317,7 @@ int krylith_set_operator(krylith_solver* solver, int64_t rows, krylith_apply mul
 
 int krylith_set_preconditioner(krylith_solver* solver, krylith_apply precondition, void* context) {
     return call(solver, no_check, [&] {
-        solver->ranks.require_same(precondition != nullptr,
-                                   "precondition must be given on every rank or on none");
+        require_same(*solver, precondition != nullptr, "whether precondition is given");
         solver->solver.set_preconditioner(wrapped("precondition", precondition, context));
     });
 }
@@ -321,12 +333,12 @@ int krylith_set_monitor(krylith_solver* solver, krylith_monitor monitor, void* c
 
 int krylith_set_tolerance(krylith_solver* solver, double rtol, double atol) {
     const auto check = [&] {
-        if (!std::isfinite(rtol)) refuse("rtol is " + to_string(rtol) + ", but must be finite");
-        if (!std::isfinite(atol)) refuse("atol is " + to_string(atol) + ", but must be finite");
+        if (!std::isfinite(rtol)) throw input_error("rtol is {}, but must be finite", rtol);
+        if (!std::isfinite(atol)) throw input_error("atol is {}, but must be finite", atol);
     };
     return call(solver, check, [&] {
-        solver->ranks.require_same(rtol, "rtol must be the same on every rank");
-        solver->ranks.require_same(atol, "atol must be the same on every rank");
+        require_same(*solver, rtol, "rtol");
+        require_same(*solver, atol, "atol");
         solver->tolerance = {};
         if (rtol >= 0) solver->tolerance.rtol = rtol;
         if (atol >= 0) solver->tolerance.atol = atol;
@@ -336,11 +348,10 @@ int krylith_set_tolerance(krylith_solver* solver, double rtol, double atol) {
 int krylith_solve(krylith_solver* solver, int64_t rows, int count, const double* b, double* x) {
     const auto check = [&] {
         if (!solver->has_matrix && !solver->has_operator)
-            refuse("there is nothing to solve; set the matrix or the operator first");
+            throw input_error("there is nothing to solve; set the matrix or the operator first");
         if (rows != solver->rows)
-            refuse("b and x have " + to_string(rows) + " rows, but the matrix has " +
-                   to_string(solver->rows));
-        if (count < 1) refuse("count", count, "b and x must hold at least one vector");
+            throw input_error("b and x have {} rows, but the matrix has {}", rows, solver->rows);
+        if (count < 1) throw input_error("count is {}, but b and x must hold at least one vector", count);
         check_array("b", b, rows * count);
         check_array("x", x, rows * count);
     };
@@ -354,8 +365,8 @@ int krylith_solve(krylith_solver* solver, int64_t rows, int count, const double*
 int krylith_refuse(krylith_solver* solver, const char* why) {
     const char* fault = why != nullptr && *why != '\0' ? why : "the caller refused the call";
     if (solver == nullptr) return fail(KRYLITH_BAD_INPUT, fault);
-    return call(
-        solver, [&] { refuse(fault); }, no_check);
+    const auto check = [&] { throw Error(ErrorKind::input, fault); };
+    return call(solver, check, no_check);
 }
 
 int krylith_iterations(const krylith_solver* solver) { return solver != nullptr ? solver->iterations : 0; }

@@ -1,7 +1,8 @@
-#include "drivers/cpp/library.hpp"
-
 #include <utility>
 
+#include <krylith/krylith.hpp>
+
+#include "drivers/cpp/settings.hpp"
 #include "io/files.hpp"
 #include "solver/comm/placement.hpp"
 #include "solver/errors.hpp"
@@ -15,14 +16,6 @@ Environment::Environment(int& argc, char**& argv) : started_mpi_(start_mpi(argc,
 
 Environment::~Environment() {
     if (started_mpi_) end_mpi();
-}
-
-Communicator communicator_for(MPI_Comm comm) {
-    if (comm == MPI_COMM_NULL) return {};
-    if (!mpi_is_running())
-        throw input_error(
-            "comm is given, but MPI is not running; make a krylith::Environment or call MPI_Init first");
-    return Communicator(comm);
 }
 
 LinearSystem read_system(MPI_Comm comm, const std::string& name) {

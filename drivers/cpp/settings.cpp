@@ -8,6 +8,14 @@
 
 namespace krylith {
 
+Communicator communicator_for(MPI_Comm comm) {
+    if (comm == MPI_COMM_NULL) return {};
+    if (!mpi_is_running())
+        throw input_error(
+            "comm is given, but MPI is not running; make a krylith::Environment or call MPI_Init first");
+    return Communicator(comm);
+}
+
 // The root's, since mpirun passes it to other nodes only if told to.
 std::string environment_options(const Communicator& comm) {
     const char* value = std::getenv("KRYLITH_OPTIONS");

@@ -13,6 +13,9 @@
 // A caller's settings, checked and found to be the same on every rank. All of this is collective.
 namespace krylith {
 
+// A duplicate of the caller's, or one that makes no MPI calls for MPI_COMM_NULL.
+Communicator communicator_for(MPI_Comm comm);
+
 // Ranks that went different ways would wait for each other for ever.
 template <class T>
 void require_same(const Communicator& comm, const T& mine, const char* name) {

@@ -5,7 +5,6 @@
 #include <krylith/krylith.hpp>
 
 #include "drivers/cpp/entries.hpp"
-#include "drivers/cpp/library.hpp"
 #include "drivers/cpp/settings.hpp"
 #include "io/files.hpp"
 #include "solver/attempt.hpp"

@@ -270,6 +270,8 @@ TEST_F(CInterface, RefusesOneRanksOtherBadArgumentsOnAll) {
     expect_refused(krylith_set_options(solver, on_last<const char*>("--restart 0", "--max-iters 0")),
                    "restart");
     expect_refused(on_last(true, false) ? krylith_refuse(solver, "no mesh") : solve(rod.b), "no mesh");
+    const int last = world().size() - 1;
+    EXPECT_EQ(krylith_last_error(), (last > 0 ? "rank " + std::to_string(last) + ": " : "") + "no mesh");
     expect_rod_solves();
 }
 
