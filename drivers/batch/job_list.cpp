@@ -1,11 +1,12 @@
 #include "drivers/batch/job_list.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cctype>
 #include <charconv>
+#include <iomanip>
 #include <map>
 #include <memory>
+#include <sstream>
 
 #include <iconv.h>
 
@@ -151,18 +152,15 @@ void require_plain(const std::string& word) {
 
 // Different words give different names.
 std::string name_of(const std::vector<std::string>& words) {
-    std::string name;
+    std::ostringstream name;
     for (const std::string& word : words) {
-        if (!name.empty()) name += ' ';
-        const bool quoted = word.empty() || word.find_first_of(" \"'\\#") != std::string::npos;
-        if (quoted) name += '"';
-        for (const char c : word) {
-            if (c == '"' || c == '\\') name += '\\';
-            name += c;
-        }
-        if (quoted) name += '"';
+        if (name.tellp() > 0) name << ' ';
+        if (word.empty() || word.find_first_of(" \"'\\#") != std::string::npos)
+            name << std::quoted(word);
+        else
+            name << word;
     }
-    return name.empty() ? "solve" : printable(name);
+    return words.empty() ? "solve" : printable(name.str());
 }
 
 Job job_from(int line, std::string text) {

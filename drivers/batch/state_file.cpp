@@ -4,9 +4,8 @@
 #include <filesystem>
 #include <fstream>
 
-#include <fcntl.h>
+#include <unistd.h>
 
-#include "io/output_file.hpp"
 #include "solver/errors.hpp"
 
 namespace krylith::batch {
@@ -48,27 +47,19 @@ std::vector<Record> read_state(const std::string& path) {
     return records;
 }
 
-StateFile::StateFile(std::string path, const std::vector<Record>& records) : path_(std::move(path)) {
+StateFile::StateFile(const std::string& path, const std::vector<Record>& records)
+    : path_(path), file_(Communicator(), path) {
     std::string text = fmt::format("{}{}\n", signature, state_format);
     for (const Record& record : records) text += to_line(record);
-    io::OutputFile file(Communicator(), path_);
-    file.write(text);
-    file.commit();
-    file_ = io::Descriptor(fcntl(file.descriptor(), F_DUPFD_CLOEXEC, 0));
+    file_.write(text);
+    file_.commit();
 }
 
 void StateFile::append(const Record& record) const {
-    const auto failure = [&] {
-        return machine_error("{}: cannot be written: {}", path_, io::system_cause());
-    };
-    const std::string line = to_line(record);
-    for (std::size_t done = 0; done < line.size();) {
-        const ssize_t written = write(file_.number(), line.data() + done, line.size() - done);
-        if (written < 0 && errno != EINTR) throw failure();
-        if (written > 0) done += written;
-    }
+    file_.write(to_line(record));
     // A verdict should outlive the node too. A device such as /dev/null has nothing to sync.
-    if (record.verdict && fdatasync(file_.number()) != 0 && errno != EINVAL) throw failure();
+    if (record.verdict && fdatasync(file_.descriptor()) != 0 && errno != EINVAL)
+        throw machine_error("{}: cannot be written: {}", path_, io::system_cause());
 }
 
 }  // namespace krylith::batch

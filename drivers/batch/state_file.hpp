@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "drivers/batch/verdict.hpp"
-#include "io/descriptor.hpp"
+#include "io/output_file.hpp"
 
 // What --resume rests on: a version line, and then a record a line. A run replaces the file whole as it
 // starts and then only appends, so a kill can damage the last line at most. One rank does all of it.
@@ -16,13 +16,13 @@ std::vector<Record> read_state(const std::string& path);
 // Failures are machine errors.
 class StateFile {
 public:
-    StateFile(std::string path, const std::vector<Record>& records);
+    StateFile(const std::string& path, const std::vector<Record>& records);
 
     void append(const Record& record) const;
 
 private:
     std::string path_;
-    io::Descriptor file_;
+    io::OutputFile file_;
 };
 
 }  // namespace krylith::batch
