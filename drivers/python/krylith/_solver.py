@@ -3,7 +3,8 @@
 import os
 import threading
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeAlias, cast, get_args
 
 import numpy as np
@@ -95,8 +96,7 @@ class Solver:
 
     def set_options(self, **options: Option) -> None:
         """Changes the options that are named."""
-        with self._lock:
-            self._require_idle()
+        with self._turn():
             with self._ranks:
                 text = option_text(options)
             with self._ranks:  # It is not collective by itself until there is a matrix.
@@ -104,8 +104,7 @@ class Solver:
 
     def set_matrix(self, A: Matrix) -> None:
         """Takes a copy of a sparse or dense matrix, or keeps a LinearOperator."""
-        with self._lock:
-            self._require_idle()
+        with self._turn():
             with self._ranks:
                 memory = memory_of(A)
                 pattern, values = (None, None) if is_operator(A) else take_apart(memory, A)
@@ -147,8 +146,7 @@ class Solver:
 
     def update_values(self, A: Matrix, reuse: Reuse = "auto") -> None:
         """Takes a matrix within the pattern set before, or a vector of values in the order of its `data`."""
-        with self._lock:
-            self._require_idle()
+        with self._turn():
             with self._ranks:
                 if reuse not in REUSES:
                     raise ValueError(f"reuse takes one of {', '.join(REUSES)}, not {reuse!r}")
@@ -166,8 +164,7 @@ class Solver:
 
     def set_operator(self, multiply: Matrix | Function | None) -> None:
         """Multiplies with this in place of the matrix, which then only serves to precondition."""
-        with self._lock:
-            self._require_idle()
+        with self._turn():
             with self._ranks:
                 function = function_of("the operator", multiply)
             self._core.use_operator(function is not None or self._matrix_free is not None)
@@ -175,8 +172,7 @@ class Solver:
 
     def set_preconditioner(self, M: Matrix | Function | None) -> None:
         """Preconditions with this rough inverse of A, while the option `precond` is auto."""
-        with self._lock:
-            self._require_idle()
+        with self._turn():
             with self._ranks:
                 function = function_of("M", M)
             self._core.use_preconditioner(function is not None)
@@ -184,8 +180,7 @@ class Solver:
 
     def set_monitor(self, monitor: Callable[[int, float], object] | None) -> None:
         """Calls ``monitor(iteration, relative_residual)`` after each iteration. False stops the solve."""
-        with self._lock:
-            self._require_idle()
+        with self._turn():
             with self._ranks:
                 if monitor is not None and not callable(monitor):
                     raise ValueError(f"monitor must be a function, not this {type(monitor).__name__}")
@@ -201,8 +196,7 @@ class Solver:
         weights: Array = None,
     ) -> tuple[Array, Result]:
         """Returns the best iterate and how the solve went. Failing to converge raises nothing."""
-        with self._lock:
-            self._require_idle()
+        with self._turn():
             with self._ranks:
                 memory, rows = self._memory, self._rows()
                 b = memory.vector("b", b, rows)
@@ -220,8 +214,7 @@ class Solver:
         weights: Array = None,
     ) -> tuple[Array, list[Result]]:
         """As `solve`, for each column of B."""
-        with self._lock:
-            self._require_idle()
+        with self._turn():
             with self._ranks:
                 memory, rows = self._memory, self._rows()
                 b = memory.columns("B", B, rows)
@@ -242,9 +235,13 @@ class Solver:
         if not pattern.is_spelled_as(take_apart(self._memory, source)[0]):
             raise ValueError("A.data is no longer in the order that it had at set_matrix; give A itself")
 
-    def _require_idle(self) -> None:
-        if self._solving:
-            raise ValueError("a solver cannot be used from its own operator, preconditioner or monitor")
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Waits for other threads' calls."""
+        with self._lock:
+            if self._solving:
+                raise ValueError("a solver cannot be used from its own operator, preconditioner or monitor")
+            yield
 
     def _rows(self) -> int:
         if self._own_rows is None:
