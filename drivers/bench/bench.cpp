@@ -1,7 +1,6 @@
 #include "drivers/bench/bench.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <limits>
 
 #include "drivers/bench/benchmarks.hpp"
@@ -61,12 +60,6 @@ std::string describe_hardware(const Communicator& comm, const Device& device) {
                            : "");
 }
 
-std::string csv_field(std::string text) {
-    std::erase_if(text,
-                  [](unsigned char c) { return std::isspace(c) != 0; });  // a problem's name has nothing else
-    return text;
-}
-
 class Table {
 public:
     Table(const Setting& setting, std::ostream& out) : setting_(setting), out_(out) {
@@ -90,8 +83,8 @@ public:
             counted ? fmt::format("{:>8.1f} {:>9.1f} {:>7.0f}%", bandwidth / 1e9, flops / 1e9, 100 * share)
                     : "");
         csv_ += fmt::format(
-            "{},{},{},{},{:.6g},{}", benchmark.name, csv_field(problem),
-            setting.device.is_gpu() ? "gpu" : "cpu", setting.comm.size(), 1e3 * found->seconds,
+            "{},{},{},{},{:.6g},{}", benchmark.name, problem, setting.device.is_gpu() ? "gpu" : "cpu",
+            setting.comm.size(), 1e3 * found->seconds,
             counted ? fmt::format("{:.6g},{:.6g},{:.4f}", bandwidth / 1e9, flops / 1e9, share) : ",,");
         if (const auto& solve = found->solve) {
             row += fmt::format("  set-up {:.1f} ms, {} iterations of {}, residual {:.2e}, {}",
@@ -110,9 +103,7 @@ public:
     }
 
 private:
-    void print(const std::string& line) {
-        if (setting_.comm.is_root()) out_ << line << '\n' << std::flush;
-    }
+    void print(const std::string& line) { out_ << line << '\n' << std::flush; }
 
     Setting setting_;
     std::ostream& out_;
@@ -125,29 +116,26 @@ private:
 }  // namespace
 
 void run(const Communicator& comm, const Request& request, std::ostream& out) {
-    comm.collectively([&] {
-        const auto chosen = chosen_benchmarks(request);
-        if (request.list) {
-            for (const Benchmark* benchmark : chosen)
-                if (comm.is_root())
-                    out << fmt::format("{:<16} {}\n", benchmark->name, benchmark->description);
-            return;
-        }
-        if (!request.csv.empty()) io::require_writable_path(comm, request.csv);
-        const Device device =
-            choose_device(comm, request.options.device, std::numeric_limits<GlobalIndex>::max());
-        const Communicator connected = connect(comm, device, request.options.transport);
-        Table table({connected, device, request}, out);
+    const auto chosen = chosen_benchmarks(request);
+    if (request.list) {
         for (const Benchmark* benchmark : chosen)
-            if (!benchmark->needs_problem) table.add(*benchmark, "", nullptr);
-        if (std::ranges::none_of(chosen, &Benchmark::needs_problem)) return;
-        for (const std::string& problem : chosen_problems(request, device)) {
-            System system = generate_problem(comm, problem, device.threads());
-            split_between_blocks(comm, system, request.options.block_size);
-            for (const Benchmark* benchmark : chosen)
-                if (benchmark->needs_problem) table.add(*benchmark, problem, &system);
-        }
-    });
+            out << fmt::format("{:<16} {}\n", benchmark->name, benchmark->description);
+        return;
+    }
+    if (!request.csv.empty()) io::require_writable_path(comm, request.csv);
+    const Device device =
+        choose_device(comm, request.options.device, std::numeric_limits<GlobalIndex>::max());
+    const Communicator connected = connect(comm, device, request.options.transport);
+    Table table({connected, device, request}, out);
+    for (const Benchmark* benchmark : chosen)
+        if (!benchmark->needs_problem) table.add(*benchmark, "", nullptr);
+    if (std::ranges::none_of(chosen, &Benchmark::needs_problem)) return;
+    for (const std::string& problem : chosen_problems(request, device)) {
+        System system = generate_problem(comm, problem, device.threads());
+        split_between_blocks(comm, system, request.options.block_size);
+        for (const Benchmark* benchmark : chosen)
+            if (benchmark->needs_problem) table.add(*benchmark, problem, &system);
+    }
 }
 
 }  // namespace krylith::bench

@@ -22,7 +22,7 @@ struct Request {
     Options options;
 };
 
-// Prints a row as each benchmark finishes. Collective.
+// Prints a row as each benchmark finishes, on every rank. To be called inside Communicator::collectively.
 void run(const Communicator& comm, const Request& request, std::ostream& out);
 
 }  // namespace krylith::bench

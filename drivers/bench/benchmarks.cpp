@@ -40,10 +40,6 @@ Measurement multiply_dense(const Setting& setting) {
     });
 }
 
-DistributedMatrix<double> matrix_of(const Setting& setting) {
-    return take_in(setting.comm, setting.device, upload(setting.device, setting.system->A)).matrix;
-}
-
 // The kernel alone: the halo is at hand, and its exchange has its own benchmark.
 std::optional<Measurement> multiply_sparse(const Setting& setting, ProductKernel kernel) {
     const Device& device = setting.device;
@@ -124,16 +120,10 @@ Measurement fixed(const Setting& setting) {
     return solve_with(setting, options);
 }
 
-Measurement solve(const Setting& setting) {
-    Options options = setting.request.options;
-    options.backward_tol = options.backward_tol.value_or(0);
-    return solve_with(setting, options);
-}
+Measurement solve(const Setting& setting) { return solve_with(setting, stopping_on_residual(setting)); }
 
 Measurement iterate(const Setting& setting) {
-    Options options = setting.request.options;
-    options.backward_tol = options.backward_tol.value_or(0);
-    LinearSolver solver(setting.comm, setting.device, setting.system->A, options);
+    LinearSolver solver(setting.comm, setting.device, setting.system->A, stopping_on_residual(setting));
     const Array<double> b = to_device(setting.device, setting.system->b->values);
     return best_of(setting, [&] {
         Array<double> x = zeros<double>(setting.device, b.size());
@@ -148,6 +138,16 @@ Measurement refresh(const Setting& setting) {
 }
 
 }  // namespace
+
+DistributedMatrix<double> matrix_of(const Setting& setting) {
+    return take_in(setting.comm, setting.device, upload(setting.device, setting.system->A)).matrix;
+}
+
+Options stopping_on_residual(const Setting& setting) {
+    Options options = setting.request.options;
+    options.backward_tol = options.backward_tol.value_or(0);
+    return options;
+}
 
 std::span<const Benchmark> benchmarks() {
     static const std::vector<Benchmark> all{

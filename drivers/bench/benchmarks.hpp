@@ -9,7 +9,7 @@
 
 #include "drivers/bench/bench.hpp"
 #include "kernels/device.hpp"
-#include "solver/matrix/system.hpp"
+#include "solver/matrix/intake.hpp"
 
 namespace krylith::bench {
 
@@ -38,6 +38,10 @@ struct Benchmark {
 };
 
 std::span<const Benchmark> benchmarks();
+
+DistributedMatrix<double> matrix_of(const Setting& setting);
+// The request's options, with no test of the backward error unless they ask for one, as in other solvers.
+Options stopping_on_residual(const Setting& setting);
 
 Measurement timed(const Setting& setting, const std::function<void()>& work);
 Measurement best_of(const Setting& setting, const std::function<Measurement()>& run);

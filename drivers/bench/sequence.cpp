@@ -6,7 +6,6 @@
 #include <krylith/krylith.hpp>
 
 #include "solver/errors.hpp"
-#include "solver/matrix/intake.hpp"
 
 namespace krylith::bench {
 namespace {
@@ -41,9 +40,7 @@ private:
 class Ignition {
 public:
     explicit Ignition(const Setting& setting)
-        : system_(*setting.system),
-          A_(take_in(setting.comm, setting.device, upload(setting.device, system_.A)).matrix),
-          u_(system_.A.rows()) {}
+        : system_(*setting.system), A_(matrix_of(setting)), u_(system_.A.rows()) {}
 
     struct Step {
         Array<double> jacobian, residual;
@@ -78,8 +75,7 @@ private:
 
 Measurement newton_sequence(const Setting& setting) {
     const Device& device = setting.device;
-    Options options = setting.request.options;
-    options.backward_tol = options.backward_tol.value_or(0);
+    const Options options = stopping_on_residual(setting);
     const Caller caller(setting);
     return best_of(setting, [&] {
         Ignition ignition(setting);
