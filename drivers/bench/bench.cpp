@@ -11,6 +11,7 @@
 #include "solver/comm/transport.hpp"
 #include "solver/errors.hpp"
 #include "solver/matrix/structure.hpp"
+#include "solver/option_table.hpp"
 
 namespace krylith::bench {
 namespace {
@@ -72,7 +73,10 @@ public:
     void add(const Benchmark& benchmark, const std::string& problem, const System* system) {
         const Setting setting{setting_.comm, setting_.device, setting_.request, system};
         const auto found = &benchmark == &benchmarks().front() ? copy_ : benchmark.measure(setting);
-        if (!found) return print(fmt::format("{:<16} {:<15} {:>11}", benchmark.name, problem, "skipped"));
+        if (!found) {
+            print(fmt::format("{:<16} {:<15} {:>11}", benchmark.name, problem, "skipped"));
+            return record("");
+        }
         const double bandwidth = found->work.bytes / found->seconds,
                      flops = found->work.flops / found->seconds;
         // The two ceilings are their own measure; all else is bound by bandwidth.
@@ -82,7 +86,7 @@ public:
             "{:<16} {:<15} {:>11.3f} {:27}", benchmark.name, problem, 1e3 * found->seconds,
             counted ? fmt::format("{:>8.1f} {:>9.1f} {:>7.0f}%", bandwidth / 1e9, flops / 1e9, 100 * share)
                     : "");
-        csv_ += fmt::format(
+        std::string fields = fmt::format(
             "{},{},{},{},{:.6g},{}", benchmark.name, problem, setting.device.is_gpu() ? "gpu" : "cpu",
             setting.comm.size(), 1e3 * found->seconds,
             counted ? fmt::format("{:.6g},{:.6g},{:.4f}", bandwidth / 1e9, flops / 1e9, share) : ",,");
@@ -91,26 +95,37 @@ public:
                                1e3 * solve->setup_seconds, solve->iterations, solve->preconditioner,
                                solve->relative_residual,
                                counted ? readable_bytes(found->peak_bytes) : found->note);
-            csv_ += fmt::format(",{:.6g},{:.6g},{},{:.6e},{},{},{}\n", 1e3 * solve->setup_seconds,
-                                1e3 * solve->solve_seconds, solve->iterations, solve->relative_residual,
-                                name_of(solve->status), solve->preconditioner,
-                                counted ? std::to_string(found->peak_bytes) : "");
+            fields += fmt::format(",{:.6g},{:.6g},{},{:.6e},{},{},{}\n", 1e3 * solve->setup_seconds,
+                                  1e3 * solve->solve_seconds, solve->iterations, solve->relative_residual,
+                                  name_of(solve->status), solve->preconditioner,
+                                  counted ? std::to_string(found->peak_bytes) : "");
         } else {
-            csv_ += ",,,,,,,\n";
+            fields += ",,,,,,,\n";
         }
         print(row);
-        if (!setting.request.csv.empty()) io::write_text(setting.comm, setting.request.csv, csv_);
+        record(fields);
     }
 
 private:
     void print(const std::string& line) { out_ << line << '\n' << std::flush; }
 
+    // An earlier file stays until there is a row to replace it.
+    void record(std::string_view fields) {
+        if (!csv_ && setting_.comm.is_root() && !setting_.request.csv.empty()) {
+            csv_.emplace(Communicator(), setting_.request.csv);
+            csv_->write(
+                "name,problem,device,ranks,ms,gb_per_s,gflop_per_s,share_of_ceiling,setup_ms,solve_ms,"
+                "iterations,relative_residual,status,preconditioner,peak_bytes\n");
+            csv_->commit();
+        }
+        if (csv_) csv_->write(fields);
+        setting_.comm.agree();
+    }
+
     Setting setting_;
     std::ostream& out_;
     Measurement copy_;
-    std::string csv_ =
-        "name,problem,device,ranks,ms,gb_per_s,gflop_per_s,share_of_ceiling,setup_ms,solve_ms,iterations,"
-        "relative_residual,status,preconditioner,peak_bytes\n";
+    std::optional<io::OutputFile> csv_;  // on the root; appended to, since it may be a pipe
 };
 
 }  // namespace
@@ -122,15 +137,18 @@ void run(const Communicator& comm, const Request& request, std::ostream& out) {
             out << fmt::format("{:<16} {}\n", benchmark->name, benchmark->description);
         return;
     }
+    check_options(request.options);
     if (!request.csv.empty()) io::require_writable_path(comm, request.csv);
     const Device device =
         choose_device(comm, request.options.device, std::numeric_limits<GlobalIndex>::max());
+    const std::vector<std::string> problems = chosen_problems(request, device);
+    std::ranges::for_each(problems, check_problem);
     const Communicator connected = connect(comm, device, request.options.transport);
     Table table({connected, device, request}, out);
     for (const Benchmark* benchmark : chosen)
         if (!benchmark->needs_problem) table.add(*benchmark, "", nullptr);
     if (std::ranges::none_of(chosen, &Benchmark::needs_problem)) return;
-    for (const std::string& problem : chosen_problems(request, device)) {
+    for (const std::string& problem : problems) {
         System system = generate_problem(comm, problem, device.threads());
         split_between_blocks(comm, system, request.options.block_size);
         for (const Benchmark* benchmark : chosen)

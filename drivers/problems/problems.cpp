@@ -6,6 +6,7 @@
 #include <charconv>
 #include <numeric>
 #include <string>
+#include <utility>
 
 #include "drivers/problems/bratu.hpp"
 #include "drivers/problems/diffusion.hpp"
@@ -146,6 +147,20 @@ const Generator& generator_named(std::string_view name) {
     throw input_error("there is no problem named '{}'; the problems are {}", name, known);
 }
 
+std::pair<const Generator&, GlobalIndex> parsed(std::string_view name_and_size) {
+    const std::string_view name = name_and_size.substr(0, name_and_size.find(':'));
+    const Generator& generator = generator_named(name);
+    const std::string_view digits = name_and_size.substr(std::min(name.size() + 1, name_and_size.size()));
+    GlobalIndex size = 0;
+    const auto [end, failure] = std::from_chars(digits.data(), digits.data() + digits.size(), size);
+    if (failure == std::errc::result_out_of_range)
+        throw input_error("the size in '{}' overflows 64 bits; choose a smaller size", name_and_size);
+    if (end != digits.data() + digits.size() || size < 1)
+        throw input_error("'{}' needs a whole size of 1 or more after a colon, as in {}:20", name_and_size,
+                          generator.about.name);
+    return {generator, size};
+}
+
 }  // namespace
 
 std::vector<ProblemName> problem_names() {
@@ -154,18 +169,11 @@ std::vector<ProblemName> problem_names() {
     return names;
 }
 
+void check_problem(std::string_view name_and_size) { parsed(name_and_size); }
+
 System generate_problem(const Communicator& comm, std::string_view name_and_size, int threads) {
     return comm.collectively([&] {
-        const std::string_view name = name_and_size.substr(0, name_and_size.find(':'));
-        const Generator& generator = generator_named(name);
-        const std::string_view digits = name_and_size.substr(std::min(name.size() + 1, name_and_size.size()));
-        GlobalIndex size = 0;
-        const auto [end, failure] = std::from_chars(digits.data(), digits.data() + digits.size(), size);
-        if (failure == std::errc::result_out_of_range)
-            throw input_error("the size in '{}' overflows 64 bits; choose a smaller size", name_and_size);
-        if (end != digits.data() + digits.size() || size < 1)
-            throw input_error("'{}' needs a whole size of 1 or more after a colon, as in {}:20",
-                              name_and_size, generator.about.name);
+        const auto [generator, size] = parsed(name_and_size);
         return generator.generate({comm, name_and_size, size, threads});
     });
 }

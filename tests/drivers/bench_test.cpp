@@ -1,6 +1,9 @@
 #include <map>
 #include <sstream>
 
+#include <fcntl.h>
+
+#include "io/descriptor.hpp"
 #include "tests/drivers/program.hpp"
 
 namespace krylith::test {
@@ -60,6 +63,34 @@ TEST_P(Bench, FollowsANewtonSequence) {
         EXPECT_EQ(rows[name]["status"], "converged");
         EXPECT_GT(std::stod(rows[name]["solve_ms"]), 0);
     }
+}
+
+TEST(BenchCsv, HoldsThisRunsRowsOnce) {
+    const ScratchFolder folder;
+    const auto run = [&](const char* names, const std::string& csv) {
+        const Reply reply = run_program(
+            {"bench", names, "--problem", "bratu:2", "--device", "cpu", "--repeats", "1", "--csv", csv});
+        EXPECT_EQ(reply.status, 0) << reply.err;
+    };
+    run("matvec-cusparse", folder.write("rows.csv", "older"));
+    EXPECT_THAT(folder.read("rows.csv"), testing::MatchesRegex("name,[^\n]*\n"));
+
+    // An open descriptor, as /dev/stdout is, cannot be rewritten.
+    const io::Descriptor stream(open(folder.write("stream", "").c_str(), O_WRONLY));
+    run("dot,update", "/dev/fd/" + std::to_string(stream.number()));
+    EXPECT_THAT(folder.read("stream"), testing::MatchesRegex("name,[^\n]*\ndot,[^\n]*\nupdate,[^\n]*\n"));
+}
+
+TEST(BenchCsv, OutlivesAMistakeInTheArguments) {
+    const ScratchFolder folder;
+    const std::string csv = folder.write("rows.csv", "older");
+    expect_refused({"bench", "copy", "dot", "--problem", "bratu:2,bratuu:2", "--csv", csv}, 2, "'bratuu'");
+    expect_refused({"bench", "dot", "--problem", "bratu", "--sizes", "2,0", "--csv", csv}, 2, "'bratu:0'");
+    expect_refused({"bench", "copy", "solve", "--reproducible", "--precond", "amg", "--csv", csv}, 2,
+                   "not reproducible");
+    expect_refused({"bench", "dot", "--problem", "diffusive:3000000", "--csv", csv}, 2, "64-bit");
+    EXPECT_EQ(folder.read("rows.csv"), "older");
+    expect_refused({"bench", "copy", "--csv", folder.path("absent/rows.csv")}, 3, "there is no folder");
 }
 
 TEST(BenchUsage, ListsAndRefuses) {
