@@ -87,6 +87,23 @@ void set_option(const OptionSpec& spec, Options& options, const std::string& tex
     }
 }
 
+// Spelt and bounded as a tolerance is.
+CLI::Option* add_number(CLI::App& command, const char* flag, double& number, const char* type,
+                        const char* help) {
+    const auto set = [&number, flag](const std::string& text) {
+        Options parsed;
+        set_option(*std::ranges::find(option_table(), "rtol", &OptionSpec::name), parsed, text, flag);
+        number = parsed.rtol;
+    };
+    const std::string described = fmt::format("{} (default: {})", help, number);
+    return command.add_option(flag, described)->type_name(type)->each(set);
+}
+
+// CLI11 would read 050 as octal.
+std::string without_leading_zeros(std::string digits) {
+    return digits.erase(0, std::min(digits.find_first_not_of('0'), digits.size() - 1));
+}
+
 void add_solver_options(CLI::App& command, Options& options) {
     for (const OptionSpec& spec : option_table()) {
         if (spec.is_library_only) continue;
@@ -116,19 +133,11 @@ void describe_solve(CLI::App& command, SolveRequest& solve) {
     add_name(command, "--report", solve.report, "Write a JSON report");
     command.add_flag("--validate", solve.validate, "Check the residual and the solution with Eigen");
     add_name(command, "--reference", solve.reference, "Compare with a stored solution");
-    const auto add_number = [&](const char* flag, double& number, const char* type, const char* help) {
-        const auto set = [&number, flag](const std::string& text) {
-            Options parsed;  // spelt and bounded as a tolerance is
-            set_option(*std::ranges::find(option_table(), "rtol", &OptionSpec::name), parsed, text, flag);
-            number = parsed.rtol;
-        };
-        const std::string described = fmt::format("{} (default: {})", help, number);
-        return command.add_option(flag, described)->type_name(type)->each(set);
-    };
-    add_number("--reference-tol", solve.reference_tol, "number", "The relative 2-norm difference allowed");
+    add_number(command, "--reference-tol", solve.reference_tol, "number",
+               "The relative 2-norm difference allowed");
     CLI::Option* checkpoint = add_name(command, "--checkpoint", solve.checkpoint,
                                        "Save progress here, and resume from it if it exists");
-    add_number("--checkpoint-every", solve.checkpoint_every, "SECONDS", "How often to save")
+    add_number(command, "--checkpoint-every", solve.checkpoint_every, "SECONDS", "How often to save")
         ->needs(checkpoint);
     command.add_flag("--progress", solve.progress,
                      "Show the progress line without a terminal, as under mpirun");
@@ -141,6 +150,7 @@ void describe_batch(CLI::App& command, BatchRequest& batch) {
         .add_option("--ranks-per-job", batch.ranks_per_job,
                     "Run jobs side by side, on groups of this many ranks (default: all)")
         ->type_name("N")
+        ->transform(without_leading_zeros)
         ->check(CLI::Range(1, 1'000'000'000).description(""));
     add_name(command, "--junit", batch.junit, "Write the results as JUnit XML");
     CLI::Option* resume = command.add_flag("--resume", batch.resume, "Skip the jobs that are finished");
@@ -163,13 +173,13 @@ void describe_bench(CLI::App& command, bench::Request& bench) {
              "May be repeated (default: diffusive:256 on a GPU, else diffusive:64)")
         ->allow_extra_args(false);
     add_list("--sizes", bench.sizes, "N,N,...", "Run each problem at each of these sizes")
+        ->transform(without_leading_zeros)
         ->allow_extra_args(false);
     command.add_option("--repeats", bench.repeats, "The best of this many runs counts (default: 3)")
+        ->transform(without_leading_zeros)
         ->check(CLI::Range(1, 1'000'000));
-    command
-        .add_option("--max-seconds", bench.max_seconds,
-                    "Start no more repeats of a benchmark after this long (default: 20)")
-        ->check(CLI::Range(0.0, 1e9));
+    add_number(command, "--max-seconds", bench.max_seconds, "SECONDS",
+               "Start no more repeats of a benchmark after this long");
     add_name(command, "--csv", bench.csv, "Write the rows as CSV");
     add_solver_options(command, bench.options);
 }

@@ -1,3 +1,5 @@
+#include "drivers/cli/commands.hpp"
+
 #include <sstream>
 
 #include "drivers/cli/cli.hpp"
@@ -50,6 +52,17 @@ TEST(Usage, MistakesAreNamed) {
     expect_refused({"solve", "A.mtx", "--layout", "coo"}, 2, "csr or csc");
     expect_refused({"convert", "A.mtx"}, 2, "OUT");
     expect_refused({"generate", "bratu:2"}, 2, "--output");
+}
+
+TEST(Usage, NumbersAreDecimal) {
+    const auto bench = std::get<bench::Request>(cli::parse_command_line(
+        Args{"bench", "--sizes", "050,080,100", "--repeats", "010", "--max-seconds", "1D2"}));
+    EXPECT_THAT(bench.sizes, testing::ElementsAre(50, 80, 100));
+    EXPECT_EQ(bench.repeats, 10);
+    EXPECT_EQ(bench.max_seconds, 100);
+    const cli::Request batch = cli::parse_command_line(Args{"batch", "jobs", "--ranks-per-job", "016"});
+    EXPECT_EQ(std::get<cli::BatchRequest>(batch).ranks_per_job, 16);
+    expect_refused({"bench", "--max-seconds", "nan"}, 2, "--max-seconds takes a number");
 }
 
 TEST(Usage, AnUnwritableStandardOutputIsAMachineFailure) {
