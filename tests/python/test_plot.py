@@ -62,6 +62,14 @@ def test_draws_benchmarks_as_bars_or_as_a_sweep(tmp_path):
     )
 
 
+@pytest.mark.parametrize(("rows", "ceilings"), [("", []), ("dot,bratu:9,cpu,1,1,15,0.75,\n", [20])])
+def test_the_copy_bandwidth_is_never_taken_from_the_dense_product(tmp_path, rows, ceilings):
+    table = tmp_path / "bench.csv"
+    header = "name,problem,device,ranks,ms,gb_per_s,share_of_ceiling,solve_ms"
+    table.write_text(f"{header}\ndense,,cpu,1,1,0.4,1.0000,\n{rows}")
+    assert [line.get_xdata()[0] for line in _plot.draw(str(table)).axes[0].lines] == ceilings
+
+
 def test_runs_as_a_module(tmp_path):
     out = tmp_path / "A.png"
     subprocess.run(

@@ -204,8 +204,9 @@ def bandwidth_bars(axes: Axes, rows: list[Row]) -> None:
     speeds = [float(row["gb_per_s"]) for row in rows]
     notes, backing = [figure_text(speed) for speed in speeds], {"color": "white", "pad": 0.5}
     axes.bar_label(axes.barh(range(len(rows)), speeds), notes, padding=3, bbox=backing)
-    # Each row knows the ceiling, even if the copy benchmark's own row was left out.
-    share, speed = max(zip((float(row["share_of_ceiling"]) for row in rows), speeds, strict=True))
+    # Each row but the other ceiling's knows it, even if the copy benchmark's own row was left out.
+    shares = [0 if row["name"] == "dense" else float(row["share_of_ceiling"]) for row in rows]
+    share, speed = max(zip(shares, speeds, strict=True))
     if share > 0:
         axes.axvline(speed / share, color="0.4", linestyle="--", linewidth=1, label="copy bandwidth")
     axes.set_xlabel("GB/s")
