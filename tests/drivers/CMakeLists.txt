@@ -4,6 +4,7 @@ krylith_add_test(drivers_test RANKS 1 2 3 4 LIBRARIES krylith_drivers nlohmann_j
     batch_test.cpp
     bench_test.cpp
     cluster_test.cpp
+    collection_test.cpp
     commands_test.cpp
     problems_test.cpp
     program.cpp

@@ -5,6 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "io/files.hpp"
 #include "tests/support/support.hpp"
 
 // The command line, run inside the test's own processes.
@@ -37,6 +38,11 @@ protected:
         reply = run_program(command(args));
         EXPECT_EQ(reply.status, status) << reply.out << reply.err;
         return Json::parse(folder.read("report.json"));
+    }
+    std::vector<double> solution(GlobalIndex rows, int column = 0) const {
+        const Partition partition = Partition::even(world(), rows);
+        return whole(
+            io::read_vectors(world(), folder.path("x.mtx"), io::Role::solution, partition, "")[column]);
     }
 
     ScratchFolder folder;

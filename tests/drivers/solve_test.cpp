@@ -1,7 +1,5 @@
 #include <cmath>
 #include <csignal>
-#include <fstream>
-#include <iostream>
 #include <sstream>
 #include <thread>
 
@@ -10,7 +8,6 @@
 
 #include "drivers/cli/cli.hpp"
 #include "drivers/cli/progress.hpp"
-#include "io/files.hpp"
 #include "kernels/hardware.hpp"
 #include "tests/drivers/program.hpp"
 
@@ -32,10 +29,6 @@ protected:
     std::string matrix(const Dense& rows) const { return folder.write("A.mtx", matrix_text(rows)); }
     std::string vectors(const std::string& name, const Dense& columns) const {
         return folder.write(name + ".mtx", vectors_text(columns));
-    }
-    std::vector<double> solution(GlobalIndex rows, int column = 0, const char* name = "x.mtx") const {
-        const Partition partition = Partition::even(world(), rows);
-        return whole(io::read_vectors(world(), folder.path(name), io::Role::solution, partition, "")[column]);
     }
 };
 INSTANTIATE_TEST_SUITE_P(, Solve, each_device(), device_name);
@@ -213,121 +206,6 @@ TEST_P(Solve, TriesNoFurtherRightHandSideAfterAnInterrupt) {
     EXPECT_EQ(report.at("status"), "interrupted");
     EXPECT_TRUE(report.at("columns").at(1).at("relative_residual").is_null());
     EXPECT_THAT(solution(3, 1), is_near({0, 0, 0}));
-}
-
-// |b - A x| / |b| for b = A x_true, by plain loops.
-double residual_of(const std::string& matrix, const std::vector<double>& x) {
-    const RowBlock A = io::read_system(world(), matrix).A;
-    double residual = 0, rhs = 0;
-    for (Index i = 0; i < A.rows(); ++i) {
-        double b = 0, product = 0;
-        for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p) {
-            b += A.value[p] * (1 + std::sin(A.column[p]) / 2);
-            product += A.value[p] * x[A.column[p]];
-        }
-        residual += (b - product) * (b - product);
-        rhs += b * b;
-    }
-    return std::sqrt(world().sum(residual) / world().sum(rhs));
-}
-
-// The collection's matrices that PETSc's GMRES with Jacobi does or does not solve.
-std::vector<std::string> collection(bool solved) {
-    std::ifstream index(outside_data("matrices/INDEX.tsv"));
-    std::vector<std::string> paths;
-    std::ptrdiff_t verdict = -1;
-    for (std::string line; std::getline(index, line);) {
-        std::istringstream words(line);
-        const std::vector<std::string> fields(std::istream_iterator<std::string>(words), {});
-        if (verdict < 0)
-            verdict = std::ranges::find(fields, "petsc_jacobi") - fields.begin();
-        else if ((fields.at(verdict) == "solved") == solved)
-            paths.push_back(outside_data("matrices/" + fields[0] + ".mtx.gz"));
-    }
-    return paths;
-}
-
-TEST_P(Solve, SolvesWhatPetscSolvesWithJacobi) {
-    const std::vector<std::string> paths = collection(true);
-    if (paths.empty()) GTEST_SKIP() << "the matrix collection is absent";
-    EXPECT_EQ(paths.size(), 13);
-    for (const std::string& path : paths) {
-        SCOPED_TRACE(path);
-        const Json report = solve({path, "--precond", "jacobi", "--rtol", "1e-8"});
-        EXPECT_LE(residual_of(path, solution(report.at("rows"))), 1e-8);
-    }
-}
-
-TEST_P(Solve, NeverClaimsFalseSuccessOnTheRest) {
-    const std::vector<std::string> paths = collection(false);
-    if (paths.empty() || world().size() > 1) GTEST_SKIP() << "takes the matrix collection, and one rank";
-    EXPECT_EQ(paths.size(), 27);
-    for (const std::string& path : paths) {
-        SCOPED_TRACE(path);
-        const int status = run_program(command({path, "--precond", "jacobi", "--max-iters", "2000"})).status;
-        const Json report = Json::parse(folder.read("report.json"));
-        const double residual = residual_of(path, solution(report.at("rows")));
-        EXPECT_EQ(status, residual <= 1e-8 ? 0 : 1);
-        EXPECT_EQ(report.at("status") == "converged", status == 0);
-        EXPECT_NEAR(report.at("relative_residual"), residual, 1e-3 * residual + 1e-12);
-    }
-}
-
-std::vector<std::string> whole_collection() {
-    std::vector<std::string> paths = collection(true);
-    for (const std::string& path : collection(false)) paths.push_back(path);
-    return paths;
-}
-
-TEST_P(Solve, SolvesTheCollectionWithNoOptions) {
-    const std::vector<std::string> paths = whole_collection();
-    if (paths.empty()) GTEST_SKIP() << "the matrix collection is absent";
-    int accurate = 0, estimated = 0, own_right_hand_sides = 0;
-    for (const std::string& path : paths) {
-        SCOPED_TRACE(path);
-        const Json report = solve({path});
-        EXPECT_LE(residual_of(path, solution(report.at("rows"))), 1e-8);
-        const double error = report.at("relative_error");
-        accurate += error < 1e-4 ? 1 : 0;
-        estimated += report.at("error_estimate") >= error / 100 ? 1 : 0;
-
-        const fs::path b =
-            outside_data("matrices/rhs") / (fs::path(path).stem().stem().string() + "_b.mtx.gz");
-        if (!fs::exists(b)) continue;
-        EXPECT_EQ(solve({path, "--rhs", b, "--validate"}).at("validation").at("passed"), true);
-        ++own_right_hand_sides;
-    }
-    EXPECT_GE(accurate, 38);
-    EXPECT_GE(estimated, 39);
-    EXPECT_EQ(own_right_hand_sides, 7);
-    if (world().is_root()) std::cout << accurate << " accurate, " << estimated << " estimated\n";
-}
-
-TEST_P(Solve, NamedPreconditionersSolveMostOfTheCollection) {
-    const std::vector<std::string> paths = whole_collection();
-    if (paths.empty() || (world().size() != 1 && world().size() != 4))
-        GTEST_SKIP() << "takes the matrix collection, and one rank or four";
-    const auto solved_by = [&](const std::string& precond) {
-        int solved = 0;
-        for (const std::string& path : paths) {
-            SCOPED_TRACE(path);
-            const int status = run_program(command({path, "--precond", precond, "--max-iters", "2000",
-                                                    "--estimate-error=off"}))
-                                   .status;
-            const Json report = Json::parse(folder.read("report.json"));
-            EXPECT_EQ(status, residual_of(path, solution(report.at("rows"))) <= 1e-8 ? 0 : 1);
-            EXPECT_EQ(report.at("preconditioner"), precond);
-            EXPECT_TRUE(precond == "amg" || report.at("fill") <= 5);
-            solved += status == 0 ? 1 : 0;
-        }
-        if (world().is_root()) std::cout << precond << " solves " << solved << "\n";
-        return solved;
-    };
-    EXPECT_GE(solved_by("ilut"), world().size() == 1 ? 38 : 37);
-    if (world().size() == 1) {
-        EXPECT_GE(solved_by("ilu0"), 28);
-        EXPECT_GE(solved_by("amg"), 14);
-    }
 }
 
 TEST_P(Solve, MultigridSolvesEveryGeneratedProblemInFewIterations) {
