@@ -47,11 +47,15 @@ std::string problem_list() {
     return list + "\n";
 }
 
-// An empty name is usually an unset shell variable, and must not pass for an option left out.
+// An unset shell variable leaves an empty name, or the next option in its place. Neither must pass.
 CLI::Option* add_name(CLI::App& command, const std::string& option, std::string& name,
                       const std::string& help, const char* type = "FILE") {
-    const auto filled = [](const std::string& text) { return text.empty() ? "the name is empty" : ""; };
-    return command.add_option(option, name, help)->type_name(type)->check(filled);
+    const auto is_name = [&command](const std::string& text) -> std::string {
+        if (text.starts_with('-') && command.get_option_no_throw(text.substr(0, text.find('='))) != nullptr)
+            return "the name is missing before " + text;
+        return text.empty() ? "the name is empty" : "";
+    };
+    return command.add_option(option, name, help)->type_name(type)->check(is_name);
 }
 
 void add_layout(CLI::App& command, io::Layout& layout) {

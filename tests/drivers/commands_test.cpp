@@ -54,6 +54,15 @@ TEST(Usage, MistakesAreNamed) {
     expect_refused({"generate", "bratu:2"}, 2, "--output");
 }
 
+TEST(Usage, AnOptionIsNeverTakenForAFile) {
+    expect_refused({"solve", "A.mtx", "--report", "--validate"}, 2, "--report: the name is missing before");
+    expect_refused({"solve", "A.mtx", "--checkpoint=", "--reference=x.mtx"}, 2, "missing before --reference");
+    expect_refused({"solve", "A.mtx", "--rhs", "-o", "x.mtx"}, 2, "missing before -o");
+    expect_refused({"batch", "jobs", "--junit", "--resume"}, 2, "missing before --resume");
+    const cli::Request odd = cli::parse_command_line(Args{"solve", "MATRIX", "--rhs", "-b.mtx"});
+    EXPECT_EQ(std::get<cli::SolveRequest>(odd).rhs, "-b.mtx");
+}
+
 TEST(Usage, NumbersAreDecimal) {
     const auto bench = std::get<bench::Request>(cli::parse_command_line(
         Args{"bench", "--sizes", "050,080,100", "--repeats", "010", "--max-seconds", "1D2"}));
