@@ -31,6 +31,7 @@ std::vector<const Benchmark*> chosen_benchmarks(const Request& request) {
         if ((request.names.empty() || named(request.names, benchmark.name)) &&
             !named(request.skip, benchmark.name))
             chosen.push_back(&benchmark);
+    if (chosen.empty()) throw input_error("--skip leaves no benchmark to run");
     return chosen;
 }
 
@@ -125,7 +126,7 @@ private:
     Setting setting_;
     std::ostream& out_;
     Measurement copy_;
-    std::optional<io::OutputFile> csv_;  // on the root; appended to, since it may be a pipe
+    std::optional<io::OutputFile> csv_;  // on the root; kept open, since it may be a pipe
 };
 
 }  // namespace

@@ -96,6 +96,7 @@ TEST(BenchCsv, OutlivesAMistakeInTheArguments) {
 TEST(BenchUsage, ListsAndRefuses) {
     EXPECT_THAT(run_program({"bench", "--list"}).out, HasSubstr("matvec-cusparse"));
     expect_refused({"bench", "fastest"}, 2, "no benchmark named 'fastest'");
+    expect_refused({"bench", "matvec-cusparse", "--skip", "matvec"}, 2, "--skip leaves no benchmark");
     expect_refused({"bench", "--repeats", "0"}, 2, "--repeats");
 }
 
