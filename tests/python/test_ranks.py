@@ -89,6 +89,14 @@ def test_one_ranks_bad_input_raises_on_all(call, message):
     assert_close(whole(solver.solve(b[mine])[0]), solution)
 
 
+def test_options_that_one_rank_refuses_are_taken_by_none():
+    solver = krylith.Solver(comm=comm)
+    with pytest.raises(ValueError, match="max-iters"):
+        solver.set_options(max_iters=-1 if last else 0)
+    solver.set_matrix(A[mine])
+    assert_close(whole(solver.solve(b[mine])[0]), solution)
+
+
 @pytest.mark.parametrize("kind", [LookupError, KeyboardInterrupt])
 @pytest.mark.parametrize("setter", ["set_operator", "set_preconditioner", "set_monitor"])
 def test_one_ranks_exception_raises_on_all(setter, kind):

@@ -99,8 +99,8 @@ class Solver:
         with self._turn():
             with self._ranks:
                 text = option_text(options)
-            with self._ranks:  # It is not collective by itself until there is a matrix.
-                self._core.set_options(text)
+                _core.Solver().set_options(text)  # A trial, so that no rank takes its options unless all can.
+            self._core.set_options(text)
 
     def set_matrix(self, A: Matrix) -> None:
         """Takes a copy of a sparse or dense matrix, or keeps a LinearOperator."""
