@@ -63,6 +63,7 @@ krylith_add_layer(krylith_drivers
     cli/json.cpp
     cli/matrix_facts.cpp
     cli/progress.cpp
+    cli/signal_trap.cpp
     cli/solve.cpp
     cli/solve_report.cpp
     problems/problems.cpp)

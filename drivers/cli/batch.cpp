@@ -2,7 +2,7 @@
 
 #include "drivers/batch/schedule.hpp"
 #include "drivers/cli/common.hpp"
-#include "drivers/cli/progress.hpp"
+#include "drivers/cli/signal_trap.hpp"
 #include "solver/errors.hpp"
 
 namespace krylith::cli {

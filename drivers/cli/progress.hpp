@@ -1,29 +1,11 @@
 #pragma once
 
-#include <array>
 #include <chrono>
-#include <csignal>
 #include <ostream>
 
-#include "solver/linear_solver.hpp"
+#include <krylith/result.hpp>
 
 namespace krylith::cli {
-
-// While one lives, SIGINT, SIGTERM and SIGUSR1 are only noted. A second one must not kill: `timeout` sends
-// two. Traps nest, and an inner one knows of an earlier signal.
-class SignalTrap {
-public:
-    SignalTrap();
-    ~SignalTrap();
-    SignalTrap(const SignalTrap&) = delete;
-    SignalTrap& operator=(const SignalTrap&) = delete;
-
-    bool sprung() const;
-
-private:
-    static constexpr std::array signals{SIGINT, SIGTERM, SIGUSR1};
-    std::array<struct sigaction, signals.size()> replaced_{};
-};
 
 // One line that is rewritten a few times a second, and wiped at the end.
 class ProgressLine {

@@ -7,6 +7,7 @@
 #include "drivers/cli/common.hpp"
 #include "drivers/cli/json.hpp"
 #include "drivers/cli/progress.hpp"
+#include "drivers/cli/signal_trap.hpp"
 #include "io/output_file.hpp"
 #include "kernels/hardware.hpp"
 #include "solver/comm/placement.hpp"

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "drivers/cli/cli.hpp"
-#include "drivers/cli/progress.hpp"
+#include "drivers/cli/signal_trap.hpp"
 #include "kernels/hardware.hpp"
 #include "tests/drivers/program.hpp"
 
