@@ -65,6 +65,7 @@ krylith_add_layer(krylith_drivers
     cli/progress.cpp
     cli/signal_trap.cpp
     cli/solve.cpp
+    cli/solve_inputs.cpp
     cli/solve_report.cpp
     problems/problems.cpp)
 target_link_libraries(krylith_drivers PUBLIC krylith_interface PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "drivers/cli/commands.hpp"
+
+namespace krylith::cli {
+
+struct Inputs {
+    RowBlock A;
+    Vectors b;
+    Vectors x;  // the initial guesses, and then the solutions
+    std::optional<Vectors> reference;
+    bool b_is_made_up = false;
+};
+
+// Reads or makes what a solve needs, and says so if b is made up. Collective.
+Inputs read_inputs(const Context& context, const SolveRequest& request, int threads);
+
+// This rank's part of the solution that a made-up b comes from.
+std::vector<double> own_x_true(const Partition& rows);
+
+}  // namespace krylith::cli
