@@ -11,6 +11,7 @@
 #include <iconv.h>
 
 #include "drivers/batch/printable.hpp"
+#include "io/text_line.hpp"
 #include "solver/errors.hpp"
 #include "solver/words.hpp"
 
@@ -21,12 +22,6 @@ constexpr std::string_view byte_order_mark = "\uFEFF", no_break_space = "\u00A0"
 constexpr std::string_view version_word = "krylith_format";
 
 bool is_space(char c) { return std::isspace(static_cast<unsigned char>(c)) != 0; }
-
-std::string lowered(std::string_view text) {
-    std::string lower(text);
-    for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-    return lower;
-}
 
 std::string from_utf16(const std::string& path, std::string bytes) {
     const char* encoding = bytes[0] == '\xFF' ? "UTF-16LE" : "UTF-16BE";
@@ -54,7 +49,7 @@ std::string decoded(const std::string& path, std::string_view bytes) {
             "{}: holds zero bytes, so it is binary, UTF-32, or UTF-16 with no byte-order mark; a job list is "
             "text, best saved as UTF-8",
             path);
-    if (lowered(text.substr(0, 20)).find("%%matrixmarket") != std::string::npos)
+    if (io::lower_case(text.substr(0, 20)).find("%%matrixmarket") != std::string::npos)
         throw input_error("{}: this is a matrix, not a job list; use 'krylith solve'", path);
     if (text.ends_with('\x1A')) text.pop_back();  // DOS's end of file, which `copy` still appends
     return text;
@@ -102,7 +97,7 @@ bool read_version(const std::string& path, int line, std::string_view text) {
             text.remove_prefix(1);
     };
     skip("");
-    if (lowered(text.substr(0, version_word.size())) != version_word) return false;
+    if (io::lower_case(text.substr(0, version_word.size())) != version_word) return false;
     text.remove_prefix(version_word.size());
     if (!text.empty() && !is_space(text[0]) && text[0] != '=' && text[0] != ':') return false;
     skip("=:");
@@ -119,7 +114,7 @@ bool read_version(const std::string& path, int line, std::string_view text) {
 }
 
 bool names_program(const std::string& word, std::string_view program) {
-    const std::string name = lowered(word.substr(word.find_last_of("/\\") + 1));
+    const std::string name = io::lower_case(word.substr(word.find_last_of("/\\") + 1));
     return name == program || name == std::string(program) + ".exe";
 }
 
@@ -129,11 +124,11 @@ void drop_command(std::vector<std::string>& words) {
         if (names_program(words[0], launcher))
             throw input_error("a job cannot start {0}; run the whole batch under {0}", launcher);
     if (words.size() > 1 && names_program(words[0], "krylith")) {
-        if (lowered(words[1]) != "solve")
+        if (io::lower_case(words[1]) != "solve")
             throw input_error("a job is one 'solve', not 'krylith {}'; run that by itself", words[1]);
         words.erase(words.begin());
     }
-    if (lowered(words[0]) == "solve") words.erase(words.begin());
+    if (io::lower_case(words[0]) == "solve") words.erase(words.begin());
 }
 
 // What a word processor or a shell habit leaves, and would otherwise pass for part of a file's name.

@@ -5,6 +5,7 @@
 
 #include "drivers/cli/commands.hpp"
 #include "drivers/problems/problems.hpp"
+#include "io/text_line.hpp"
 #include "solver/errors.hpp"
 #include "solver/option_table.hpp"
 
@@ -60,7 +61,7 @@ CLI::Option* add_name(CLI::App& command, const std::string& option, std::string&
 
 void add_layout(CLI::App& command, io::Layout& layout) {
     const auto set = [&layout](const std::string& text) {
-        const std::string word = CLI::detail::to_lower(text);
+        const std::string word = io::lower_case(text);
         if (word != "csr" && word != "csc") throw input_error("--layout takes csr or csc, not '{}'", text);
         layout = word == "csr" ? io::Layout::csr : io::Layout::csc;
     };
@@ -209,7 +210,7 @@ std::vector<std::string> words_for_parser(std::span<const std::string> args) {
         const auto takes_word = [&](const OptionSpec& spec) {
             const std::vector<std::string> choices = CLI::detail::split(spec.type, '|');
             return spec.is_switch && words.back() == "--" + spec.name &&
-                   std::ranges::count(choices, CLI::detail::to_lower(word)) > 0;
+                   std::ranges::count(choices, io::lower_case(word)) > 0;
         };
         if (!words.empty() && std::ranges::any_of(option_table(), takes_word))
             words.back() += "=" + word;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <charconv>
 #include <numeric>
 #include <string>
@@ -13,6 +12,7 @@
 #include "drivers/problems/irregular.hpp"
 #include "drivers/problems/transport.hpp"
 #include "drivers/problems/unstructured.hpp"
+#include "io/text_line.hpp"
 #include "kernels/device.hpp"
 #include "kernels/huge_pages.hpp"
 #include "solver/errors.hpp"
@@ -138,10 +138,9 @@ constexpr std::array generators{
 };
 
 const Generator& generator_named(std::string_view name) {
-    const auto same_letter = [](unsigned char typed, char known) { return std::tolower(typed) == known; };
     std::string known;
     for (const Generator& generator : generators) {
-        if (std::ranges::equal(name, std::string_view(generator.about.name), same_letter)) return generator;
+        if (io::lower_case(name) == generator.about.name) return generator;
         known += (known.empty() ? "" : ", ") + std::string(generator.about.name);
     }
     throw input_error("there is no problem named '{}'; the problems are {}", name, known);

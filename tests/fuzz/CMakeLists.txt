@@ -19,7 +19,7 @@ add_executable(krylith_fuzz readers.cpp ${sources})
 target_link_libraries(krylith_fuzz PRIVATE MPI::MPI_CXX HDF5::HDF5 LibArchive::LibArchive
     nlohmann_json::nlohmann_json ZLIB::ZLIB)
 
-set(sources drivers/batch/job_list.cpp drivers/batch/printable.cpp solver/words.cpp)
+set(sources drivers/batch/job_list.cpp drivers/batch/printable.cpp io/text_line.cpp solver/words.cpp)
 list(TRANSFORM sources PREPEND "${PROJECT_SOURCE_DIR}/")
 add_executable(krylith_fuzz_jobs job_list.cpp ${sources})
 
