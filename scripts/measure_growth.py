@@ -70,7 +70,7 @@ def main() -> None:
     parser.add_argument("--sizes", type=int, nargs=2, default=[100, 215], help="of diffusive (100 215)")
     parser.add_argument("--ranks", type=int, nargs="*", default=[2, 4, 8], help="at the second size (2 4 8)")
     parser.add_argument("--format", choices=["h5", "mtx"], default="h5", help="of the file, in TMPDIR (h5)")
-    parser.add_argument("--program", default="krylith")
+    parser.add_argument("--program", default="build/bin/krylith")
     asked = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         program = Program(asked.program, asked.device, Path(folder))
