@@ -25,7 +25,7 @@ TEST(Usage, HelpAndVersionSucceed) {
     EXPECT_THAT(run_program({"--version"}).out, ContainsRegex("^krylith [0-9]+\\.[0-9]+\\.[0-9]+\n$"));
     const Reply help = run_program({"--help"});
     EXPECT_EQ(help.status, 0);
-    for (const char* command : {"solve", "convert", "inspect", "generate", "devices"}) {
+    for (const char* command : {"solve", "batch", "convert", "inspect", "generate", "devices", "bench"}) {
         EXPECT_THAT(help.out, HasSubstr(command));
         const Reply reply = run_program({command, "--help"});
         EXPECT_EQ(reply.status, 0);
