@@ -60,7 +60,7 @@ struct SolveReport {
     std::vector<Outcome> columns;
 
     // Each figure at its worst, and every warning once. The status, explanation and history are
-    // those of one column: a failed one if any, with the most iterations.
+    // those of one column: an interrupted one, else a failed one, with the most iterations.
     Outcome worst() const;
 };
 
