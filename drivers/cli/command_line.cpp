@@ -104,9 +104,9 @@ CLI::Option* add_number(CLI::App& command, const char* flag, double& number, con
     return command.add_option(flag, described)->type_name(type)->each(set);
 }
 
-// CLI11 would read 050 as octal.
+// CLI11 would read 050 as octal, after a sign or a space too.
 std::string without_leading_zeros(std::string digits) {
-    return digits.erase(0, std::min(digits.find_first_not_of('0'), digits.size() - 1));
+    return digits.erase(0, std::min(digits.find_first_not_of(" +0"), digits.size() - 1));
 }
 
 void add_solver_options(CLI::App& command, Options& options) {
@@ -181,8 +181,9 @@ void describe_bench(CLI::App& command, bench::Request& bench) {
         ->transform(without_leading_zeros)
         ->allow_extra_args(false);
     command.add_option("--repeats", bench.repeats, "The best of this many runs counts (default: 3)")
+        ->type_name("N")
         ->transform(without_leading_zeros)
-        ->check(CLI::Range(1, 1'000'000));
+        ->check(CLI::Range(1, 1'000'000).description(""));
     add_number(command, "--max-seconds", bench.max_seconds, "SECONDS",
                "Start no more repeats of a benchmark after this long");
     add_name(command, "--csv", bench.csv, "Write the rows as CSV");

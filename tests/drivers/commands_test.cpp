@@ -65,7 +65,7 @@ TEST(Usage, AnOptionIsNeverTakenForAFile) {
 
 TEST(Usage, NumbersAreDecimal) {
     const auto bench = std::get<bench::Request>(cli::parse_command_line(
-        Args{"bench", "--sizes", "050,080,100", "--repeats", "010", "--max-seconds", "1D2"}));
+        Args{"bench", "--sizes", "050, 080,100", "--repeats", "+010", "--max-seconds", "1D2"}));
     EXPECT_THAT(bench.sizes, testing::ElementsAre(50, 80, 100));
     EXPECT_EQ(bench.repeats, 10);
     EXPECT_EQ(bench.max_seconds, 100);
