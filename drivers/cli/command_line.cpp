@@ -208,6 +208,9 @@ void require_command(const CLI::App& app, std::span<const std::string> args) {
 std::vector<std::string> words_for_parser(std::span<const std::string> args) {
     std::vector<std::string> words;
     for (const std::string& word : args) {
+        // CLI11 would take the next word for the value, or turn a switch on.
+        if (word.starts_with("--") && word.find('=') == word.size() - 1)
+            throw input_error("the value is missing after {}", word);
         const auto takes_word = [&](const OptionSpec& spec) {
             const std::vector<std::string> choices = CLI::detail::split(spec.type, '|');
             return spec.is_switch && words.back() == "--" + spec.name &&

@@ -56,11 +56,16 @@ TEST(Usage, MistakesAreNamed) {
 
 TEST(Usage, AnOptionIsNeverTakenForAFile) {
     expect_refused({"solve", "A.mtx", "--report", "--validate"}, 2, "--report: the name is missing before");
-    expect_refused({"solve", "A.mtx", "--checkpoint=", "--reference=x.mtx"}, 2, "missing before --reference");
+    expect_refused({"solve", "A.mtx", "--checkpoint", "--reference=x.mtx"}, 2, "missing before --reference");
     expect_refused({"solve", "A.mtx", "--rhs", "-o", "x.mtx"}, 2, "missing before -o");
     expect_refused({"batch", "jobs", "--junit", "--resume"}, 2, "missing before --resume");
     const cli::Request odd = cli::parse_command_line(Args{"solve", "MATRIX", "--rhs", "-b.mtx"});
     EXPECT_EQ(std::get<cli::SolveRequest>(odd).rhs, "-b.mtx");
+}
+
+TEST(Usage, NothingAfterAnEqualsSignIsRefused) {
+    expect_refused({"bench", "--list", "--csv=", "dot"}, 2, "the value is missing after --csv=");
+    expect_refused({"solve", "--problem", "bratu:2", "--reproducible="}, 2, "missing after --reproducible=");
 }
 
 TEST(Usage, NumbersAreDecimal) {
