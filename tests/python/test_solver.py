@@ -4,6 +4,7 @@ import pickle
 import subprocess
 import sys
 import weakref
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
@@ -179,7 +180,11 @@ def test_a_monitor_sees_each_iteration_and_can_stop():
 
 @pytest.mark.parametrize("setter", ["set_operator", "set_preconditioner", "set_monitor"])
 def test_a_callbacks_own_exception_comes_through(setter):
-    own = LookupError("mine")
+    @dataclass(frozen=True)  # so that nothing on its way may change it
+    class Frozen(LookupError):
+        pass
+
+    own = Frozen()
 
     def fail(*_):
         raise own

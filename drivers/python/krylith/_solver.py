@@ -3,8 +3,8 @@
 import os
 import threading
 import weakref
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeAlias, cast, get_args
 
 import numpy as np
@@ -82,7 +82,7 @@ class Solver:
             self._core = _core.Solver()
             self._core.set_options(option_text(options))
         self._lock = threading.RLock()
-        self._solving = False
+        self._solving_thread: int | None = None
         self._memory = Host()
         self._own_rows: int | None = None
         self._pattern: Pattern | None = None
@@ -235,13 +235,11 @@ class Solver:
         if not pattern.is_spelled_as(take_apart(self._memory, source)[0]):
             raise ValueError("A.data is no longer in the order that it had at set_matrix; give A itself")
 
-    @contextmanager
-    def _turn(self) -> Iterator[None]:
+    def _turn(self) -> AbstractContextManager[object]:
         """Waits for other threads' calls."""
-        with self._lock:
-            if self._solving:
-                raise ValueError("a solver cannot be used from its own operator, preconditioner or monitor")
-            yield
+        if self._solving_thread == threading.get_ident():
+            raise ValueError("a solver cannot be used from its own operator, preconditioner or monitor")
+        return self._lock
 
     def _rows(self) -> int:
         if self._own_rows is None:
@@ -268,7 +266,7 @@ class Solver:
         A = self._matrix_free if self._operator is None else self._operator
         M = self._preconditioner
         try:
-            self._solving = True
+            self._solving_thread = threading.get_ident()
             with memory.ordered():
                 fields = self._core.solve(
                     count,
@@ -282,5 +280,5 @@ class Solver:
                     self._monitor,
                 )
         finally:
-            self._solving = False
+            self._solving_thread = None
         return [Result(*of_one) for of_one in fields]
