@@ -272,7 +272,12 @@ Result untried(const Result& previous) {
             .relative_residual = NAN,
             .backward_error = NAN,
             .preconditioner = previous.preconditioner,
-            .fill = previous.fill};
+            .choice = previous.choice,
+            .fill = previous.fill,
+            .levels = previous.levels,
+            .partition = previous.partition,
+            .imbalance = previous.imbalance,
+            .halo = previous.halo};
 }
 
 }  // namespace krylith

@@ -205,6 +205,8 @@ TEST_P(Solve, TriesNoFurtherRightHandSideAfterAnInterrupt) {
     const Json report = Json::parse(folder.read("report.json"));
     EXPECT_EQ(report.at("status"), "interrupted");
     EXPECT_TRUE(report.at("columns").at(1).at("relative_residual").is_null());
+    EXPECT_THAT(report.dump(), testing::AllOf(HasSubstr(R"("partition":"rows")"),
+                                              testing::Not(HasSubstr(R"("choice":"")"))));
     EXPECT_THAT(solution(3, 1), is_near({0, 0, 0}));
 }
 
