@@ -3,16 +3,19 @@
 
 Needs petsc4py with hypre, and h5py. On Debian: apt-get install python3-petsc4py python3-h5py, and run this
 with /usr/bin/python3. Both run GMRES(30) from zero, preconditioned on the right; the best of three counts.
+They take turns for several rounds, since a shared machine's speed drifts, and the median round is reported.
 """
 
 import argparse
 import csv
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import dataclass
 from pathlib import Path
 
 CASES = [
@@ -73,10 +76,33 @@ def output_of(ranks: int, *command: str) -> str:
     return subprocess.run(launch, env=threads, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
+@dataclass
+class Round:
+    krylith_ms: float
+    petsc_ms: float
+    details: str
+
+
+def run_round(program: str, name: str, problem: str, system: Path, ranks: int) -> Round:
+    table = system.with_suffix(".csv")
+    output_of(ranks, program, "bench", name, "--problem", problem, "--device", "cpu", "--csv", str(table))
+    (ours,) = csv.DictReader(table.read_text().splitlines())
+    ms, iterations, residual, aggressive = json.loads(
+        output_of(ranks, sys.executable, __file__, "--petsc", name, str(system))
+    )
+    return Round(
+        float(ours["ms"]),
+        ms,
+        f"{ours['iterations']} iterations to {float(ours['relative_residual']):.2e} against "
+        f"{iterations} to {residual:.2e} with {aggressive} aggressive levels",
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--program", default="build/bin/krylith")
     parser.add_argument("--ranks", type=int, nargs="+", default=[1, 2])
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--petsc", nargs=2, help=argparse.SUPPRESS)
     asked = parser.parse_args()
     if asked.petsc:
@@ -84,31 +110,17 @@ def main() -> None:
         return
 
     with tempfile.TemporaryDirectory() as folder:
-        system, table = f"{folder}/system.h5", Path(folder) / "bench.csv"
+        system = Path(folder) / "system.h5"
         for name, problem in CASES:
-            output_of(1, asked.program, "generate", problem, "-o", system)
+            output_of(1, asked.program, "generate", problem, "-o", str(system))
             for ranks in asked.ranks:
-                output_of(
-                    ranks,
-                    asked.program,
-                    "bench",
-                    name,
-                    "--problem",
-                    problem,
-                    "--device",
-                    "cpu",
-                    "--csv",
-                    str(table),
-                )
-                (ours,) = csv.DictReader(table.read_text().splitlines())
-                ms, iterations, residual, aggressive = json.loads(
-                    output_of(ranks, sys.executable, __file__, "--petsc", name, system)
-                )
+                rounds = [run_round(asked.program, name, problem, system, ranks) for _ in range(asked.rounds)]
+                ratios = [each.petsc_ms / each.krylith_ms for each in rounds]
+                median = rounds[ratios.index(statistics.median_low(ratios))]
                 print(
-                    f"{name} {problem} on {ranks}: Krylith {float(ours['ms']):.0f} ms "
-                    f"({ours['iterations']} iterations, {float(ours['relative_residual']):.2e}), "
-                    f"PETSc {ms:.0f} ms ({iterations}, {residual:.2e}, {aggressive} aggressive levels): "
-                    f"{ms / float(ours['ms']):.2f} times as fast",
+                    f"{name} {problem} on {ranks}: Krylith {median.krylith_ms:.0f} ms, "
+                    f"PETSc {median.petsc_ms:.0f} ms, {statistics.median_low(ratios):.2f} times as fast "
+                    f"({min(ratios):.2f} to {max(ratios):.2f}); {median.details}",
                     flush=True,
                 )
 
