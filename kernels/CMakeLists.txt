@@ -29,6 +29,7 @@ krylith_add_layer(krylith_kernels
     cpu/hardware.cpp
     cpu/matrix_product.cpp
     cpu/memory.cpp
+    cpu/page_pool.cpp
     cpu/residual.cpp
     cpu/sliced_product.cpp
     cpu/sparse_product.cpp
@@ -41,7 +42,7 @@ target_compile_options(krylith_kernels PRIVATE "$<$<NOT:$<CONFIG:Release,RelWith
 set_source_files_properties(${portable} cpu/basis.cpp cpu/matrix_product.cpp cpu/residual.cpp
     cpu/sliced_product.cpp cpu/sparse_product.cpp
     cuda/matrix_product.cu cuda/sparse_product.cu PROPERTIES COMPILE_OPTIONS
-    "$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off>;$<$<COMPILE_LANGUAGE:CUDA>:-fmad=false;-Xcompiler=-ffp-contract=off>")
+    "$<$<COMPILE_LANGUAGE:CXX>:-fno-fast-math;-ffp-contract=off>;$<$<COMPILE_LANGUAGE:CUDA>:-fmad=false;-Xcompiler=-ffp-contract=off>")
 
 if(KRYLITH_HAS_CUDA)
     set_source_files_properties(${portable} PROPERTIES LANGUAGE CUDA)

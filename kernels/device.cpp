@@ -14,13 +14,12 @@
 namespace krylith {
 namespace {
 
-void* allocate_on_host(std::size_t bytes) {
+bool is_large(std::size_t bytes) { return bytes >= 2 * huge_page_bytes; }
+
+void* allocate_small(std::size_t bytes) {
     constexpr std::size_t cache_line = 64;
-    const bool large = bytes >= 2 * huge_page_bytes;
     void* pointer = nullptr;
-    if (posix_memalign(&pointer, large ? huge_page_bytes : cache_line, bytes) != 0) return nullptr;
-    if (large) prefer_huge_pages(pointer, bytes);
-    return pointer;
+    return posix_memalign(&pointer, cache_line, bytes) == 0 ? pointer : nullptr;
 }
 
 // A GPU that does not start has been given no work.
@@ -63,7 +62,9 @@ void* Device::allocate(std::size_t bytes, Memory memory) const {
     const std::size_t counted = memory == Memory::pinned ? 0 : bytes;
     void* pointer = nullptr;
     if (state_->in_use + counted <= state_->limit)
-        pointer = is_gpu() ? context().allocate(bytes, memory) : allocate_on_host(bytes);
+        pointer = is_gpu()          ? context().allocate(bytes, memory)
+                  : is_large(bytes) ? state_->pages.allocate(bytes)
+                                    : allocate_small(bytes);
     if (pointer == nullptr)
         throw DeviceError(std::string(is_gpu() && memory != Memory::pinned ? "GPU" : "host") +
                           " memory ran out: " + mebibytes(bytes) + " more were needed, with " +
@@ -81,13 +82,18 @@ void Device::release(void* pointer, std::size_t bytes, Memory memory) const noex
     if (memory != Memory::pinned) state_->in_use -= bytes;
     if (is_gpu())
         context().release(pointer, memory);
+    else if (is_large(bytes))
+        state_->pages.release(pointer, bytes);
     else
         std::free(pointer);
+    // A fresh page is placed near the thread that first touches it, which matters more on several sockets.
+    if (threads() > 1) give_back_spare();
 }
 
 std::size_t Device::bytes_available() const {
     const std::size_t allowed = state_->limit - std::min(state_->limit, state_->in_use);
-    return std::min(allowed, is_gpu() ? context().bytes_available() : cpu::bytes_available());
+    return std::min(allowed, is_gpu() ? context().bytes_available()
+                                      : cpu::bytes_available() + state_->pages.spare_bytes());
 }
 
 void Device::copy(void* to, const void* from, std::size_t bytes) const {

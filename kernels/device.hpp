@@ -6,6 +6,8 @@
 #include <memory>
 #include <stdexcept>
 
+#include "kernels/cpu/page_pool.hpp"
+
 namespace krylith {
 
 namespace cuda {
@@ -68,6 +70,8 @@ public:
 
     void* allocate(std::size_t bytes, Memory memory) const;
     void release(void* pointer, std::size_t bytes, Memory memory) const noexcept;
+    // On the CPU, lets the rest of the program have what the pool has spare.
+    void give_back_spare() const noexcept { state_->pages.shrink_spare_to(0); }
 
     // Queues a copy in any direction. Host memory that is not pinned may be reused on return.
     void copy(void* to, const void* from, std::size_t bytes) const;
@@ -104,6 +108,7 @@ private:
     struct State {
         int threads = 1;
         std::shared_ptr<cuda::Context> context;
+        cpu::PagePool pages;
         Work work;
         std::size_t in_use = 0;
         std::size_t peak = 0;

@@ -112,6 +112,7 @@ void Ladder::build() {
     for (; rung_ < choices_.size(); ++rung_) {
         const Choice& choice = choices_[rung_];
         std::string flaw;
+        if (rung_ > 0) A_.matrix.device().give_back_spare();  // stronger factors are made outside the pool
         try {
             A_.matrix.comm().collectively(
                 [&] { attempt_ = std::make_unique<Attempt>(A_, diagonal_, choice, options_, callbacks_); });

@@ -24,7 +24,7 @@ std::optional<std::size_t> number_in(const fs::path& path, const std::string& af
 
 std::size_t bytes_available(const fs::path& root) {
     const auto kibibytes = number_in(root / "proc/meminfo", "MemAvailable:");
-    std::size_t available = kibibytes ? *kibibytes << 10 : std::numeric_limits<std::size_t>::max();
+    std::size_t available = kibibytes ? *kibibytes << 10 : std::numeric_limits<std::ptrdiff_t>::max();
 
     std::ifstream groups(root / "proc/self/cgroup");
     for (std::string line; std::getline(groups, line);) {
