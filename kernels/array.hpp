@@ -38,6 +38,9 @@ public:
         return same;
     }
 
+    // Keeps the first values, and all the memory.
+    void shorten(std::size_t size) { size_ = size; }
+
     T* data() { return data_.get(); }
     const T* data() const { return data_.get(); }
     std::size_t size() const { return size_; }

@@ -1,43 +1,45 @@
 #include "kernels/matrix_product.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "kernels/scan.hpp"
 
 namespace krylith {
+namespace {
 
 template <class T>
-std::optional<Array<Index>> product_offsets(const Device& device, CsrView<T> A, CsrView<T> B, Index columns) {
-    Array<Index> offsets(device, A.rows + std::size_t{1});
-    Index* length = offsets.data();
-    if (device.is_gpu())
-        cuda::count_product(device, A, B, length);
-    else
-        cpu::count_product(device, A, B, columns, length);
-    if (largest_of(device, {length, std::size_t(A.rows)}) > longest_product_row) return {};
-    counts_to_offsets(device, offsets);
-    return offsets;
-}
-
-template <class T>
-Csr<T> matrix_product(const Device& device, CsrView<T> A, CsrView<T> B, Index columns,
-                      std::span<const Index> offsets) {
+std::optional<Csr<T>> product_on_gpu(const Device& device, CsrView<T> A, CsrView<T> B,
+                                     Array<Index>& offsets) {
+    if (offsets.empty()) {
+        Array<Index> lengths(device, A.rows + std::size_t{1});
+        cuda::count_product(device, A, B, lengths.data());
+        if (largest_of(device, {lengths.data(), std::size_t(A.rows)}) > longest_product_row) return {};
+        counts_to_offsets(device, lengths);
+        offsets = std::move(lengths);
+    }
     const Index entries = value_at(device, offsets.data() + A.rows);
     Csr<T> C{to_device(device, offsets), Array<Index>(device, entries), Array<T>(device, entries)};
-    device.count_work(A.bytes() + B.bytes() + C.view().bytes(),
-                      2.0 * A.entries * B.entries / std::max(B.rows, 1));
-    if (device.is_gpu())
-        cuda::fill_product(device, A, B, C);
-    else
-        cpu::fill_product(device, A, B, columns, C);
+    cuda::fill_product(device, A, B, C);
     return C;
 }
 
-template std::optional<Array<Index>> product_offsets(const Device&, CsrView<float>, CsrView<float>, Index);
-template std::optional<Array<Index>> product_offsets(const Device&, CsrView<double>, CsrView<double>, Index);
-template Csr<float> matrix_product(const Device&, CsrView<float>, CsrView<float>, Index,
-                                   std::span<const Index>);
-template Csr<double> matrix_product(const Device&, CsrView<double>, CsrView<double>, Index,
-                                    std::span<const Index>);
+}  // namespace
+
+template <class T>
+std::optional<Csr<T>> matrix_product(const Device& device, CsrView<T> A, CsrView<T> B, Index columns,
+                                     Array<Index>& offsets) {
+    std::optional<Csr<T>> C =
+        device.is_gpu() ? product_on_gpu(device, A, B, offsets) : cpu::matrix_product(device, A, B, columns);
+    if (C)
+        device.count_work(A.bytes() + B.bytes() + C->view().bytes(),
+                          2.0 * A.entries * B.entries / std::max(B.rows, 1));
+    return C;
+}
+
+template std::optional<Csr<float>> matrix_product(const Device&, CsrView<float>, CsrView<float>, Index,
+                                                  Array<Index>&);
+template std::optional<Csr<double>> matrix_product(const Device&, CsrView<double>, CsrView<double>, Index,
+                                                   Array<Index>&);
 
 }  // namespace krylith

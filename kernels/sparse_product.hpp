@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <variant>
 
 #include "kernels/csr.hpp"
 
@@ -28,12 +29,14 @@ struct ProductTerms {
 enum class ProductKernel { fastest, own, cusparse };
 
 namespace cpu {
-// Sliced ELL: the first entries of 16 rows side by side, then their second, and so on, padded with zeros. The
+// Sliced ELL: the first entries of 8 rows side by side, then their second, and so on, padded with zeros. The
 // rows' sums are then independent chains in one loop, with no branch at the end of each.
 template <class T>
 struct SlicedRows {
     Index rows = 0;
-    Array<Index> slice_start, column;
+    Array<Index> slice_start, lowest_column;
+    // Columns less their slice's lowest, in 16 bits if all fit.
+    std::variant<Array<std::uint16_t>, Array<Index>> offsets;
     Array<T> value;
 };
 // Without the rows that `skip`, which may be null, marks. Empty if padding would double it.
@@ -71,8 +74,9 @@ PagedColumns paged_columns(const Device& device, Index rows, Index entries, cons
 }  // namespace cuda
 
 // A product in two halves, so that the halo can travel during the first. Columns from `owned_columns`
-// on belong to the halo. Our own kernels round each term and add them in the order stored, so a row's
-// sum is the same on either device and in either half.
+// on belong to the halo. Rows are in global column order, so the halo's entries lie at their ends. Our own
+// kernels round each term and add them in the order stored, so a row's sum is the same on either device and
+// in either half.
 template <class T>
 class SparseProduct {
 public:

@@ -2,23 +2,25 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <cfenv>
+#include <span>
 #include <utility>
+#include <vector>
 
 #include "kernels/cpu/threads.hpp"
+#include "kernels/portable/hash.hpp"
+#include "kernels/scan.hpp"
 
-// Gustavson's method: each thread marks, in an array as long as a row of B, the columns that a row has met.
+// Gustavson's method: each thread sums a row's terms in an array as long as a row of B.
+// Counting the entries first would add a third to the time, so room is made from a sample of the rows.
 namespace krylith::cpu {
 namespace {
 
-Array<Index> unmarked(const Device& device, Index rows, Index columns) {
-    Array<Index> marks(device, std::size_t(columns) * parts_for(device, rows));
-    std::ranges::fill(marks, -1);
-    return marks;
-}
+constexpr Index lanes = 16;
 
 // A short list is sorted soonest by counting, which has no branch to mispredict. `met` has room to spare.
 KRYLITH_VECTORISED void sort_into(Index* met, Index length, Index* sorted) {
-    constexpr Index lanes = 16;
     if (length > 16 * lanes) {
         std::sort(met, met + length);
         std::copy_n(met, length, sorted);
@@ -34,65 +36,140 @@ KRYLITH_VECTORISED void sort_into(Index* met, Index length, Index* sorted) {
     }
 }
 
-// visit(p, q) for the terms of row i.
-template <class T, class Visit>
-void for_each_term(const CsrView<T> A, const CsrView<T> B, Index i, const Visit visit) {
-    for (std::size_t p = A.row_start[i], end = A.row_start[i + 1]; p < end; ++p)
-        for (std::size_t q = B.row_start[A.column[p]], last = B.row_start[A.column[p] + 1]; q < last; ++q)
-            visit(p, q);
+// One thread's work on the rows of A B. A column that the row has not met holds minus zero, which spares a
+// mark beside each sum. Adding zero turns any other minus zero into plus, unless rounding is downward.
+template <class T>
+class Accumulator {
+public:
+    Accumulator(CsrView<T> A, CsrView<T> B, std::span<T> sums, Index* met)
+        : A_(A), B_(B), sums_(sums.data()), met_(met) {
+        std::ranges::fill(sums, unmet);
+    }
+
+    // Returns the row's length. The row is then taken or dropped.
+    Index add_up(Index i) const {
+        using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
+        std::size_t length = 0;
+        for (std::size_t p = A_.row_start[i], end = A_.row_start[i + 1]; p < end; ++p) {
+            const std::size_t k = A_.column[p];
+            const T factor = A_.value[p];
+            for (std::size_t q = B_.row_start[k], last = B_.row_start[k + 1]; q < last; ++q) {
+                T& sum = sums_[met_[length] = B_.column[q]];  // kept only if new, which spares a branch
+                length += std::bit_cast<Bits>(sum) == std::bit_cast<Bits>(unmet) ? 1 : 0;
+                sum = (sum + factor * B_.value[q]) + 0;
+            }
+        }
+        return static_cast<Index>(length);
+    }
+
+    void take(Index length, Index* column, T* value) const {
+        sort_into(met_, length, column);
+        for (Index k = 0; k < length; ++k) value[k] = std::exchange(sums_[column[k]], unmet);
+    }
+    void drop(Index length) const {
+        for (Index k = 0; k < length; ++k) sums_[met_[k]] = unmet;
+    }
+
+private:
+    static constexpr T unmet = -0.0;
+
+    CsrView<T> A_, B_;
+    T* sums_;
+    Index* met_;
+};
+
+// What a thread's rows take, or are thought to.
+struct Share {
+    std::size_t first = 0, room = 0, entries = 0;
+    bool has_long_row = false;  // one such spoils the product, and the rest could take very long
+};
+
+template <class T>
+void estimate(const Accumulator<T> rows, Index begin, Index end, Share& share) {
+    const Index stride = std::clamp((end - begin) / 128, 1, 128);
+    for (Index first = begin; first < end && !share.has_long_row; first += stride) {
+        const Index run = std::min(stride, end - first);
+        const Index length = rows.add_up(first + static_cast<Index>(scramble(first) % run));
+        rows.drop(length);
+        share.entries += std::size_t(length) * run;
+        share.has_long_row = length > longest_product_row;
+    }
+    if (stride > 1) share.entries += share.entries / 8;
+}
+
+// Leaves the rows' lengths in C.row_start. Past the share's room, it only counts.
+template <class T>
+void fill(const Accumulator<T> rows, Index begin, Index end, Share& share, Csr<T>& C) {
+    std::size_t next = share.first;
+    for (Index i = begin; i < end; ++i) {
+        const Index length = C.row_start.data()[i] = rows.add_up(i);
+        if (length > longest_product_row) return void(share.has_long_row = true);
+        if (next + length <= share.first + share.room)
+            rows.take(length, C.column.data() + next, C.value.data() + next);
+        else
+            rows.drop(length);
+        next += length;
+    }
+    share.entries = next - share.first;
+}
+
+// The shares' values with no room between them.
+template <class V>
+Array<V> closed_up(const Device& device, std::span<const Share> shares, Index entries, Array<V> spaced) {
+    if (shares.back().first + shares.back().entries == std::size_t(entries)) {
+        spaced.shorten(entries);
+        return spaced;
+    }
+    Array<V> closed(device, entries);
+    for (V* next = closed.data(); const Share& share : shares)
+        device.copy(std::exchange(next, next + share.entries), spaced.data() + share.first,
+                    share.entries * sizeof(V));
+    return closed;
 }
 
 }  // namespace
 
 template <class T>
-void count_product(const Device& device, CsrView<T> A, CsrView<T> B, Index columns, Index* lengths) {
-    Array<Index> marks = unmarked(device, A.rows, columns);
-    in_parts(device, A.rows, [&, A, B](int part, Index begin, Index end) {
-        Index* last_row = marks.data() + std::size_t(columns) * part;
-        for (Index i = begin; i < end; ++i) {
-            Index length = 0;
-            for_each_term(A, B, i, [&, column = B.column](std::size_t, std::size_t q) {
-                length += std::exchange(last_row[column[q]], i) != i ? 1 : 0;
-            });
-            lengths[i] = length;
-            // One such row spoils the product, and the rest could take very long.
-            if (length > longest_product_row) return void(std::fill(lengths + i, lengths + end, length));
-        }
-    });
-}
-
-template <class T>
-void fill_product(const Device& device, CsrView<T> A, CsrView<T> B, Index columns, Csr<T>& C) {
-    struct Place {
-        Index last_row;
-        T sum;
+std::optional<Csr<T>> matrix_product(const Device& device, CsrView<T> A, CsrView<T> B, Index columns) {
+    std::vector<Share> shares(parts_for(device, A.rows));
+    const std::size_t width = columns, met_width = width + lanes;
+    Array<T> sums(device, width * shares.size());
+    Array<Index> met(device, met_width * shares.size());
+    const auto in_shares = [&](const auto& work) {
+        in_parts(device, A.rows, [&](int part, Index begin, Index end) {
+            const int callers_rounding = std::fegetround();
+            std::fesetround(FE_TONEAREST);
+            work(Accumulator<T>(A, B, {sums.data() + width * part, width}, met.data() + met_width * part),
+                 begin, end, shares[part]);
+            std::fesetround(callers_rounding);
+        });
+        return std::ranges::none_of(shares, &Share::has_long_row);
     };
-    Array<Place> all_places(device, std::size_t(columns) * parts_for(device, A.rows));
-    in_parts(device, A.rows, [&, A, B](int part, Index begin, Index end) {
-        Place* places = all_places.data() + std::size_t(columns) * part;
-        std::fill_n(places, columns, Place{-1, 0});
-        std::array<Index, longest_product_row + 1> met{};
-        for (Index i = begin; i < end; ++i) {
-            std::size_t length = 0;
-            for_each_term(
-                A, B, i,
-                [&, left = A.value, right = B.value, column = B.column](std::size_t p, std::size_t q) {
-                    Place& place =
-                        places[met[length] = column[q]];  // kept only if new, which spares a branch
-                    length += std::exchange(place.last_row, i) != i ? 1 : 0;
-                    place.sum += left[p] * right[q];
-                });
-            Index* column = C.column.data() + C.row_start.data()[i];
-            T* value = C.value.data() + C.row_start.data()[i];
-            sort_into(met.data(), static_cast<Index>(length), column);
-            for (std::size_t k = 0; k < length; ++k) value[k] = std::exchange(places[column[k]].sum, 0);
+    if (!in_shares(estimate<T>)) return {};
+
+    Csr<T> C{Array<Index>(device, A.rows + std::size_t{1})};
+    do {  // twice, if the estimate was short
+        std::size_t room = 0;
+        for (Share& share : shares) {
+            share = {.first = room, .room = share.entries};
+            room += share.room;
         }
-    });
+        C = {std::move(C.row_start)};
+        C.column = Array<Index>(device, room);
+        C.value = Array<T>(device, room);
+        if (!in_shares([&](const Accumulator<T>& rows, Index begin, Index end, Share& share) {
+                fill(rows, begin, end, share, C);
+            }))
+            return {};
+    } while (std::ranges::any_of(shares, [](const Share& share) { return share.entries > share.room; }));
+
+    const Index entries = counts_to_offsets(device, C.row_start);
+    C.column = closed_up(device, shares, entries, std::move(C.column));
+    C.value = closed_up(device, shares, entries, std::move(C.value));
+    return C;
 }
 
-template void count_product(const Device&, CsrView<float>, CsrView<float>, Index, Index*);
-template void count_product(const Device&, CsrView<double>, CsrView<double>, Index, Index*);
-template void fill_product(const Device&, CsrView<float>, CsrView<float>, Index, Csr<float>&);
-template void fill_product(const Device&, CsrView<double>, CsrView<double>, Index, Csr<double>&);
+template std::optional<Csr<float>> matrix_product(const Device&, CsrView<float>, CsrView<float>, Index);
+template std::optional<Csr<double>> matrix_product(const Device&, CsrView<double>, CsrView<double>, Index);
 
 }  // namespace krylith::cpu

@@ -10,11 +10,18 @@ void multiply_rows(const Device& device, CsrView<T> A, const std::uint8_t* skip,
     in_parts(device, A.rows, [A, skip, terms](int, Index begin, Index end) {
         for (Index i = begin; i < end; ++i) {
             if (skip != nullptr && skip[i] != 0) continue;
-            __builtin_prefetch(A.value + A.row_start[i] + 256);
-            __builtin_prefetch(A.column + A.row_start[i] + 512);
+            std::size_t p = A.row_start[i];
+            const std::size_t last = A.row_start[i + 1];
+            __builtin_prefetch(A.value + p + 256);
+            __builtin_prefetch(A.column + p + 512);
             T sum = 0;
-            for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p)
-                sum += A.value[p] * terms.x[A.column[p]];
+            for (; p + 8 <= last; p += 8) {
+                __builtin_prefetch(A.value + p + 264);
+                __builtin_prefetch(A.column + p + 520);
+#pragma GCC unroll 8
+                for (std::size_t k = 0; k < 8; ++k) sum += A.value[p + k] * terms.x[A.column[p + k]];
+            }
+            for (; p < last; ++p) sum += A.value[p] * terms.x[A.column[p]];
             terms.store(i, sum);
         }
     });

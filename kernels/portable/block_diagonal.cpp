@@ -8,6 +8,14 @@
 namespace krylith {
 namespace {
 
+// A diagonal entry, given the sum of the sizes of its row's entries outside its block.
+template <class T>
+KRYLITH_PORTABLE T damped(T diagonal, T outside, Damping damping) {
+    if (damping == Damping::none) return diagonal;
+    const T own = std::abs(diagonal);
+    return own + (outside > own ? (5 * outside - 3 * own) / 8 : outside / 4);
+}
+
 // One diagonal block, inverted where it lies.
 template <class T>
 struct Block {
@@ -28,9 +36,7 @@ struct Block {
                 else
                     outside += std::abs(A.value[p]);
             }
-            if (damping == Damping::none) continue;
-            const T own = std::abs((*this)(r, r));
-            (*this)(r, r) = own + (outside > own ? (5 * outside - 3 * own) / 8 : outside / 4);
+            (*this)(r, r) = damped((*this)(r, r), outside, damping);
         }
     }
 
@@ -100,11 +106,29 @@ struct MultiplyBlockRow {
     }
 };
 
+template <class T>
+Occurrences invert_diagonal(const Device& device, CsrView<T> A, GlobalIndex first_row, Damping damping,
+                            T* inverse) {
+    return reduce<Occurrences>(device, A.rows, [=] KRYLITH_PORTABLE(Index i, Occurrences & singular) {
+        T own = 0, outside = 0;
+        for (Index p = A.row_start[i], end = A.row_start[i + 1]; p < end; ++p) {
+            if (A.column[p] == i)
+                own = A.value[p];
+            else
+                outside += std::abs(A.value[p]);
+        }
+        const T inverted = 1 / damped(own, outside, damping);
+        inverse[i] = std::isfinite(inverted) ? inverted : 1;
+        if (!std::isfinite(inverted)) singular.note(first_row + i);
+    });
+}
+
 }  // namespace
 
 template <class T>
 Occurrences invert_diagonal_blocks(const Device& device, CsrView<T> A, BlockRows blocks, Damping damping,
                                    std::span<T> inverse) {
+    if (blocks.size == 1) return invert_diagonal(device, A, blocks.first_row, damping, inverse.data());
     Array<T> row_largest(device, A.rows);
     Array<Index> pivot_rows(device, A.rows);
     T *values = inverse.data(), *largest = row_largest.data();

@@ -89,8 +89,8 @@ void mark_beaten(const Device& device, Pattern strong, std::span<const Index> st
 #ifdef __CUDA_ARCH__
             if (theirs >= 0 && theirs < mine) mark[j] = 1;
 #else
-            Index ignored;  // a store that no branch decides
-            *(((theirs >= 0) & (theirs < mine)) ? mark + j : &ignored) = 1;
+            Index ignored, *const places[] = {&ignored, mark + j};  // a store that no branch decides
+            *places[static_cast<unsigned>(theirs) < static_cast<unsigned>(mine)] = 1;
 #endif
         }
         if (lost) mark[i] = 1;

@@ -6,6 +6,25 @@
 #include "kernels/portable/search.hpp"
 
 namespace krylith {
+namespace {
+
+template <class Column>
+struct NumberLocally {
+    const Column* global;
+    GlobalIndex first, end;
+    const GlobalIndex* halo;
+    Index halo_size;
+    Index* local;
+
+    KRYLITH_PORTABLE void operator()(Index p) const {
+        const GlobalIndex column = global[p];
+        const bool owned = column >= first && column < end;
+        local[p] = static_cast<Index>(owned ? column - first
+                                            : end - first + first_not_below(halo, 0, halo_size, column));
+    }
+};
+
+}  // namespace
 
 template <class T, class Column>
 std::vector<GlobalIndex> halo_columns(const Device& device, CsrView<T, Column> A, GlobalIndex first,
@@ -13,10 +32,10 @@ std::vector<GlobalIndex> halo_columns(const Device& device, CsrView<T, Column> A
     Array<Index> offsets(device, A.rows + std::size_t{1});
     Index* offset = offsets.data();
     for_each(device, A.rows, [=] KRYLITH_PORTABLE(Index i) {
-        Index count = 0;
-        for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p)
-            if (A.column[p] < first || A.column[p] >= end) ++count;
-        offset[i] = count;
+        const Index begin = A.row_start[i], last = A.row_start[i + 1];
+        offset[i] = 0;
+        for (Index p = begin; p < last && A.column[p] < first; ++p) ++offset[i];
+        for (Index p = last - 1; p >= begin && A.column[p] >= end; --p) ++offset[i];
     });
     Array<Column> uses(device, counts_to_offsets(device, offsets));
     Column* use = uses.data();
@@ -32,16 +51,9 @@ std::vector<GlobalIndex> halo_columns(const Device& device, CsrView<T, Column> A
 template <class Column>
 void number_locally(const Device& device, std::span<const Column> global, GlobalIndex first, GlobalIndex end,
                     std::span<const GlobalIndex> halo, std::span<Index> local) {
-    const Column* from = global.data();
-    const GlobalIndex* outside = halo.data();
-    const auto halo_size = static_cast<Index>(halo.size());
-    Index* to = local.data();
-    for_each(device, static_cast<Index>(global.size()), [=] KRYLITH_PORTABLE(Index p) {
-        const GlobalIndex column = from[p];
-        const bool owned = column >= first && column < end;
-        to[p] = static_cast<Index>(owned ? column - first
-                                         : end - first + first_not_below(outside, 0, halo_size, column));
-    });
+    for_each(device, static_cast<Index>(global.size()),
+             NumberLocally<Column>{global.data(), first, end, halo.data(), static_cast<Index>(halo.size()),
+                                   local.data()});
 }
 
 Array<std::uint8_t> mark_used_columns(const Device& device, CsrView<double> A, Index columns) {

@@ -10,7 +10,7 @@
 // Between global column numbers and a rank's own: first the columns that it owns, then its halo.
 namespace krylith {
 
-// The columns outside [first, end) that A uses, in order, on the host.
+// The columns outside [first, end) that A uses, in order, on the host. A's rows are sorted.
 template <class T, class Column>
 std::vector<GlobalIndex> halo_columns(const Device& device, CsrView<T, Column> A, GlobalIndex first,
                                       GlobalIndex end);

@@ -9,6 +9,7 @@ Dominance measure_dominance(const Device& device, CsrView<double> matrix, SplitV
         device, matrix, [=] KRYLITH_PORTABLE(Index i, CsrView<double> A, Dominance & dominance) {
             const double own = std::abs(diagonal[i]), inverse = 1 / own;
             const bool negative = diagonal[i] < 0;
+            Dominance row;  // which stays in registers
             Largest<double> both_squared;
             for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p) {
                 const double size = std::abs(A.value[p]);
@@ -16,15 +17,16 @@ Dominance measure_dominance(const Device& device, CsrView<double> matrix, SplitV
                 const bool opposes = (A.value[p] < 0) != negative;
                 // Whole numbers add up to the same in any order.
                 const double weight = static_cast<int>((in_row < 4 ? in_row : 4) * 0x1p16);
-                dominance.opposing.add(opposes ? weight : 0);
-                dominance.agreeing.add(opposes || A.column[p] == i ? 0 : weight);
-                dominance.by_rows.add(in_row);
-                dominance.by_columns.add(in_column);
+                row.opposing.add(opposes ? weight : 0);
+                row.agreeing.add(opposes || A.column[p] == i ? 0 : weight);
+                row.by_rows.add(in_row);
+                row.by_columns.add(in_column);
                 both_squared.add(in_row * in_column);
             }
-            dominance.by_both.add(std::sqrt(both_squared.value));
-            dominance.largest_diagonal.add(own);
-            dominance.largest_inverse_diagonal.add(inverse);
+            row.by_both.add(std::sqrt(both_squared.value));
+            row.largest_diagonal.add(own);
+            row.largest_inverse_diagonal.add(inverse);
+            dominance.merge(row);
         });
 }
 

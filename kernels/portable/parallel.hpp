@@ -23,7 +23,8 @@ void for_each(const Device& device, Index count, const Body& body) {
                             body);
 #endif
     cpu::in_parts(device, count, [&](int, Index begin, Index end) {
-        for (Index i = begin; i < end; ++i) body(i);
+        const Body own = body;  // which no store can reach, so it stays in registers
+        for (Index i = begin; i < end; ++i) own(i);
     });
 }
 

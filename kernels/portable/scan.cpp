@@ -6,12 +6,29 @@
 #include "kernels/totals.hpp"
 
 namespace krylith {
+namespace {
+
+struct AddCount {
+    const Index* count;
+    template <class Total>
+    KRYLITH_PORTABLE void operator()(Index i, Total& total) const {
+        total.add(count[i]);
+    }
+};
+
+struct ListMarked {
+    const Index* offset;
+    Index* position;
+    KRYLITH_PORTABLE void operator()(Index i) const {
+        if (offset[i + 1] > offset[i]) position[offset[i]] = i;
+    }
+};
+
+}  // namespace
 
 Index counts_to_offsets(const Device& device, std::span<Index> counts) {
-    const Index* count = counts.data();
-    const auto total = reduce<Sum<GlobalIndex>>(
-        device, static_cast<Index>(counts.size()) - 1,
-        [=] KRYLITH_PORTABLE(Index i, Sum<GlobalIndex> & sum) { sum.add(count[i]); });
+    const auto total =
+        reduce<Sum<GlobalIndex>>(device, static_cast<Index>(counts.size()) - 1, AddCount{counts.data()});
     if (total.value > most_per_rank)
         throw DeviceError("a rank's share has more entries than 32-bit indices count; use more ranks");
     set_zero(device, counts.last(1));
@@ -23,18 +40,12 @@ Index counts_to_offsets(const Device& device, std::span<Index> counts) {
 }
 
 Index largest_of(const Device& device, std::span<const Index> counts) {
-    const Index* count = counts.data();
-    const auto take = [=] KRYLITH_PORTABLE(Index i, Largest<Index> & most) { most.add(count[i]); };
-    return reduce<Largest<Index>>(device, static_cast<Index>(counts.size()), take).value;
+    return reduce<Largest<Index>>(device, static_cast<Index>(counts.size()), AddCount{counts.data()}).value;
 }
 
 Array<Index> marked_positions(const Device& device, std::span<Index> marks) {
     Array<Index> positions(device, counts_to_offsets(device, marks));
-    const Index* offset = marks.data();
-    Index* position = positions.data();
-    for_each(device, static_cast<Index>(marks.size()) - 1, [=] KRYLITH_PORTABLE(Index i) {
-        if (offset[i + 1] > offset[i]) position[offset[i]] = i;
-    });
+    for_each(device, static_cast<Index>(marks.size()) - 1, ListMarked{marks.data(), positions.data()});
     return positions;
 }
 

@@ -7,14 +7,10 @@ namespace krylith {
 // The first position in sorted[begin, end) whose value is not below `wanted`.
 template <class T>
 KRYLITH_PORTABLE Index first_not_below(const T* sorted, Index begin, Index end, T wanted) {
-    while (begin < end) {
-        const Index middle = begin + (end - begin) / 2;
-        if (sorted[middle] < wanted)
-            begin = middle + 1;
-        else
-            end = middle;
-    }
-    return begin;
+    if (begin >= end) return begin;
+    for (Index count = end - begin; count > 1; count -= count / 2)  // no branch depends on the values
+        begin += sorted[begin + count / 2 - 1] < wanted ? count / 2 : 0;
+    return begin + (sorted[begin] < wanted ? 1 : 0);
 }
 
 // The same, for a position that is probably near `begin`.

@@ -21,9 +21,9 @@ Array<std::uint8_t> mark_boundary(const Device& device, CsrView<T> A, Index owne
     Array<std::uint8_t> marks(device, A.rows);
     std::uint8_t* mark = marks.data();
     for_each(device, A.rows, [=] KRYLITH_PORTABLE(Index i) {
-        bool outside = false;
-        for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p) outside |= A.column[p] >= owned_columns;
-        mark[i] = outside ? 1 : 0;
+        const Index begin = A.row_start[i], end = A.row_start[i + 1];
+        mark[i] =
+            begin < end && (A.column[begin] >= owned_columns || A.column[end - 1] >= owned_columns) ? 1 : 0;
     });
     return marks;
 }

@@ -120,8 +120,6 @@ template void gather(const Device&, std::span<const Index>, std::span<const doub
 template void gather(const Device&, std::span<const Index>, std::span<const Index>, std::span<Index>);
 template void gather(const Device&, std::span<const Index>, SplitVector<double>, std::span<double>);
 template void gather(const Device&, std::span<const Index>, std::span<const float>, std::span<float>);
-template void gather(const Device&, std::span<const Index>, std::span<const GlobalIndex>,
-                     std::span<GlobalIndex>);
 template void weigh(const Device&, std::span<const float>, std::span<const float>, std::span<float>);
 template void weigh(const Device&, std::span<const float>, std::span<const double>, std::span<float>);
 template void divide(const Device&, std::span<const float>, double, std::span<double>);

@@ -103,29 +103,16 @@ StackedRows<T>::StackedRows(const DistributedMatrix<T>& B, const HaloPlan& halo)
 
 template <class T>
 DistributedMatrix<T> StackedRows<T>::distribute(const Partition& rows, Csr<T> C) const {
-    if (B_.comm().size() == 1) return B_.sibling(rows, B_.columns(), std::move(C));
-    const Device& device = B_.device();
-    std::vector<GlobalIndex> numbers = outside_;
-    const auto own = numbers.insert(numbers.begin() + before_, B_.columns().count(), 0);
-    std::iota(own, own + B_.columns().count(), B_.columns().first());
-    Csr<T, GlobalIndex> global{std::move(C.row_start), Array<GlobalIndex>(device, C.column.size()),
-                               std::move(C.value)};
-    gather<GlobalIndex>(device, std::exchange(C.column, {}), to_device(device, numbers), global.column);
-    return B_.sibling(rows, B_.columns(), std::move(global));
+    return B_.sibling(rows, B_.columns(), std::move(C), before_, outside_);
 }
 
 template <class T>
 DistributedMatrix<T> product(const DistributedMatrix<T>& A, const DistributedMatrix<T>& B,
                              Array<Index>& offsets) {
     const StackedRows<T> right(B, A.halo());
-    if (offsets.empty()) {
-        std::optional<Array<Index>> found =
-            product_offsets(A.device(), A.local(), right.view(), right.columns());
-        if (!found) throw too_dense();
-        offsets = std::move(*found);
-    }
-    return right.distribute(A.rows(),
-                            matrix_product(A.device(), A.local(), right.view(), right.columns(), offsets));
+    std::optional<Csr<T>> C = matrix_product(A.device(), A.local(), right.view(), right.columns(), offsets);
+    if (!C) throw too_dense();
+    return right.distribute(A.rows(), std::move(*C));
 }
 
 template <class T>

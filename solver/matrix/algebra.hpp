@@ -29,7 +29,7 @@ private:
     Csr<T> rows_;
 };
 
-// `offsets` keeps the symbolic part: it is filled if empty, and serves again for the same patterns.
+// `offsets` may keep the symbolic part: it starts empty, and serves again for the same patterns.
 template <class T>
 DistributedMatrix<T> product(const DistributedMatrix<T>& A, const DistributedMatrix<T>& B,
                              Array<Index>& offsets);

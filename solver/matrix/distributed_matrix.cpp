@@ -32,6 +32,20 @@ DistributedMatrix<T> DistributedMatrix<T>::from_global(const Communicator& comm,
 }
 
 template <class T>
+DistributedMatrix<T> DistributedMatrix<T>::sibling(const Partition& rows, const Partition& columns, Csr<T> A,
+                                                   Index before, std::span<const GlobalIndex> outside) const {
+    const Index after = before + columns.count();
+    std::vector<GlobalIndex> used;
+    if (!outside.empty()) {
+        used = halo_columns(device_, A.view(), before, after);
+        number_locally<Index>(device_, A.column, before, after, to_device(device_, used), A.column);
+    }
+    for (GlobalIndex& column : used) column = outside[column < before ? column : column - columns.count()];
+    auto halo = std::make_shared<const HaloPlan>(comm_, device_, columns, std::move(used));
+    return {comm_, device_, rows, columns, std::move(A), std::move(halo), ProductKernel::own};
+}
+
+template <class T>
 DistributedMatrix<T>::DistributedMatrix(const Communicator& comm, const Device& device, Partition rows,
                                         Partition columns, Csr<T> local, std::shared_ptr<const HaloPlan> halo,
                                         ProductKernel kernel)

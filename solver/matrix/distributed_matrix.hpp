@@ -19,11 +19,14 @@ public:
                                          const Partition& rows, const Partition& columns, Csr<T, Column> A,
                                          ProductKernel kernel = ProductKernel::fastest);
 
-    // These two make a matrix on the same ranks and device, by default for our own kernel. Collective.
+    // These make a matrix on the same ranks and device, by default for our own kernel. Collective.
     template <class Column>
     DistributedMatrix sibling(const Partition& rows, const Partition& columns, Csr<T, Column> global) const {
         return from_global(comm_, device_, rows, columns, std::move(global), ProductKernel::own);
     }
+    // For columns numbered in global order: `before` of those listed as `outside`, the rank's own, the rest.
+    DistributedMatrix sibling(const Partition& rows, const Partition& columns, Csr<T> A, Index before,
+                              std::span<const GlobalIndex> outside) const;
     template <class U>
     DistributedMatrix<U> with_same_halo(Csr<U> local, ProductKernel kernel = ProductKernel::own) const {
         return {comm_, device_, rows_, columns_, std::move(local), halo_, kernel};

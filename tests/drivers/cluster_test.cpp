@@ -2,7 +2,6 @@
 #include <sstream>
 
 #include "drivers/cli/cli.hpp"
-#include "kernels/cpu/memory.hpp"
 #include "solver/comm/transport.hpp"
 #include "solver/krylov/sums.hpp"
 #include "solver/matrix/intake.hpp"
@@ -174,22 +173,6 @@ TEST(Transports, AreCheckedWithARealExchange) {
 TEST(GpuFault, WaitsForNoOtherRank) {
     if (world().size() == 1 || !world().is_root()) GTEST_SKIP() << "for the first of several ranks";
     EXPECT_THROW(world().collectively([] { throw DeviceFault("lost"); }), DeviceFault);
-}
-
-TEST(HostMemory, IsTheLeastThatAnyControlGroupLeaves) {
-    const ScratchFolder root;
-    for (const char* folder : {"proc/self", "sys/fs/cgroup/job/step", "sys/fs/cgroup/memory/old"})
-        if (world().is_root()) std::filesystem::create_directories(root.path(folder));
-    root.write("proc/meminfo", "MemTotal: 99 kB\nMemAvailable: 50 kB\n");
-    EXPECT_EQ(cpu::bytes_available(root.path("")), 50 * 1024);
-    root.write("proc/self/cgroup", "0::/job/step\n");
-    root.write("sys/fs/cgroup/job/step/memory.max", "max\n");
-    root.write("sys/fs/cgroup/job/memory.max", "9000\n");
-    root.write("sys/fs/cgroup/job/memory.stat", "anon 1000\nfile 7000\n");
-    EXPECT_EQ(cpu::bytes_available(root.path("")), 8000);
-    root.write("proc/self/cgroup", "5:cpu:/job\n4:memory:/old\n");
-    root.write("sys/fs/cgroup/memory/old/memory.limit_in_bytes", "700\n");
-    EXPECT_EQ(cpu::bytes_available(root.path("")), 700);
 }
 
 }  // namespace

@@ -12,7 +12,7 @@
 #include "kernels/portable/survey.hpp"
 #include "kernels/portable/vectors.hpp"
 #include "kernels/scan.hpp"
-#include "kernels/sparse_product.hpp"
+#include "tests/kernels/values.hpp"
 #include "tests/support/support.hpp"
 
 // Each kernel against a plain loop in long double, on both back ends and in both precisions.
@@ -25,99 +25,6 @@ using testing::Pointwise;
 
 using Kernels = OnEachDevice;
 INSTANTIATE_TEST_SUITE_P(, Kernels, each_device(), device_name);
-
-template <class T>
-std::vector<T> random_values(std::size_t count, std::uint64_t seed) {
-    std::vector<T> values(count);
-    for (std::size_t i = 0; i < count; ++i) values[i] = static_cast<T>(random_number(seed, GlobalIndex(i)));
-    return values;
-}
-
-// The largest difference, in units of T's rounding; NaN if a value is.
-template <class T, class Found>
-double distance(const std::vector<Found>& found, const std::vector<long double>& expected) {
-    long double worst = found.size() == expected.size() ? 0 : NAN;
-    for (std::size_t i = 0; i < found.size() && !std::isnan(worst); ++i)
-        if (!(std::abs(found[i] - expected[i]) <= worst)) worst = std::abs(found[i] - expected[i]);
-    return static_cast<double>(worst / std::numeric_limits<T>::epsilon());
-}
-
-template <class T>
-void check_product(const Device& device, Index rows, Index halo, Index typical, Index longest,
-                   ProductKernel kernel) {
-    SCOPED_TRACE(testing::Message() << rows << " rows, halo " << halo << ", longest " << longest);
-    std::vector<Index> row_start{0}, column;
-    for (Index i = 0; i < rows; ++i) {
-        const auto length = i == rows / 2 ? longest : static_cast<Index>(scramble(i) % (2 * typical + 1));
-        for (Index k = 0; k < length; ++k)
-            column.push_back(static_cast<Index>(scramble(column.size()) % (rows + halo)));
-        row_start.push_back(static_cast<Index>(column.size()));
-    }
-    const auto value = random_values<T>(column.size(), 1), x = random_values<T>(rows + halo, 2);
-    const auto add = random_values<T>(rows, 3);
-    std::vector<long double> plain(rows), added(rows);
-    for (Index i = 0; i < rows; ++i) {
-        for (Index p = row_start[i]; p < row_start[i + 1]; ++p) plain[i] += 1.0L * value[p] * x[column[p]];
-        added[i] = add[i] - 2 * plain[i];
-    }
-
-    const Csr<T> A{to_device(device, row_start), to_device(device, column), to_device(device, value)};
-    const auto owned = to_device(device, std::span(x).first(rows)),
-               outside = to_device(device, std::span(x).last(halo));
-    const SparseProduct<T> product(device, A.view(), rows, halo, kernel);
-    Array<T> y = to_device(device, std::vector<T>(rows, NAN));
-    const auto multiply = [&](const ProductTerms<T>& terms) {
-        product.interior(terms);
-        product.boundary(terms, outside.data());
-        return to_host(device, y);
-    };
-    const double tolerance = 8.0 + std::max(longest, 2 * typical);
-    EXPECT_LE(distance<T>(multiply({owned.data(), y.data()}), plain), tolerance);
-    copy(device, add, y);
-    EXPECT_LE(distance<T>(multiply({owned.data(), y.data(), -2, y.data()}), added), 2 * tolerance);
-}
-
-TEST_P(Kernels, SparseProduct) {
-    for (const auto kernel : {ProductKernel::fastest, ProductKernel::own, ProductKernel::cusparse})
-        for (const Index halo : {0, 17}) {
-            check_product<double>(device(), 0, halo, 3, 0, kernel);
-            check_product<double>(device(), 1, halo, 1, 1, kernel);
-            check_product<double>(device(), 333, halo, 20, 3000, kernel);
-            check_product<double>(device(), 7001, halo, 4, 0, kernel);
-            check_product<float>(device(), 1000, halo, 7, 300, kernel);
-        }
-}
-
-TEST_P(Kernels, PackingChangesNoBitOfAProduct) {
-    const Index rows = 320'007, halo = 9;
-    std::vector<Index> row_start{0}, column;
-    for (Index i = 0; i < rows; ++i) {
-        const Index reach = i < rows / 4 * 3 ? 50'000 + i / 12 : rows + halo,
-                    longest = i % 5000 < 40 ? 200 : 8;
-        for (auto k = i % 50 == 0 ? 0 : longest / 2 + scramble(i) % longest; k > 0; --k)
-            column.push_back(static_cast<Index>((i + scramble(column.size()) % reach) % (rows + halo)));
-        row_start.push_back(static_cast<Index>(column.size()));
-    }
-    const Csr<float> A{to_device(device(), row_start), to_device(device(), column),
-                       to_device(device(), random_values<float>(column.size(), 1))};
-    const Array<float> x = to_device(device(), random_values<float>(rows + halo, 2));
-    SparseProduct<float> product(device(), A.view(), rows, halo, ProductKernel::own);
-    const auto multiply = [&] {
-        Array<float> y = to_device(device(), std::vector<float>(rows, NAN));
-        const double before = device().work_so_far().bytes;
-        product.interior({x.data(), y.data(), 3, x.data()});
-        const double bytes = device().work_so_far().bytes - before;
-        product.boundary({x.data(), y.data(), 3, x.data()}, x.data() + rows);
-        return std::pair(to_host(device(), y), bytes);
-    };
-    const auto plain = multiply();
-    const std::size_t held = device().bytes_in_use();
-    product.freeze();
-    EXPECT_GT(device().bytes_in_use(), held);
-    const auto packed = multiply();
-    EXPECT_TRUE(packed.first == plain.first);
-    EXPECT_EQ(packed.second < plain.second, on_gpu());
-}
 
 TEST_P(Kernels, TakeGlobalNumbersPast32Bits) {
     const GlobalIndex first = (GlobalIndex{5} << 32) + 2, total = first + 100;
@@ -195,7 +102,6 @@ TEST_P(Kernels, DotsUpdateAndCombine) {
 TEST(CpuKernels, ThreadsShareTheWork) {
     const Device threads = Device::cpu(3);
     check_basis<double>(threads, 10001, 6);
-    check_product<double>(threads, 7001, 17, 4, 50, ProductKernel::fastest);
     const auto values = random_values<double>(200001, 1);
     EXPECT_EQ(to_host(threads, values), values);
     EXPECT_NEAR(norm<double>(threads, values).value(), norm<double>(Device::cpu(), values).value(), 1e-10);
