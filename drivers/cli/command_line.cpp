@@ -137,9 +137,11 @@ void describe_solve(CLI::App& command, SolveRequest& solve) {
     add_name(command, "-o,--output", solve.output, "Write the solution, as .mtx or .h5");
     add_name(command, "--report", solve.report, "Write a JSON report");
     command.add_flag("--validate", solve.validate, "Check the residual and the solution with Eigen");
-    add_name(command, "--reference", solve.reference, "Compare with a stored solution");
+    CLI::Option* reference =
+        add_name(command, "--reference", solve.reference, "Compare with a stored solution");
     add_number(command, "--reference-tol", solve.reference_tol, "number",
-               "The relative 2-norm difference allowed");
+               "The relative 2-norm difference allowed")
+        ->needs(reference);
     CLI::Option* checkpoint = add_name(command, "--checkpoint", solve.checkpoint,
                                        "Save progress here, and resume from it if it exists");
     add_number(command, "--checkpoint-every", solve.checkpoint_every, "SECONDS", "How often to save")

@@ -135,7 +135,7 @@ public:
 
 private:
     struct __attribute__((visibility("hidden"))) State;
-    State& state();
+    __attribute__((visibility("hidden"))) State& state();
 
     std::unique_ptr<State> state_;
 };
