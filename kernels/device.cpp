@@ -14,9 +14,13 @@
 namespace krylith {
 namespace {
 
-bool is_large(std::size_t bytes) { return bytes >= 2 * huge_page_bytes; }
+#ifdef __SANITIZE_ADDRESS__
+bool suits_pool(std::size_t) { return false; }  // the sanitizer guards only what malloc gave
+#else
+bool suits_pool(std::size_t bytes) { return bytes >= 2 * huge_page_bytes; }
+#endif
 
-void* allocate_small(std::size_t bytes) {
+void* allocate_on_heap(std::size_t bytes) {
     constexpr std::size_t cache_line = 64;
     void* pointer = nullptr;
     return posix_memalign(&pointer, cache_line, bytes) == 0 ? pointer : nullptr;
@@ -62,9 +66,9 @@ void* Device::allocate(std::size_t bytes, Memory memory) const {
     const std::size_t counted = memory == Memory::pinned ? 0 : bytes;
     void* pointer = nullptr;
     if (state_->in_use + counted <= state_->limit)
-        pointer = is_gpu()          ? context().allocate(bytes, memory)
-                  : is_large(bytes) ? state_->pages.allocate(bytes)
-                                    : allocate_small(bytes);
+        pointer = is_gpu()            ? context().allocate(bytes, memory)
+                  : suits_pool(bytes) ? state_->pages.allocate(bytes)
+                                      : allocate_on_heap(bytes);
     if (pointer == nullptr)
         throw DeviceError(std::string(is_gpu() && memory != Memory::pinned ? "GPU" : "host") +
                           " memory ran out: " + mebibytes(bytes) + " more were needed, with " +
@@ -82,7 +86,7 @@ void Device::release(void* pointer, std::size_t bytes, Memory memory) const noex
     if (memory != Memory::pinned) state_->in_use -= bytes;
     if (is_gpu())
         context().release(pointer, memory);
-    else if (is_large(bytes))
+    else if (suits_pool(bytes))
         state_->pages.release(pointer, bytes);
     else
         std::free(pointer);

@@ -39,7 +39,8 @@ struct SlicedRows {
     std::variant<Array<std::uint16_t>, Array<Index>> offsets;
     Array<T> value;
 };
-// Without the rows that `skip`, which may be null, marks. Empty if padding would double it.
+// Without the rows that `skip`, which may be null, marks; the others' columns ascend. Empty if padding would
+// double it.
 template <class T>
 std::optional<SlicedRows<T>> sliced_rows(const Device& device, CsrView<T> A, const std::uint8_t* skip);
 template <class T>

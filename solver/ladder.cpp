@@ -112,7 +112,9 @@ void Ladder::build() {
     for (; rung_ < choices_.size(); ++rung_) {
         const Choice& choice = choices_[rung_];
         std::string flaw;
-        if (rung_ > 0) A_.matrix.device().give_back_spare();  // stronger factors are made outside the pool
+        // These take their memory from outside the pool.
+        if (choice.matching || choice.precond == Precond::ilut || choice.precond == Precond::lu)
+            A_.matrix.device().give_back_spare();
         try {
             A_.matrix.comm().collectively(
                 [&] { attempt_ = std::make_unique<Attempt>(A_, diagonal_, choice, options_, callbacks_); });
@@ -132,6 +134,7 @@ void Ladder::build() {
         const std::string told = fmt::format("{} was no use: {}; ", name_of(choice.precond), flaw);
         if (!story_.ends_with(told)) story_ += told;
     }
+    A_.matrix.device().give_back_spare();  // the solver may live long
     reused_ = Reuse::nothing;
     failed_ = false;
     if (attempt_) upkeep_.analysed(attempt_->refresh_cost());

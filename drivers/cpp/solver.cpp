@@ -165,6 +165,7 @@ void Solver::set_matrix(const Matrix& A) {
         const Options options = in_force(comm, held.options, from_environment);
         const Partition rows = Entries::partition_of(comm, A);
         const Device device = device_for(comm, A.layout, options, rows.total());
+        if (held.setup) held.setup->arrays.device().give_back_spare();
         require_memory(comm, device, rows.count(), std::ssize(A.values), options);
 
         auto setup =

@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <cfenv>
+#include <numeric>
 #include <span>
 #include <utility>
 #include <vector>
@@ -103,7 +104,10 @@ void fill(const Accumulator<T> rows, Index begin, Index end, Share& share, Csr<T
     std::size_t next = share.first;
     for (Index i = begin; i < end; ++i) {
         const Index length = C.row_start.data()[i] = rows.add_up(i);
-        if (length > longest_product_row) return void(share.has_long_row = true);
+        if (length > longest_product_row) {
+            share.has_long_row = true;
+            return;
+        }
         if (next + length <= share.first + share.room)
             rows.take(length, C.column.data() + next, C.value.data() + next);
         else
@@ -148,22 +152,28 @@ std::optional<Csr<T>> matrix_product(const Device& device, CsrView<T> A, CsrView
     if (!in_shares(estimate<T>)) return {};
 
     Csr<T> C{Array<Index>(device, A.rows + std::size_t{1})};
-    do {  // twice, if the estimate was short
-        std::size_t room = 0;
-        for (Share& share : shares) {
-            share = {.first = room, .room = share.entries};
-            room += share.room;
-        }
+    const auto room_wanted = [&] {
+        return std::accumulate(shares.begin(), shares.end(), std::size_t{0},
+                               [](std::size_t sum, const Share& share) { return sum + share.entries; });
+    };
+    // A product that may outgrow 32-bit indices is only counted at first, so that it is refused in time.
+    if (room_wanted() > most_per_rank) std::ranges::fill(shares, Share{});
+    Index entries = 0;
+    do {  // twice, if the room was short
         C = {std::move(C.row_start)};
-        C.column = Array<Index>(device, room);
-        C.value = Array<T>(device, room);
+        C.column = Array<Index>(device, room_wanted());
+        C.value = Array<T>(device, room_wanted());
+        for (std::size_t first = 0; Share & share : shares) {
+            share = {.first = first, .room = share.entries};
+            first += share.room;
+        }
         if (!in_shares([&](const Accumulator<T>& rows, Index begin, Index end, Share& share) {
                 fill(rows, begin, end, share, C);
             }))
             return {};
+        entries = counts_to_offsets(device, C.row_start);
     } while (std::ranges::any_of(shares, [](const Share& share) { return share.entries > share.room; }));
 
-    const Index entries = counts_to_offsets(device, C.row_start);
     C.column = closed_up(device, shares, entries, std::move(C.column));
     C.value = closed_up(device, shares, entries, std::move(C.value));
     return C;

@@ -31,11 +31,11 @@ void* map_aligned(std::size_t bytes) {
 
 void* PagePool::allocate(std::size_t bytes) {
     bytes = in_whole_pages(bytes);
-    // The shortest range that is long enough: a shorter one wraps round.
-    const auto best =
-        std::ranges::min_element(spare_, {}, [=](const auto& range) { return range.second - bytes; });
+    auto best = spare_.end();
+    for (auto range = spare_.begin(); range != spare_.end(); ++range)
+        if (range->second >= bytes && (best == spare_.end() || range->second < best->second)) best = range;
     void* pointer = nullptr;
-    if (best != spare_.end() && best->second >= bytes) {
+    if (best != spare_.end()) {
         auto range = spare_.extract(best);
         pointer = range.key();
         range.key() += bytes;
@@ -43,7 +43,12 @@ void* PagePool::allocate(std::size_t bytes) {
         spare_bytes_ -= bytes;
     } else {
         shrink_spare_to(peak_ - std::min(peak_, in_use_ + bytes));
-        if ((pointer = map_aligned(bytes)) == nullptr) return nullptr;
+        pointer = map_aligned(bytes);
+        if (pointer == nullptr && spare_bytes_ > 0) {
+            shrink_spare_to(0);
+            pointer = map_aligned(bytes);
+        }
+        if (pointer == nullptr) return nullptr;
     }
     peak_ = std::max(peak_, in_use_ += bytes);
     return pointer;

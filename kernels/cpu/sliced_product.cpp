@@ -39,12 +39,13 @@ void fill_slice(const CsrView<T>& A, const std::uint8_t* skip, Index slice, Slic
     T* value = sliced.value.data() + first;
     std::fill_n(offset, places, 0);
     std::fill_n(value, places, 0);
-    for (Index r = 0; r < slice_rows; ++r)
-        for (std::size_t p = r; const Index& column : columns_of(A, skip, slice * slice_rows + r)) {
-            offset[p] = static_cast<Offset>(column - lowest);
-            value[p] = A.value[&column - A.column];
-            p += slice_rows;
+    for (Index r = 0, i = slice * slice_rows; r < slice_rows; ++r, ++i) {
+        const std::span<const Index> columns = columns_of(A, skip, i);
+        for (std::size_t k = 0; k < columns.size(); ++k) {
+            offset[k * slice_rows + r] = static_cast<Offset>(columns[k] - lowest);
+            value[k * slice_rows + r] = A.value[A.row_start[i] + k];
         }
+    }
 }
 
 template <class T, class Offset>
@@ -111,7 +112,10 @@ std::optional<SlicedRows<T>> sliced_rows(const Device& device, CsrView<T> A, con
         });
         sliced.offsets = std::move(offsets);
     };
-    far_apart ? fill(Array<Index>(device, places)) : fill(Array<std::uint16_t>(device, places));
+    if (far_apart)
+        fill(Array<Index>(device, places));
+    else
+        fill(Array<std::uint16_t>(device, places));
     return sliced;
 }
 

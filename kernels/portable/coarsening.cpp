@@ -89,7 +89,8 @@ void mark_beaten(const Device& device, Pattern strong, std::span<const Index> st
 #ifdef __CUDA_ARCH__
             if (theirs >= 0 && theirs < mine) mark[j] = 1;
 #else
-            Index ignored, *const places[] = {&ignored, mark + j};  // a store that no branch decides
+            Index ignored;
+            Index* const places[] = {&ignored, mark + j};  // a store that no branch decides
             *places[static_cast<unsigned>(theirs) < static_cast<unsigned>(mine)] = 1;
 #endif
         }

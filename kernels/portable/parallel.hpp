@@ -1,6 +1,7 @@
 #pragma once
 
 #include <limits>
+#include <type_traits>
 
 #include "kernels/array.hpp"
 #include "kernels/cpu/threads.hpp"
@@ -23,7 +24,8 @@ void for_each(const Device& device, Index count, const Body& body) {
                             body);
 #endif
     cpu::in_parts(device, count, [&](int, Index begin, Index end) {
-        const Body own = body;  // which no store can reach, so it stays in registers
+        // No store can reach a copy, so it stays in registers. nvcc's lambdas allocate when copied.
+        const std::conditional_t<std::is_trivially_copyable_v<Body>, Body, const Body&> own = body;
         for (Index i = begin; i < end; ++i) own(i);
     });
 }

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cfenv>
 #include <map>
+#include <numeric>
 
 #include "kernels/matrix_product.hpp"
 #include "kernels/sparse_product.hpp"
@@ -99,8 +100,37 @@ void check_packing(const Device& device, Index rows, Index near_rows, Index near
 }
 
 TEST_P(Products, PackingChangesNoBit) {
-    check_packing(device(), 320'007, 240'000, 50'000);
-    check_packing(device(), 320'007, 320'007, 38'000);  // every slice within 16 bits, the last ones barely
+    check_packing(device(), 320'007, 240'000, 30'000);
+    check_packing(device(), 320'007, 320'007, 38'000);  // every slice within 16 bits
+}
+
+TEST(CpuProducts, SlicesHoldColumnsJustWithinAndPast16Bits) {
+    const Device device = Device::cpu();
+    const std::vector<float> x = random_values<float>(70'000, 1), ones(1000, 1);
+    std::vector<Index> row_start(ones.size() + 1), column(ones.size(), 7);
+    std::iota(row_start.begin(), row_start.end(), 0);
+    for (const Index span : {65'535, 65'536}) {
+        column.back() = 7 + span;
+        SparseProduct<float> product(device, {1000, 1000, row_start.data(), column.data(), ones.data()},
+                                     70'000, 0);
+        product.freeze();
+        std::vector<float> y(ones.size());
+        product.interior({x.data(), y.data()});
+        EXPECT_EQ(y.back(), x[column.back()]);
+    }
+}
+
+TEST(CpuProducts, AProductPast32BitsIsRefusedBeforeItTakesMemory) {
+    const Device device = Device::cpu();
+    std::vector<Index> rising(700'001);
+    std::iota(rising.begin(), rising.end(), 0);
+    const std::vector<Index> zeros(rising.size()), one_row{0, longest_product_row};
+    const std::vector<float> ones(rising.size(), 1);
+    const CsrView<float> column{700'000, 700'000, rising.data(), zeros.data(), ones.data()},
+        row{1, longest_product_row, one_row.data(), rising.data(), ones.data()};
+    device.limit_memory(1 << 24);
+    EXPECT_THAT([&] { cpu::matrix_product(device, column, row, longest_product_row); },
+                testing::ThrowsMessage<DeviceError>(testing::HasSubstr("32-bit")));
 }
 
 TEST(CpuProducts, ThreadsShareTheWork) {

@@ -26,7 +26,7 @@ struct Level {
 
     DistributedMatrix<T> A;
     std::optional<DistributedMatrix<T>> P, R;  // to and from the next level
-    Array<Index> ap_offsets, rap_offsets;      // the symbolic part of the Galerkin product
+    Array<Index> ap_offsets, rap_offsets;      // the symbolic part of the Galerkin product, on a GPU
     std::optional<DistributedMatrix<T>> inverse;
     Array<T> smoother;  // inverted diagonal blocks
     Array<T> b, x, spare;
@@ -75,7 +75,7 @@ public:
         }
     }
 
-    // Keeps the coarse points, the interpolation and the products' patterns.
+    // Keeps the coarse points and the interpolation.
     bool refresh(const DistributedMatrix<double>& A, double largest) override {
         levels_[0].A = finest(A, largest);
         for (std::size_t l = 0; l < levels_.size(); ++l) {
