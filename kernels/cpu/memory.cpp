@@ -24,6 +24,7 @@ std::optional<std::size_t> number_in(const fs::path& path, const std::string& af
 
 std::size_t bytes_available(const fs::path& root) {
     const auto kibibytes = number_in(root / "proc/meminfo", "MemAvailable:");
+    // If unknown: more than any machine has, yet a number that a caller can add to.
     std::size_t available = kibibytes ? *kibibytes << 10 : std::numeric_limits<std::ptrdiff_t>::max();
 
     std::ifstream groups(root / "proc/self/cgroup");

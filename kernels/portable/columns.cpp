@@ -33,9 +33,10 @@ std::vector<GlobalIndex> halo_columns(const Device& device, CsrView<T, Column> A
     Index* offset = offsets.data();
     for_each(device, A.rows, [=] KRYLITH_PORTABLE(Index i) {
         const Index begin = A.row_start[i], last = A.row_start[i + 1];
-        offset[i] = 0;
-        for (Index p = begin; p < last && A.column[p] < first; ++p) ++offset[i];
-        for (Index p = last - 1; p >= begin && A.column[p] >= end; --p) ++offset[i];
+        Index count = 0;
+        for (Index p = begin; p < last && A.column[p] < first; ++p) ++count;
+        for (Index p = last - 1; p >= begin && A.column[p] >= end; --p) ++count;
+        offset[i] = count;
     });
     Array<Column> uses(device, counts_to_offsets(device, offsets));
     Column* use = uses.data();
