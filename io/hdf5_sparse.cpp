@@ -100,7 +100,8 @@ Layout choose_layout(const Compressed& matrix, Layout stated, Layout asked) {
     if (layout == Layout::unstated && asked == Layout::unstated)
         throw input_error(
             "{}: the file does not say whether this square matrix is CSR or CSC, and a guess could "
-            "solve the transpose; give --layout csr or --layout csc",
+            "solve the transpose; give --layout csr or --layout csc, or set its attribute encoding-type to "
+            "csr_matrix or csc_matrix",
             matrix.place.text());
     if (layout != Layout::unstated && asked != Layout::unstated && layout != asked)
         throw input_error("{}: the file holds {} layout, not {}; leave out --layout", matrix.place.text(),
