@@ -1,3 +1,5 @@
+from dataclasses import dataclass
+
 import numpy as np
 import pytest
 from systems import assert_close, cupy_or_skip, manual_code, transport
@@ -65,6 +67,22 @@ def test_waits_for_work_on_the_current_stream(same_stream):
         solver.set_operator(lambda x: A @ x)
         solver.set_preconditioner(lambda x: x / 8)
         assert_close(solver.solve(b)[0].get(), solution)
+
+
+def test_a_callbacks_own_exception_comes_through_from_another_stream():
+    @dataclass(frozen=True)
+    class Frozen(LookupError):
+        pass
+
+    def fail(_):
+        raise Frozen
+
+    solver = krylith.Solver(A)
+    solver.set_preconditioner(fail)
+    with cupy.cuda.Stream(non_blocking=True) as other:
+        with pytest.raises(Frozen):
+            solver.solve(b)
+        assert cupy.cuda.get_current_stream().ptr == other.ptr
 
 
 def test_host_arrays_can_be_solved_on_the_gpu():

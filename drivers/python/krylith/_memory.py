@@ -1,8 +1,9 @@
 """Where the caller's arrays are: NumPy's on the host, or CuPy's on a GPU."""
 
 import ctypes
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -77,6 +78,22 @@ class Host:
         ctypes.memmove(target, source, size)
 
 
+@dataclass
+class _Detour:
+    """Moves work from the current stream to another. A `contextmanager` would alter exceptions that pass."""
+
+    current: Any
+    other: Any
+
+    def __enter__(self) -> None:
+        self.other.wait_event(self.current.record())
+        self.other.__enter__()
+
+    def __exit__(self, *exception: object) -> None:
+        self.other.__exit__(*exception)
+        self.current.wait_event(self.other.record())
+
+
 class Gpu(Host):
     """The GPU and the stream that are current when this is made."""
 
@@ -100,18 +117,9 @@ class Gpu(Host):
     def view(self, array: Array) -> Any:
         return None if array is None else (array.data.ptr, array.size, array.itemsize)
 
-    @contextmanager
-    def ordered(self) -> Iterator[None]:
+    def ordered(self) -> AbstractContextManager[None]:
         current = self.xp.cuda.get_current_stream()
-        if current.ptr == self._stream.ptr:
-            yield
-            return
-        self._stream.wait_event(current.record())
-        try:
-            with self._stream:
-                yield
-        finally:
-            current.wait_event(self._stream.record())
+        return nullcontext() if current.ptr == self._stream.ptr else _Detour(current, self._stream)
 
     def _address(self, array: Array) -> int:
         return int(array.data.ptr)
