@@ -4,6 +4,8 @@
 
 #include <krylith/krylith.h>
 
+#include "kernels/array.hpp"
+#include "kernels/cuda/context.hpp"
 #include "tests/support/support.hpp"
 
 namespace krylith::test {
@@ -322,6 +324,25 @@ TEST(COneCall, SolvesInPlaceAndLeavesXAloneIfRefused) {
     expect_refused(krylith_solve_csr(2, start, column, values, 1, b, b, "--speed 11"), "speed");
     EXPECT_EQ(krylith_solve_csr(2, start, column, values, 1, b, b, nullptr), KRYLITH_OK);
     EXPECT_THAT(x, Pointwise(DoubleNear(1e-8), {1.0, 2.0}));
+}
+
+TEST_F(CInterface, TakesArraysOnAGpu) {
+    std::optional<Device> gpu;
+    try {
+        gpu = Device::gpu(0);
+    } catch (const DeviceError& error) {
+        GTEST_SKIP() << error.what();
+    }
+    const Array<int> row_start = to_device(*gpu, rod.row_start), column = to_device(*gpu, rod.column);
+    const Array<double> values = to_device(*gpu, rod.values), b = to_device(*gpu, rod.b);
+    Array<double> solution = zeros<double>(*gpu, rows);
+    ASSERT_EQ(krylith_use_gpu_arrays(solver, gpu->context().stream()), KRYLITH_OK);
+    expect_refused(set_rod(), "GPU");
+    ASSERT_EQ(
+        krylith_set_csr(solver, rows, rod.entries(), row_start.data(), column.data(), values.data(), 32, 0),
+        KRYLITH_OK);
+    EXPECT_EQ(krylith_solve(solver, rows, 1, b.data(), solution.data()), KRYLITH_OK);
+    EXPECT_THAT(to_host(*gpu, solution), Pointwise(DoubleNear(1e-6), rod.x));
 }
 
 }  // namespace

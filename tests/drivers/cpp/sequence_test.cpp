@@ -132,6 +132,7 @@ TEST_P(Sequence, AKeptPreconditionerIsGivenUpInTimeToMeetTheIterationLimit) {
     EXPECT_EQ(expect_solves(solver, A).reused, Reuse::analysis);
 }
 
+// It watches the whole GPU, so no other process may be using that.
 TEST_P(Sequence, MemoryIsFlatOverAThousandSteps) {
     const RowBlock first = grid(10);
     for (const Precond precond : {Precond::lu, Precond::amg}) {
