@@ -10,6 +10,21 @@ __global__ void __launch_bounds__(block_threads) for_each_kernel(Index count, Bo
     if (thread_number() < count) body(thread_number());
 }
 
+// One value a thread leaves too few loads in flight to reach the memory's bandwidth.
+inline constexpr int values_per_thread = 4;
+
+template <class T, class Value>
+__global__ void __launch_bounds__(block_threads) assign_kernel(Index count, T* y, Value value) {
+    const unsigned first = blockIdx.x * (values_per_thread * block_threads) + threadIdx.x;
+    T values[values_per_thread];
+#pragma unroll
+    for (unsigned k = 0, i = first; k < values_per_thread; ++k, i += block_threads)
+        if (i < count) values[k] = value(static_cast<Index>(i));
+#pragma unroll
+    for (unsigned k = 0, i = first; k < values_per_thread; ++k, i += block_threads)
+        if (i < count) y[i] = values[k];
+}
+
 // Leaves one total for the block. Every merge has a fixed place, so the result is repeatable.
 template <int threads, class Total>
 __device__ void merge_in_block(const Total& total, Total* totals) {

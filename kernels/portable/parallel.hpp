@@ -30,6 +30,25 @@ void for_each(const Device& device, Index count, const Body& body) {
     });
 }
 
+template <class T, class Value>
+struct AssignOne {
+    T* y;
+    Value value;
+    KRYLITH_PORTABLE void operator()(Index i) const { y[i] = value(i); }
+};
+
+// y[i] = value(i) for every i. Of y, value(i) may read y[i] alone.
+template <class T, class Value>
+void assign(const Device& device, std::span<T> y, const Value& value) {
+    const auto count = static_cast<Index>(y.size());
+#ifdef __CUDACC__
+    if (device.is_gpu())
+        return cuda::launch(device.context(), cuda::blocks_for(divide_up(count, cuda::values_per_thread)),
+                            cuda::assign_kernel<T, Value>, count, y.data(), value);
+#endif
+    for_each(device, count, AssignOne<T, Value>{y.data(), value});
+}
+
 // body(i, total) for every i below count, repeatably. A Total starts empty and has merge(other).
 // Waits for the result.
 template <class Total, class Body>

@@ -29,32 +29,29 @@ template <class From, class To>
 struct Divide {
     const From* x;
     double divisor;
-    To* y;
-    KRYLITH_PORTABLE void operator()(Index i) const { y[i] = static_cast<To>(x[i] / divisor); }
+    KRYLITH_PORTABLE To operator()(Index i) const { return static_cast<To>(x[i] / divisor); }
 };
 
 template <class From, class To>
 struct AddScaled {
     double factor;
     const From* x;
-    To* y;
-    KRYLITH_PORTABLE void operator()(Index i) const { y[i] += static_cast<To>(factor * x[i]); }
+    const To* y;
+    KRYLITH_PORTABLE To operator()(Index i) const { return y[i] + static_cast<To>(factor * x[i]); }
 };
 
 template <class T, class From, class To>
 struct Weigh {
     const T* weight;
     const From* x;
-    To* y;
-    KRYLITH_PORTABLE void operator()(Index i) const { y[i] = static_cast<To>(weight[i] * x[i]); }
+    KRYLITH_PORTABLE To operator()(Index i) const { return static_cast<To>(weight[i] * x[i]); }
 };
 
 template <class T>
 struct Gather {
     const Index* position;
     SplitVector<T> x;
-    T* y;
-    KRYLITH_PORTABLE void operator()(Index i) const { y[i] = x[position[i]]; }
+    KRYLITH_PORTABLE T operator()(Index i) const { return x[position[i]]; }
 };
 
 }  // namespace
@@ -72,25 +69,25 @@ Occurrences find_non_finite(const Device& device, std::span<const double> x, Glo
 template <class From, class To>
 void divide(const Device& device, std::span<const From> x, double divisor, std::span<To> y) {
     device.count_work(x.size_bytes() + y.size_bytes(), x.size());
-    for_each(device, length(x), Divide<From, To>{x.data(), divisor, y.data()});
+    assign(device, y.first(x.size()), Divide<From, To>{x.data(), divisor});
 }
 
 template <class From, class To>
 void add_scaled(const Device& device, double factor, std::span<const From> x, std::span<To> y) {
     device.count_work(x.size_bytes() + 2 * y.size_bytes(), 2.0 * x.size());
-    for_each(device, length(x), AddScaled<From, To>{factor, x.data(), y.data()});
+    assign(device, y.first(x.size()), AddScaled<From, To>{factor, x.data(), y.data()});
 }
 
 template <class T, class From, class To>
 void weigh(const Device& device, std::span<const T> weight, std::span<const From> x, std::span<To> y) {
     device.count_work(weight.size_bytes() + x.size_bytes() + y.size_bytes(), x.size());
-    for_each(device, length(x), Weigh<T, From, To>{weight.data(), x.data(), y.data()});
+    assign(device, y.first(x.size()), Weigh<T, From, To>{weight.data(), x.data()});
 }
 
 template <class T>
 void gather(const Device& device, std::span<const Index> position, SplitVector<T> x, std::span<T> y) {
     device.count_work(position.size() * (sizeof(Index) + 2.0 * sizeof(T)), 0);
-    for_each(device, length(position), Gather<T>{position.data(), x, y.data()});
+    assign(device, y.first(position.size()), Gather<T>{position.data(), x});
 }
 
 template <class T>
