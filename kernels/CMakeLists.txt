@@ -8,6 +8,7 @@ set(portable
     portable/indices.cpp
     portable/interpolation.cpp
     portable/least_squares.cpp
+    portable/long_rows.cpp
     portable/nodes.cpp
     portable/recurrence.cpp
     portable/residual.cpp
@@ -54,6 +55,7 @@ if(KRYLITH_HAS_CUDA)
         cuda/dense_product.cu
         cuda/hardware.cu
         cuda/matrix_product.cu
+        cuda/paged_columns.cu
         cuda/scan.cu
         cuda/sort.cu
         cuda/sparse_product.cu

@@ -20,8 +20,10 @@ struct ProductTerms {
     const T* add = nullptr;
     const T* weight = nullptr;
 
-    KRYLITH_PORTABLE void store(Index row, T sum) const {
-        const T result = add ? scale * sum + add[row] : scale * sum;
+    KRYLITH_PORTABLE void store(Index row, T sum) const { store(row, sum, add ? add[row] : 0); }
+    // For a caller that has read add[row] already.
+    KRYLITH_PORTABLE void store(Index row, T sum, T added) const {
+        const T result = add ? scale * sum + added : scale * sum;
         y[row] = weight ? x[row] + weight[row] * result : result;
     }
 };
@@ -65,6 +67,7 @@ private:
 
 // Columns in 16 bits: a page of 4096 columns, out of the 16 that each slice of 32 rows lists, and a place in
 // that page. A slice that reaches more pages has -1 as its first, and uses the matrix's own columns.
+inline constexpr int page_bits = 12, slice_pages = 16;
 struct PagedColumns {
     Array<Index> pages;
     Array<std::uint16_t> codes;
@@ -98,6 +101,7 @@ public:
     template <class U>
     void pack_like(const SparseProduct<U>& other) {
         paged_ = other.paged_;
+        has_only_short_rows_ = other.has_only_short_rows_;
     }
 
 private:
@@ -111,6 +115,7 @@ private:
     Array<Index> boundary_rows_;
     std::shared_ptr<cuda::CusparseProduct<T>> cusparse_;
     std::shared_ptr<const cuda::PagedColumns> paged_;
+    bool has_only_short_rows_ = false;  // if known
     std::optional<cpu::SlicedRows<T>> sliced_;
 };
 
@@ -124,6 +129,11 @@ namespace cuda {
 template <class T>
 void multiply_rows(const Device& device, CsrView<T> A, const PagedColumns* paged, Index owned_columns,
                    const std::uint8_t* skip, const ProductTerms<T>& terms);
-}
+// For a matrix with no longer row than this, as multigrid's interpolation is.
+inline constexpr int longest_short_row = 4;
+template <class T>
+void multiply_short_rows(const Device& device, CsrView<T> A, const std::uint8_t* skip,
+                         const ProductTerms<T>& terms);
+}  // namespace cuda
 
 }  // namespace krylith

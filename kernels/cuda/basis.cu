@@ -1,16 +1,10 @@
 #include "kernels/basis.hpp"
 #include "kernels/cuda/launch.cuh"
+#include "kernels/cuda/pack.cuh"
 #include "kernels/cuda/tuned_kernels.hpp"
 
 namespace krylith::cuda {
 namespace {
-
-// The values that one 16-byte access moves.
-template <class T>
-struct alignas(16) Pack {
-    static constexpr int width = 16 / sizeof(T);
-    T at[width];
-};
 
 // Rows past the end read as zero and are not written. `whole` promises that there are none.
 template <bool whole, class T>

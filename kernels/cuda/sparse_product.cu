@@ -1,165 +1,171 @@
-#include "kernels/cuda/parallel.cuh"
+#include "kernels/cuda/launch.cuh"
+#include "kernels/cuda/pack.cuh"
 #include "kernels/cuda/tuned_kernels.hpp"
 #include "kernels/sparse_product.hpp"
-#include "kernels/totals.hpp"
 
 namespace krylith::cuda {
 namespace {
 
-constexpr int entries_per_lane = 8;
-constexpr int chunk_entries = entries_per_lane * warp_threads;
-constexpr int page_bits = 12, slice_pages = 16;
+constexpr int narrow = 8, wide = 16;  // entries that a lane takes at a time
 
+// Both null if the columns are not paged.
 struct PagedView {
-    const Index* pages;
-    const std::uint16_t* codes;
+    const Index* pages = nullptr;
+    const std::uint16_t* codes = nullptr;
 };
 
-// A warp takes a slice, and its first lanes each hold one page.
-__global__ void __launch_bounds__(block_threads)
-    page_kernel(Index rows, const Index* row_start, const Index* columns, Index* pages,
-                std::uint16_t* codes) {
-    const Index slice = blockIdx.x * block_warps + warp_number(), first = slice * warp_threads;
-    if (first >= rows) return;
-    Index my_page = -1;
-    int used = 0;
-    const Index end = row_start[min(first + warp_threads, rows)];
-    for (Index chunk = row_start[first]; chunk < end && used <= slice_pages; chunk += chunk_entries) {
-        Index column[entries_per_lane];
-        int slot[entries_per_lane];
+// Adds term[begin] to term[end - 1] in order. Few lanes are busy here, so each reads a pack at a time.
+template <class T>
+__device__ void add_terms(const T* term, int begin, int end, T& sum) {
+    constexpr int width = Pack<T>::width;
+    const auto add_pack = [&](int first, int from, int to) {
+        const Pack<T> pack = *reinterpret_cast<const Pack<T>*>(term + first);
 #pragma unroll
-        for (int k = 0; k < entries_per_lane; ++k) {
-            column[k] = __ldcs(columns + min(chunk + k * warp_threads + lane_number(), end - 1));
-            slot[k] = -1;
-        }
-        // Each page is offered in turn. Once the known ones have been, a column that is left gives the next.
-        for (int s = 0; s <= slice_pages; ++s) {
-            if (s == used) {
-                Index left = -1;
-#pragma unroll
-                for (int k = 0; k < entries_per_lane; ++k) left = slot[k] < 0 ? column[k] : left;
-                const unsigned waiting = __ballot_sync(whole_warp, left >= 0);
-                if (waiting == 0) break;
-                left = __shfl_sync(whole_warp, left, __ffs(waiting) - 1);
-                if (lane_number() == used++) my_page = left >> page_bits;
-            }
-            const Index page = __shfl_sync(whole_warp, my_page, s);
-#pragma unroll
-            for (int k = 0; k < entries_per_lane; ++k) slot[k] = column[k] >> page_bits == page ? s : slot[k];
-        }
-#pragma unroll
-        for (int k = 0; k < entries_per_lane; ++k)
-            if (const Index p = chunk + k * warp_threads + lane_number(); p < end)
-                codes[p] =
-                    static_cast<std::uint16_t>(slot[k] * (1 << page_bits) + column[k] % (1 << page_bits));
-    }
-    if (lane_number() < slice_pages)
-        pages[slice * slice_pages + lane_number()] = used <= slice_pages ? my_page : -1;
+        for (int e = 0; e < width; ++e)
+            if (e >= from && e < to) sum += pack.at[e];
+    };
+    if (begin >= end) return;
+    int p = begin & -width;
+    add_pack(p, begin - p, end - p);
+#pragma unroll 2
+    for (p += width; p + width <= end; p += width) add_pack(p, 0, width);
+    if (p < end) add_pack(p, 0, end - p);
 }
 
-struct CountPaged {
-    Index rows;
-    const Index *row_start, *pages;
-    __device__ void operator()(Index slice, Sum<Index>& entries) const {
-        if (pages[slice * slice_pages] >= 0)
-            entries.add(row_start[min((slice + 1) * warp_threads, rows)] - row_start[slice * warp_threads]);
-    }
-};
+template <class T, int per_lane>
+constexpr int blocks_at_once = per_lane == wide             ? 4
+                               : sizeof(T) == sizeof(float) ? 6
+                                                            : 5;
 
 // A warp takes up to 32 rows. It reads their entries as one run, with full-width loads whatever the row
 // lengths, and leaves the terms in shared memory, where each lane adds up its own row.
 // Moves 12 bytes an entry and 20 a row in double precision, straight from CSR; paged, 10 and 22.
-template <class T, bool may_be_paged>
-__global__ void __launch_bounds__(block_threads)
+template <class T, int per_lane>
+__global__ void __launch_bounds__(block_threads, blocks_at_once<T, per_lane>)
     multiply_kernel(CsrView<T> A, PagedView paged, int warp_rows, Index owned_columns,
                     const std::uint8_t* skip, ProductTerms<T> terms) {
-    __shared__ T block_terms[block_warps][chunk_entries];
+    constexpr int chunk_entries = per_lane * warp_threads;
+    __shared__ alignas(Pack<T>) T block_terms[block_warps][chunk_entries];
     T* term = block_terms[warp_number()];
     const Index first = (blockIdx.x * block_warps + warp_number()) * warp_rows,
                 last = min(first + warp_rows, A.rows);
     const Index row = first + lane_number();
     const Index begin = __ldg(A.row_start + min(row, last)), end = __ldg(A.row_start + min(row + 1, last));
-    const Index warp_end = __shfl_sync(whole_warp, end, warp_threads - 1);
     const Index my_page =
-        may_be_paged && first < A.rows
+        paged.pages != nullptr && first < A.rows
             ? __ldg(paged.pages + first / warp_threads * slice_pages + lane_number() % slice_pages)
             : -1;
-    const bool is_paged = may_be_paged && __shfl_sync(whole_warp, my_page, 0) >= 0;
+    const Index warp_begin = __shfl_sync(whole_warp, begin, 0),
+                warp_end = __shfl_sync(whole_warp, end, warp_threads - 1);
+    const bool is_paged = __shfl_sync(whole_warp, my_page, 0) >= 0;
+    const Index page_start = max(my_page, 0) << page_bits;
 
+    // The run starts early, so that no load straddles two cache lines. Outside it, any column will do.
     T sum = 0;
-    for (Index chunk = __shfl_sync(whole_warp, begin, 0); chunk < warp_end; chunk += chunk_entries) {
-        Index column[entries_per_lane];
-        T value[entries_per_lane];
+    for (Index chunk = warp_begin & -warp_threads; chunk < warp_end; chunk += chunk_entries) {
+        const Index mine = chunk + lane_number(), left = warp_end - mine;
+        Index column[per_lane];
+        T value[per_lane];
 #pragma unroll
-        for (int k = 0; k < entries_per_lane; ++k) {
-            const Index p = chunk + k * warp_threads + lane_number();
-            value[k] = p < warp_end ? __ldcs(A.value + p) : 0;
-        }
+        for (int k = 0; k < per_lane; ++k)
+            value[k] = k * warp_threads < left ? __ldcs(A.value + mine + k * warp_threads) : 0;
         if (is_paged) {
 #pragma unroll
-            for (int k = 0; k < entries_per_lane; ++k)  // past the end, any column will do
-                column[k] = __ldcs(paged.codes + min(chunk + k * warp_threads + lane_number(), warp_end - 1));
+            for (int k = 0; k < per_lane; ++k) {
+                const bool in_run = k * warp_threads < left && (k > 0 || mine >= warp_begin);
+                column[k] = in_run ? __ldcs(paged.codes + mine + k * warp_threads) : 0;
+            }
 #pragma unroll
-            for (int k = 0; k < entries_per_lane; ++k)
-                column[k] = __shfl_sync(whole_warp, my_page, column[k] >> page_bits) << page_bits |
+            for (int k = 0; k < per_lane; ++k)
+                column[k] = __shfl_sync(whole_warp, page_start, column[k] >> page_bits) |
                             (column[k] & ((1 << page_bits) - 1));
         } else {
 #pragma unroll
-            for (int k = 0; k < entries_per_lane; ++k) {
-                const Index p = chunk + k * warp_threads + lane_number();
-                column[k] = p < warp_end ? __ldcs(A.column + p) : owned_columns;
-            }
+            for (int k = 0; k < per_lane; ++k)
+                column[k] =
+                    k * warp_threads < left ? __ldcs(A.column + mine + k * warp_threads) : owned_columns;
         }
 #pragma unroll
-        for (int k = 0; k < entries_per_lane; ++k)
+        for (int k = 0; k < per_lane; ++k)
             value[k] *= column[k] < owned_columns ? __ldg(terms.x + column[k]) : 0;
 #pragma unroll
-        for (int k = 0; k < entries_per_lane; ++k) term[k * warp_threads + lane_number()] = value[k];
+        for (int k = 0; k < per_lane; ++k) term[k * warp_threads + lane_number()] = value[k];
         __syncwarp();
-        for (Index p = max(begin - chunk, 0); p < min(end - chunk, chunk_entries); ++p) sum += term[p];
+        add_terms(term, max(begin - chunk, 0), min(end - chunk, chunk_entries), sum);
         __syncwarp();
     }
     if (row < last && (skip == nullptr || skip[row] == 0)) terms.store(row, sum);
 }
 
-}  // namespace
-
-PagedColumns paged_columns(const Device& device, Index rows, Index entries, const Index* row_start,
-                           const Index* column) {
-    const Index slices = divide_up(rows, warp_threads);
-    PagedColumns paged{Array<Index>(device, std::size_t(slices) * slice_pages),
-                       Array<std::uint16_t>(device, entries)};
-    launch(device.context(), blocks_for(rows), page_kernel, rows, row_start, column, paged.pages.data(),
-           paged.codes.data());
-    paged.paged_entries =
-        reduce<Sum<Index>>(device.context(), slices, CountPaged{rows, row_start, paged.pages.data()}).value;
-    return paged;
+// A thread takes a row. All that it reads is asked for as early as can be, since latency sets its pace.
+template <class T>
+__global__ void __launch_bounds__(block_threads)
+    short_rows_kernel(CsrView<T> A, const std::uint8_t* skip, ProductTerms<T> terms) {
+    const Index row = thread_number();
+    if (row >= A.rows || (skip != nullptr && skip[row] != 0)) return;
+    const Index begin = __ldg(A.row_start + row), length = __ldg(A.row_start + row + 1) - begin;
+    const T added = terms.add ? terms.add[row] : 0;
+    Index column[longest_short_row];
+    T value[longest_short_row];
+#pragma unroll
+    for (int k = 0; k < longest_short_row; ++k) {
+        column[k] = k < length ? __ldg(A.column + begin + k) : 0;
+        value[k] = k < length ? __ldg(A.value + begin + k) : 0;
+    }
+#pragma unroll
+    for (int k = 0; k < longest_short_row; ++k) value[k] *= k < length ? __ldg(terms.x + column[k]) : 0;
+    T sum = 0;
+#pragma unroll
+    for (int k = 0; k < longest_short_row; ++k) sum += value[k];
+    terms.store(row, sum, added);
 }
+
+template <int per_lane, class T>
+void launch_multiply(Context& gpu, CsrView<T> A, const PagedColumns* paged, Index owned_columns,
+                     const std::uint8_t* skip, const ProductTerms<T>& terms) {
+    // A small matrix is spread over more warps, until each has one chunk or the GPU is full. Warps with long
+    // rows run long, so they come in several waves, of which only the last can leave the GPU half idle.
+    const int enough_warps =
+        resident_blocks(gpu, multiply_kernel<T, per_lane>) * block_warps * (per_lane == wide ? 4 : 1);
+    const auto rows_in_a_chunk =
+        static_cast<int>(0.9 * (per_lane - 1) * warp_threads * A.rows / std::max({A.entries, A.rows, 1}));
+    const int warp_rows =
+        paged ? warp_threads : std::clamp(std::max(rows_in_a_chunk, A.rows / enough_warps), 1, warp_threads);
+    const PagedView view = paged ? PagedView{paged->pages.data(), paged->codes.data()} : PagedView{};
+    launch(gpu, divide_up(A.rows, warp_rows * block_warps), multiply_kernel<T, per_lane>, A, view, warp_rows,
+           owned_columns, skip, terms);
+}
+
+}  // namespace
 
 template <class T>
 void multiply_rows(const Device& device, CsrView<T> A, const PagedColumns* paged, Index owned_columns,
                    const std::uint8_t* skip, const ProductTerms<T>& terms) {
-    Context& gpu = device.context();
-    if (paged != nullptr)
-        return launch(gpu, blocks_for(A.rows), multiply_kernel<T, true>, A,
-                      PagedView{paged->pages.data(), paged->codes.data()}, warp_threads, owned_columns, skip,
-                      terms);
-    // A small matrix is spread over more warps, until each has one chunk or the GPU is full.
-    const int resident_warps = resident_blocks(gpu, multiply_kernel<T, false>) * block_warps;
-    const auto rows_in_a_chunk =
-        static_cast<int>(0.9 * chunk_entries * A.rows / std::max({A.entries, A.rows, 1}));
-    const int warp_rows = std::clamp(std::max(rows_in_a_chunk, A.rows / resident_warps), 1, warp_threads);
-    launch(gpu, divide_up(A.rows, warp_rows * block_warps), multiply_kernel<T, false>, A, PagedView{},
-           warp_rows, owned_columns, skip, terms);
+    // Longer chunks keep more lanes adding where rows are long. Doubles would need too many registers.
+    if constexpr (std::is_same_v<T, float>) {
+        if (A.entries >= 4'000'000 && A.entries / 22 >= A.rows)
+            return launch_multiply<wide>(device.context(), A, paged, owned_columns, skip, terms);
+    }
+    launch_multiply<narrow>(device.context(), A, paged, owned_columns, skip, terms);
+}
+
+template <class T>
+void multiply_short_rows(const Device& device, CsrView<T> A, const std::uint8_t* skip,
+                         const ProductTerms<T>& terms) {
+    launch(device.context(), blocks_for(A.rows), short_rows_kernel<T>, A, skip, terms);
 }
 
 template void multiply_rows(const Device&, CsrView<float>, const PagedColumns*, Index, const std::uint8_t*,
                             const ProductTerms<float>&);
 template void multiply_rows(const Device&, CsrView<double>, const PagedColumns*, Index, const std::uint8_t*,
                             const ProductTerms<double>&);
+template void multiply_short_rows(const Device&, CsrView<float>, const std::uint8_t*,
+                                  const ProductTerms<float>&);
+template void multiply_short_rows(const Device&, CsrView<double>, const std::uint8_t*,
+                                  const ProductTerms<double>&);
 
 std::vector<TunedKernel> product_kernels() {
-    return {{"matvec", reinterpret_cast<const void*>(multiply_kernel<double, true>)}};
+    return {{"matvec", reinterpret_cast<const void*>(multiply_kernel<double, narrow>)}};
 }
 
 }  // namespace krylith::cuda

@@ -1,7 +1,7 @@
 #include "kernels/sparse_product.hpp"
 
+#include "kernels/portable/long_rows.hpp"
 #include "kernels/portable/parallel.hpp"
-#include "kernels/totals.hpp"
 
 namespace krylith {
 namespace {
@@ -9,11 +9,7 @@ namespace {
 // Our GPU kernel gives each row's sum to one thread, which does not suit long rows.
 template <class T>
 bool has_long_rows(const Device& device, CsrView<T> A) {
-    const auto longest =
-        reduce<Largest<Index>>(device, A.rows, [=] KRYLITH_PORTABLE(Index i, Largest<Index> & most) {
-            most.add(A.row_start[i + 1] - A.row_start[i]);
-        });
-    return A.entries / 96 > A.rows || longest.value > std::max(1024, A.entries / 4096);
+    return A.entries / 96 > A.rows || count_rows_longer_than(device, A, std::max(1024, A.entries / 4096)) > 0;
 }
 
 template <class T>
@@ -67,7 +63,10 @@ SparseProduct<T>::SparseProduct(const Device& device, CsrView<T> A, Index owned_
 // A smaller matrix stays in the cache, and needs more warps than one for each slice.
 template <class T>
 void SparseProduct<T>::pack() {
-    if (!device_.is_gpu() || cusparse_ || paged_ || A_.rows < 300'000 || A_.entries / 4 < A_.rows) return;
+    if (!device_.is_gpu() || cusparse_ || paged_ || A_.rows < 300'000) return;
+    if (A_.entries / cuda::longest_short_row <= A_.rows)
+        has_only_short_rows_ = count_rows_longer_than(device_, A_, cuda::longest_short_row) == 0;
+    if (has_only_short_rows_ || A_.entries / 4 < A_.rows) return;
     cuda::PagedColumns paged = cuda::paged_columns(device_, A_.rows, A_.entries, A_.row_start, A_.column);
     if (paged.paged_entries > A_.entries / 2)
         paged_ = std::make_shared<const cuda::PagedColumns>(std::move(paged));
@@ -89,6 +88,8 @@ void SparseProduct<T>::interior(const ProductTerms<T>& terms) const {
         cpu::multiply_rows(device_, *sliced_, needs_halo_.data(), terms);
     else if (!device_.is_gpu())
         cpu::multiply_rows(device_, A_, needs_halo_.data(), terms);
+    else if (!cusparse_ && has_only_short_rows_)
+        cuda::multiply_short_rows(device_, A_, needs_halo_.data(), terms);
     else if (!cusparse_)
         cuda::multiply_rows(device_, A_, paged_.get(), owned_columns_, needs_halo_.data(), terms);
 }

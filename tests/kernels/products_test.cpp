@@ -104,6 +104,39 @@ TEST_P(Products, PackingChangesNoBit) {
     check_packing(device(), 320'007, 320'007, 38'000);  // every slice within 16 bits
 }
 
+// Before and after packing, as a Jacobi sweep. Some rows end in the halo.
+template <class T>
+void check_against_the_cpu(const Device& device, Index rows, Index longest) {
+    SCOPED_TRACE(testing::Message() << rows << " rows of up to " << longest);
+    std::vector<Index> row_start{0}, column;
+    for (Index i = 0; i < rows; ++i) {
+        const auto length = static_cast<Index>(scramble(i) % (longest + 1));
+        for (Index k = 0; k < length; ++k) column.push_back(std::min(i, rows - 50 * longest) + 50 * k);
+        if (length > 0 && i % 100 == 0) column.back() = rows;
+        row_start.push_back(static_cast<Index>(column.size()));
+    }
+    const auto value = random_values<T>(column.size(), 1), values = random_values<T>(3 * rows + 1, 2);
+    const auto sweep = [&](const Device& where, bool packed) {
+        const Csr<T> A{to_device(where, row_start), to_device(where, column), to_device(where, value)};
+        const Array<T> vectors = to_device(where, values);
+        const T *x = vectors.data(), *b = x + rows + 1, *weight = b + rows;
+        Array<T> y = to_device(where, std::vector<T>(rows, NAN));
+        SparseProduct<T> product(where, A.view(), rows, 1, ProductKernel::own);
+        if (packed) product.freeze();
+        product.interior({x, y.data(), -1, b, weight});
+        product.boundary({x, y.data(), -1, b, weight}, x + rows);
+        return to_host(where, y);
+    };
+    const std::vector<T> expected = sweep(Device::cpu(), false);
+    for (const bool packed : {false, true}) EXPECT_TRUE(sweep(device, packed) == expected) << packed;
+}
+
+TEST_P(Products, RowsOfEachLengthGiveTheCpusBits) {
+    for (const Index longest : {4, 5, 48}) check_against_the_cpu<float>(device(), 300'007, longest);
+    check_against_the_cpu<float>(device(), 50'001, 170);
+    for (const Index longest : {4, 11}) check_against_the_cpu<double>(device(), 300'007, longest);
+}
+
 TEST(CpuProducts, SlicesHoldColumnsJustWithinAndPast16Bits) {
     const Device device = Device::cpu();
     const std::vector<float> x = random_values<float>(70'000, 1), ones(1000, 1);
