@@ -146,6 +146,52 @@ TEST_P(Multigrid, NewValuesThatSpoilTheAnalysisAreAnalysedAgain) {
     EXPECT_THAT(solve(solver, A.partition, {3, 4}).x, testing::Pointwise(testing::DoubleNear(1e-12), {4, 3}));
 }
 
+// A grid in which some unknowns stand for weighted means of the rest, and feed back on them all.
+RowBlock grid_with_means(int side, const std::vector<GlobalIndex>& means, double feedback) {
+    const RowBlock plain = grid(side, 0.1);
+    RowBlock A{plain.partition, plain.columns};
+    const auto add = [&](GlobalIndex column, double value) {
+        A.column.push_back(column);
+        A.value.push_back(value);
+    };
+    for (Index i = 0; i < plain.rows(); ++i) {
+        const GlobalIndex row = A.partition.first() + i;
+        if (std::ranges::count(means, row) > 0) {
+            for (GlobalIndex j = 0; j < A.columns; ++j)
+                add(j, j == row ? 1 : -(1 + random_number(row, j)) / (2.0 * side * side));
+        } else {
+            for (Index p = plain.row_start[i]; p < plain.row_start[i + 1]; ++p)
+                add(plain.column[p], plain.value[p]);
+            add(row, feedback * static_cast<double>(means.size()));
+            for (const GlobalIndex mean : means) add(mean, -feedback);
+        }
+        A.row_start.push_back(static_cast<Index>(A.column.size()));
+    }
+    sort_and_sum(A);
+    return A;
+}
+
+TEST_P(Multigrid, AFewDenseRowsCostAFewIterations) {
+    const Options options{.precond = Precond::amg, .backward_tol = 0};
+    const std::vector<GlobalIndex> means{0, 5'050, 14'399};
+    const int plain = solve_rows(device(), grid(120, 0.1), options).iterations;
+    for (const double feedback : {1e-4, 1.0}) {
+        const RowBlock A = grid_with_means(120, means, feedback);
+        const Result result = solve_rows(device(), A, options);
+        EXPECT_TRUE(result.converged());
+        EXPECT_EQ(result.choice, "amg");
+        EXPECT_LE(result.iterations, plain + 2 * std::ssize(means));
+
+        LinearSolver solver(world(), device(), A, options);
+        const std::vector<double> b(A.columns, 1);
+        const Solved first = solve(solver, A.partition, b);
+        solver.update_values_on_device(to_device(device(), A.value));
+        const Solved refreshed = solve(solver, A.partition, b);
+        EXPECT_EQ(refreshed.reused, Reuse::analysis);
+        EXPECT_EQ(refreshed.x, first.x);
+    }
+}
+
 TEST_P(Multigrid, AFailedCoarseningIsSaidAndAutoMovesOn) {
     // Every unknown depends on the first, whose coarse row is therefore as long as the matrix.
     const GlobalIndex n = GlobalIndex{6000} * world().size();

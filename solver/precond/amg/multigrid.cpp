@@ -5,7 +5,9 @@
 #include <optional>
 #include <utility>
 
+#include "kernels/matrix_product.hpp"
 #include "kernels/portable/block_diagonal.hpp"
+#include "kernels/portable/long_rows.hpp"
 #include "kernels/portable/nodes.hpp"
 #include "kernels/portable/rows.hpp"
 #include "kernels/portable/vectors.hpp"
@@ -19,6 +21,17 @@ namespace {
 
 constexpr GlobalIndex most_coarsest_rows = 80;
 constexpr double most_complexity = 8;
+constexpr GlobalIndex most_dense_rows = 32;
+
+// A dense row, such as a total balance, would make every level dense. So the hierarchy is built as if its
+// unknown were given. That changes A by a rank of one, which costs the Krylov method about one iteration.
+std::optional<DistributedMatrix<double>> without_dense_rows(const DistributedMatrix<double>& A) {
+    const auto count =
+        A.comm().sum<GlobalIndex>(count_rows_longer_than(A.device(), A.local(), longest_product_row));
+    if (count == 0 || count > most_dense_rows) return {};
+    return A.sibling(A.rows(), A.columns(),
+                     cut_rows_longer_than(A.device(), A.local(), A.column_numbers(), longest_product_row));
+}
 
 template <class T>
 struct Level {
@@ -110,7 +123,9 @@ public:
 
 private:
     // With a positive diagonal and a largest entry of 1, which any precision holds.
-    DistributedMatrix<T> finest(const DistributedMatrix<double>& A, double largest) {
+    DistributedMatrix<T> finest(const DistributedMatrix<double>& given, double largest) {
+        const std::optional<DistributedMatrix<double>> cut = without_dense_rows(given);
+        const DistributedMatrix<double>& A = cut ? *cut : given;
         largest_ = largest > 0 ? largest : 1;
         row_signs_ = Array<T>(device_, A.rows().count());
         return A.with_values(normalised_values<T>(device_, A.local(), largest_, row_signs_));
