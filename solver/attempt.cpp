@@ -105,18 +105,19 @@ void Attempt::build_preconditioner(const CheckedMatrix& A, const Choice& choice,
             break;
         case Precond::ilu0: M_ = make_ilu0(matrix, schwarz, options.block_size > 1); break;
         case Precond::ilut: M_ = make_ilut(matrix, schwarz, choice.fill); break;
-        case Precond::amg: build_multigrid(A, choice); break;
+        case Precond::amg: build_multigrid(A, choice, options); break;
         case Precond::lu: build_exact_lu(choice, options); break;
     }
 }
 
-void Attempt::build_multigrid(const CheckedMatrix& A, const Choice& choice) {
+void Attempt::build_multigrid(const CheckedMatrix& A, const Choice& choice, const Options& options) {
     const DistributedMatrix<double>& matrix = preparation_.system.matrix();
     const auto make = choice.single_precision ? make_multigrid<float> : make_multigrid<double>;
     const double largest = largest_working_entry(A);
     const int block_size = choice.matching ? 1 : A.block_size;
     try {
-        matrix.comm().collectively([&] { M_ = make(matrix, largest, block_size); });
+        matrix.comm().collectively(
+            [&] { M_ = make(matrix, largest, block_size, options.method == Method::cg); });
     } catch (const Error& error) {
         if (error.kind() == ErrorKind::machine) throw;
         M_.reset();

@@ -47,7 +47,7 @@ public:
 
 private:
     void build_preconditioner(const CheckedMatrix& A, const Choice& choice, const Options& options);
-    void build_multigrid(const CheckedMatrix& A, const Choice& choice);
+    void build_multigrid(const CheckedMatrix& A, const Choice& choice, const Options& options);
     void build_exact_lu(const Choice& choice, const Options& options);
     double largest_working_entry(const CheckedMatrix& A) const;
     bool has_unstable_factors();

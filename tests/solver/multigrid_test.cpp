@@ -1,3 +1,5 @@
+#include "solver/precond/amg/multigrid.hpp"
+
 #include <Eigen/Core>
 
 #include "solver/matrix/algebra.hpp"
@@ -190,6 +192,23 @@ TEST_P(Multigrid, AFewDenseRowsCostAFewIterations) {
         EXPECT_EQ(refreshed.reused, Reuse::analysis);
         EXPECT_EQ(refreshed.x, first.x);
     }
+}
+
+TEST_P(Multigrid, DenseRowsThatFitAreKept) {
+    const Result result = solve_rows(device(), grid_with_means(60, {77}, 1e-4),
+                                     {.precond = Precond::amg, .partition = Partitioning::rows});
+    EXPECT_TRUE(result.converged());
+    EXPECT_EQ(result.levels.at(0).entries,
+              world().sum<GlobalIndex>(grid_with_means(60, {77}, 1e-4).entries()));
+}
+
+TEST_P(Multigrid, DenseRowsAreNotCutWhereSymmetryIsNeeded) {
+    const auto A = take_in(world(), device(), upload(device(), grid_with_means(120, {77}, 1e-4))).matrix;
+    const auto build = [&](bool keep_symmetry) {
+        return world().collectively([&] { return make_multigrid<double>(A, 4, 1, keep_symmetry); });
+    };
+    EXPECT_EQ(build(false)->levels().at(0).entries, A.total_entries() - (120 * 120 - 1));
+    EXPECT_THAT(error_of([&] { build(true); }).what(), HasSubstr("a coarse point"));
 }
 
 TEST_P(Multigrid, AFailedCoarseningIsSaidAndAutoMovesOn) {

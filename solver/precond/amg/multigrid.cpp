@@ -23,12 +23,13 @@ constexpr GlobalIndex most_coarsest_rows = 80;
 constexpr double most_complexity = 8;
 constexpr GlobalIndex most_dense_rows = 32;
 
-// A dense row, such as a total balance, would make every level dense. So the hierarchy is built as if its
-// unknown were given. That changes A by a rank of one, which costs the Krylov method about one iteration.
-std::optional<DistributedMatrix<double>> without_dense_rows(const DistributedMatrix<double>& A) {
-    const auto count =
-        A.comm().sum<GlobalIndex>(count_rows_longer_than(A.device(), A.local(), longest_product_row));
-    if (count == 0 || count > most_dense_rows) return {};
+GlobalIndex rows_longer_than(const DistributedMatrix<double>& A, Index length) {
+    return A.comm().sum<GlobalIndex>(count_rows_longer_than(A.device(), A.local(), length));
+}
+
+// A dense row, such as a total balance, can make every level dense. This treats its unknown as given, which
+// changes A by a rank of one, and leaves the Krylov method to make up for that.
+DistributedMatrix<double> without_dense_rows(const DistributedMatrix<double>& A) {
     return A.sibling(A.rows(), A.columns(),
                      cut_rows_longer_than(A.device(), A.local(), A.column_numbers(), longest_product_row));
 }
@@ -72,7 +73,8 @@ DistributedMatrix<T> coarse_matrix(Level<T>& level, DistributedMatrix<T>& P, Dis
 template <class T>
 class Multigrid : public Preconditioner<double> {
 public:
-    Multigrid(const DistributedMatrix<double>& A, double largest, int block_size) : device_(A.device()) {
+    Multigrid(const DistributedMatrix<double>& A, double largest, int block_size, bool cuts_dense_rows)
+        : device_(A.device()), cuts_dense_rows_(cuts_dense_rows) {
         node_size_ = block_size > largest_node || A.rows().splits_blocks_of(block_size) ? 1 : block_size;
         levels_.emplace_back(finest(A, largest));
         for (auto entries = static_cast<double>(A.total_entries()); coarsen(levels_.back());) {
@@ -124,7 +126,7 @@ public:
 private:
     // With a positive diagonal and a largest entry of 1, which any precision holds.
     DistributedMatrix<T> finest(const DistributedMatrix<double>& given, double largest) {
-        const std::optional<DistributedMatrix<double>> cut = without_dense_rows(given);
+        const auto cut = cuts_dense_rows_ ? std::optional(without_dense_rows(given)) : std::nullopt;
         const DistributedMatrix<double>& A = cut ? *cut : given;
         largest_ = largest > 0 ? largest : 1;
         row_signs_ = Array<T>(device_, A.rows().count());
@@ -189,6 +191,7 @@ private:
     }
 
     Device device_;
+    bool cuts_dense_rows_;
     int node_size_ = 1;
     double largest_ = 1;
     Array<T> row_signs_;
@@ -199,13 +202,24 @@ private:
 
 template <class T>
 std::unique_ptr<Preconditioner<double>> make_multigrid(const DistributedMatrix<double>& A, double largest,
-                                                       int block_size) {
-    return std::make_unique<Multigrid<T>>(A, largest, block_size);
+                                                       int block_size, bool keep_symmetry) {
+    const auto make = [&](bool cut) { return std::make_unique<Multigrid<T>>(A, largest, block_size, cut); };
+    const GlobalIndex dense_rows = keep_symmetry ? 0 : rows_longer_than(A, longest_product_row);
+    if (dense_rows == 0 || dense_rows > most_dense_rows) return make(false);
+    // The whole matrix gives the better hierarchy, if its rows fit once they are coarsened.
+    if (rows_longer_than(A, 16 * longest_product_row) == 0) {
+        try {
+            return A.comm().collectively([&] { return make(false); });
+        } catch (const Error& error) {
+            if (error.kind() == ErrorKind::machine) throw;
+        }
+    }
+    return make(true);
 }
 
 template std::unique_ptr<Preconditioner<double>> make_multigrid<float>(const DistributedMatrix<double>&,
-                                                                       double, int);
+                                                                       double, int, bool);
 template std::unique_ptr<Preconditioner<double>> make_multigrid<double>(const DistributedMatrix<double>&,
-                                                                        double, int);
+                                                                        double, int, bool);
 
 }  // namespace krylith
