@@ -62,6 +62,7 @@ krylith_add_layer(krylith_drivers
     cli/inspect.cpp
     cli/json.cpp
     cli/matrix_facts.cpp
+    cli/outputs.cpp
     cli/progress.cpp
     cli/signal_trap.cpp
     cli/solve.cpp

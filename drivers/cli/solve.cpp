@@ -5,6 +5,7 @@
 #include "drivers/cli/checkpointing.hpp"
 #include "drivers/cli/common.hpp"
 #include "drivers/cli/json.hpp"
+#include "drivers/cli/outputs.hpp"
 #include "drivers/cli/progress.hpp"
 #include "drivers/cli/signal_trap.hpp"
 #include "drivers/cli/solve_inputs.hpp"
@@ -20,18 +21,6 @@
 
 namespace krylith::cli {
 namespace {
-
-// The solution may replace the initial guess, so that a solve can be taken further.
-void check_outputs(const Communicator& comm, SolveRequest request) {
-    const std::vector<FileArgument> files = files_of(request);
-    for (auto output = files.begin(); output != files.end(); ++output)
-        for (auto other = files.begin(); output->written && other != output; ++other)
-            if (output->name != &request.output || other->name != &request.x0)
-                require_different_files(comm, *output->name, *other->name, other->what);
-    if (!request.output.empty()) io::require_writable(comm, request.output);
-    for (const std::string& path : {request.report, request.checkpoint})
-        if (!path.empty()) io::require_writable_path(comm, path);
-}
 
 int threads_in(const Context& context) {
     return context.share ? context.share->threads : threads_for_rank(context.comm);
@@ -175,14 +164,8 @@ SolveReport solve(const Context& context, const SolveRequest& request) {
 
 double make_reference(const Context& context, const SolveRequest& request) {
     const Communicator& comm = context.comm;
-    if (io::path_of(request.reference) != request.reference)
-        throw input_error("{}: only a whole file can be made; give the reference a file of its own",
-                          request.reference);
+    check_reference_output(comm, request);
     SolveRequest system = request;
-    for (const FileArgument& file : files_of(system))
-        if (file.name != &system.reference)
-            require_different_files(comm, request.reference, *file.name, file.what);
-    io::require_writable(comm, request.reference);
     system.reference = system.x0 = "";
     const Inputs inputs = read_inputs(context, system, threads_in(context));
 
