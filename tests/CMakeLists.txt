@@ -41,3 +41,10 @@ if(KRYLITH_HAS_SUNDIALS)
 endif()
 add_subdirectory(fuzz)
 add_subdirectory(drivers)
+
+# With the GPUs and the data hidden, KRYLITH_TEST_REQUIRE must make these fail.
+add_test(NAME required.gpu COMMAND kernels_test --gtest_filter=*/gpu)
+add_test(NAME required.data COMMAND drivers_test --gtest_filter=Collection.*/cpu)
+set_tests_properties(required.gpu required.data PROPERTIES
+    ENVIRONMENT "${KRYLITH_TEST_ENVIRONMENT};KRYLITH_TEST_REQUIRE=gpu,data;CUDA_VISIBLE_DEVICES=-1;KRYLITH_TEST_DATA=absent"
+    PASS_REGULAR_EXPRESSION "KRYLITH_TEST_REQUIRE asks for .*FAILED TEST" TIMEOUT 120)

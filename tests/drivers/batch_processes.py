@@ -177,6 +177,7 @@ class Batch(unittest.TestCase):
         devices = subprocess.check_output([PROGRAM, "devices", "--json"])
         gpus = len(json.loads(devices)["gpus"])
         if gpus == 0:
+            self.assertNotIn("gpu", os.environ.get("KRYLITH_TEST_REQUIRE", ""), "there is no GPU")
             self.skipTest("there is no GPU")
         self.write_jobs(["--problem diffusive:20 --device gpu --report r{}.json"] * 2)
         self.finish(self.start(2, "--ranks-per-job", "1"), 0)

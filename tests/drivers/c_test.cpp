@@ -6,6 +6,7 @@
 
 #include "kernels/array.hpp"
 #include "kernels/cuda/context.hpp"
+#include "tests/support/required.hpp"
 #include "tests/support/support.hpp"
 
 namespace krylith::test {
@@ -331,7 +332,7 @@ TEST_F(CInterface, TakesArraysOnAGpu) {
     try {
         gpu = Device::gpu(0);
     } catch (const DeviceError& error) {
-        GTEST_SKIP() << error.what();
+        return skip_without_gpu(error.what());
     }
     const Array<int> row_start = to_device(*gpu, rod.row_start), column = to_device(*gpu, rod.column);
     const Array<double> values = to_device(*gpu, rod.values), b = to_device(*gpu, rod.b);

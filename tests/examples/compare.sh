@@ -7,6 +7,10 @@ set -euo pipefail
 if [[ $1 == --gpu ]]; then
     shift
     if ! nvidia-smi -L 2> /dev/null | grep '^GPU' > /dev/null; then
+        if [[ ${KRYLITH_TEST_REQUIRE:-} == *gpu* ]]; then
+            echo 'KRYLITH_TEST_REQUIRE asks for a GPU, and there is none'
+            exit 1
+        fi
         echo 'skipped: there is no GPU'
         exit 77
     fi

@@ -1,5 +1,7 @@
+import os
 import re
 from pathlib import Path
+from typing import NoReturn
 
 import numpy as np
 import pytest
@@ -21,10 +23,19 @@ def assert_close(found, expected, tolerance=1e-7):
     assert np.linalg.norm(found - expected) <= tolerance * np.linalg.norm(expected)
 
 
+def skip_without_gpu(why: str) -> NoReturn:
+    if "gpu" in os.environ.get("KRYLITH_TEST_REQUIRE", ""):
+        pytest.fail(f"KRYLITH_TEST_REQUIRE asks for a GPU: {why}")
+    pytest.skip(why, allow_module_level=True)
+
+
 def cupy_or_skip():
-    cupy = pytest.importorskip("cupy")
+    try:
+        import cupy
+    except ImportError as error:
+        skip_without_gpu(f"CuPy cannot be imported: {error}")
     if not cupy.is_available():
-        pytest.skip("there is no GPU", allow_module_level=True)
+        skip_without_gpu("there is no GPU")
     return cupy
 
 

@@ -7,6 +7,7 @@
 #include <ida/ida.h>
 #include <kinsol/kinsol.h>
 
+#include "../support/required.hpp"
 #include "reactor_model.hpp"
 #include "support.hpp"
 
@@ -134,7 +135,7 @@ TEST(Cvode, SolvesOnAGpuOrStopsForWantOfOne) {
     const Outcome run = under_cvode({.options = "--device gpu --precond ilu0"});
     if (run.error.find("a GPU was asked for") != std::string::npos) {
         EXPECT_EQ(run.flag, CV_LSETUP_FAIL);
-        GTEST_SKIP() << run.error;
+        return krylith::test::skip_without_gpu(run.error);
     }
     expect_as_good_as_klu(run);
 }

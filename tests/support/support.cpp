@@ -3,9 +3,11 @@
 #include <cstdlib>
 #include <fstream>
 #include <sstream>
+#include <utility>
 
 #include "solver/comm/transport.hpp"
 #include "solver/option_table.hpp"
+#include "tests/support/required.hpp"
 
 namespace krylith::test {
 namespace {
@@ -14,6 +16,8 @@ std::filesystem::path folder_from(const char* variable, const char* built_in) {
     const char* value = std::getenv(variable);
     return value != nullptr ? value : built_in;
 }
+
+bool has_device = false;  // in the test that is running
 
 }  // namespace
 
@@ -40,13 +44,14 @@ const Device& OnEachDevice::device() {
 void OnEachDevice::SetUp() {
     try {
         device();
+        has_device = true;
     } catch (const DeviceError& error) {
-        GTEST_SKIP() << error.what();
+        skip_without_gpu(error.what());
     }
 }
 
 void OnEachDevice::TearDown() {
-    if (IsSkipped()) return;
+    if (!std::exchange(has_device, false)) return;
     device().limit_memory(std::numeric_limits<std::size_t>::max());
     device().poison_allocations(false);
 }
@@ -100,7 +105,10 @@ std::filesystem::path project_file(const std::string& relative) {
 }
 
 std::filesystem::path outside_data(const std::string& relative) {
-    return folder_from("KRYLITH_TEST_DATA", KRYLITH_TEST_DATA) / relative;
+    std::filesystem::path path = folder_from("KRYLITH_TEST_DATA", KRYLITH_TEST_DATA) / relative;
+    if (is_required("data") && !std::filesystem::exists(path))
+        ADD_FAILURE() << "KRYLITH_TEST_REQUIRE asks for the data, and " << path << " is missing";
+    return path;
 }
 
 RowBlock rows_of(const Dense& matrix) {
