@@ -1,6 +1,5 @@
-#include "kernels/portable/residual.hpp"
-
 #include "kernels/cpu/threads.hpp"
+#include "kernels/portable/measure_row.hpp"
 
 namespace krylith::cpu {
 namespace {
@@ -9,18 +8,19 @@ namespace {
 #if defined(__x86_64__) && !defined(__clang__)
 __attribute__((target_clones("fma", "default"), flatten))
 #endif
-ResidualSize
-measure_part(CsrView<double> A, MeasureRow measure, Index begin, Index end) {
-    ResidualSize size;
-    for (Index i = begin; i < end; ++i) measure(i, A, size);
-    return size;
+OfWholeRows<ResidualSize>
+measure_part(CsrView<double> A, SumWholeRow<MeasureRow> measure, Index begin, Index end) {
+    OfWholeRows<ResidualSize> found;
+    for (Index i = begin; i < end; ++i) measure(i, A, found);
+    return found;
 }
 
 }  // namespace
 
-ResidualSize measure_rows(const Device& device, CsrView<double> A, const MeasureRow& measure) {
-    return merge_parts<ResidualSize>(
-        device, A.rows, [&](Index begin, Index end) { return measure_part(A, measure, begin, end); });
+OfWholeRows<ResidualSize> measure_whole_rows(const Device& device, CsrView<double> A,
+                                             const MeasureRow& measure) {
+    return merge_parts<OfWholeRows<ResidualSize>>(
+        device, A.rows, [&](Index begin, Index end) { return measure_part(A, {measure}, begin, end); });
 }
 
 }  // namespace krylith::cpu

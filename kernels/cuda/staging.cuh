@@ -96,10 +96,10 @@ __global__ void __launch_bounds__(staging_warps* warp_threads)
     written.put_back();
 }
 
-template <class Total, class Column, class Body>
+template <class Total, class T, class Column, class Body>
 __global__ void __launch_bounds__(staging_warps* warp_threads)
-    reduce_rows_kernel(CsrView<double, Column> A, RowTasks tasks, Body body, Total* totals) {
-    using In = Staged<const Column, const double>;
+    reduce_rows_kernel(CsrView<T, Column> A, RowTasks tasks, Body body, Total* totals) {
+    using In = Staged<const Column, const T>;
     extern __shared__ double rows_near[];
     char* near = reinterpret_cast<char*>(rows_near) + warp_number() * In::entry_bytes * tasks.room_in;
     Total total;
@@ -108,23 +108,25 @@ __global__ void __launch_bounds__(staging_warps* warp_threads)
         const Index last = min(static_cast<Index>(first) + tasks.per_warp, A.rows), i = first + lane_number();
         const In read(A.column, A.value, A.row_start[first], A.row_start[last], near, tasks.room_in);
         read.fetch();
-        if (i < last) body(i, {A.rows, A.entries, A.row_start, read.column, read.value}, total);
+        if (i < last)
+            body(i, CsrView<T, Column>{A.rows, A.entries, A.row_start, read.column, read.value}, total);
         __syncwarp();
     }
     merge_in_block<staging_warps * warp_threads>(total, totals);
 }
 
-template <class Total, class Column, class Body>
-Total reduce_rows(Context& gpu, CsrView<double, Column> A, const Body& body) {
+template <class Total, class T, class Column, class Body>
+Total reduce_rows(Context& gpu, CsrView<T, Column> A, const Body& body) {
     const double read = 1.0 * A.entries / std::max(A.rows, 1);
     RowTasks tasks{.count = A.rows, .room_in = staging_room(read)};
     tasks.per_warp = static_cast<int>(std::clamp<double>(tasks.room_in / (1.3 * read + 1), 1, warp_threads));
-    const int blocks = std::min<int>(divide_up(A.rows, tasks.per_warp * staging_warps),
-                                     Context::scratch_bytes / sizeof(Total));
-    launch(gpu,
-           {blocks, staging_warps * warp_threads,
-            staging_warps * (sizeof(Column) + sizeof(double)) * tasks.room_in},
-           reduce_rows_kernel<Total, Column, Body>, A, tasks, body, static_cast<Total*>(gpu.scratch()));
+    // One block merges their totals, so more would cost more than they gain.
+    constexpr int most_blocks = std::min<int>(Context::scratch_bytes / sizeof(Total), 12288);
+    const int blocks = std::min(divide_up(A.rows, tasks.per_warp * staging_warps), int{most_blocks});
+    launch(
+        gpu,
+        {blocks, staging_warps * warp_threads, staging_warps * (sizeof(Column) + sizeof(T)) * tasks.room_in},
+        reduce_rows_kernel<Total, T, Column, Body>, A, tasks, body, static_cast<Total*>(gpu.scratch()));
     return merge_blocks<Total>(gpu, blocks);
 }
 

@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "kernels/portable/parallel.hpp"
+#include "kernels/portable/row_sums.hpp"
 #include "kernels/portable/vectors.hpp"
 
 namespace krylith {
@@ -107,28 +107,45 @@ struct MultiplyBlockRow {
 };
 
 template <class T>
-Occurrences invert_diagonal(const Device& device, CsrView<T> A, GlobalIndex first_row, Damping damping,
-                            T* inverse) {
-    return reduce<Occurrences>(device, A.rows, [=] KRYLITH_PORTABLE(Index i, Occurrences & singular) {
+struct InvertDiagonal {
+    struct Row {
         T own = 0, outside = 0;
-        for (Index p = A.row_start[i], end = A.row_start[i + 1]; p < end; ++p) {
-            if (A.column[p] == i)
-                own = A.value[p];
-            else
-                outside += std::abs(A.value[p]);
+
+        KRYLITH_PORTABLE void merge(const Row& next) {
+            own += next.own;
+            outside += next.outside;
         }
-        const T inverted = 1 / damped(own, outside, damping);
+    };
+    using Total = Occurrences;
+
+    GlobalIndex first_row;
+    Damping damping;
+    T* inverse;
+
+    KRYLITH_PORTABLE Row sum(Index i, CsrView<T> A, Index begin, Index end) const {
+        Row row;
+        for (Index p = begin; p < end; ++p) {
+            if (A.column[p] == i)
+                row.own = A.value[p];
+            else
+                row.outside += std::abs(A.value[p]);
+        }
+        return row;
+    }
+    KRYLITH_PORTABLE void finish(Index i, Row row, Occurrences& singular) const {
+        const T inverted = 1 / damped(row.own, row.outside, damping);
         inverse[i] = std::isfinite(inverted) ? inverted : 1;
         if (!std::isfinite(inverted)) singular.note(first_row + i);
-    });
-}
+    }
+};
 
 }  // namespace
 
 template <class T>
 Occurrences invert_diagonal_blocks(const Device& device, CsrView<T> A, BlockRows blocks, Damping damping,
                                    std::span<T> inverse) {
-    if (blocks.size == 1) return invert_diagonal(device, A, blocks.first_row, damping, inverse.data());
+    if (blocks.size == 1)
+        return sum_rows(device, A, InvertDiagonal<T>{blocks.first_row, damping, inverse.data()});
     Array<T> row_largest(device, A.rows);
     Array<Index> pivot_rows(device, A.rows);
     T *values = inverse.data(), *largest = row_largest.data();

@@ -6,7 +6,7 @@
 #include "kernels/cuda/staging.cuh"
 #endif
 
-// for_each and reduce, for bodies that go through whole rows. They read A through the view that they are
+// for_each, for bodies that go through whole rows. They read A through the view that they are
 // given, which holds their own rows' entries and may hold no others.
 namespace krylith {
 
@@ -42,15 +42,6 @@ template <class T, class Body>
 void for_each_rows(const Device& device, CsrView<T> A, int rows_each, const Body& body) {
     Csr<T> none;
     for_each_rows(device, A, rows_each, none, WritingNoRow<Body>{body});
-}
-
-// body(i, A, total) for each row, repeatably. Waits for the result.
-template <class Total, class Column, class Body>
-Total reduce_rows(const Device& device, CsrView<double, Column> A, const Body& body) {
-#ifdef __CUDACC__
-    if (device.is_gpu()) return cuda::reduce_rows<Total>(device.context(), A, body);
-#endif
-    return cpu::reduce<Total>(device, A.rows, [&](Index i, Total& total) { body(i, A, total); });
 }
 
 }  // namespace krylith

@@ -33,16 +33,19 @@ std::vector<GlobalIndex> halo_columns(const Device& device, CsrView<T, Column> A
     Index* offset = offsets.data();
     for_each(device, A.rows, [=] KRYLITH_PORTABLE(Index i) {
         const Index begin = A.row_start[i], last = A.row_start[i + 1];
-        Index count = 0;
-        for (Index p = begin; p < last && A.column[p] < first; ++p) ++count;
-        for (Index p = last - 1; p >= begin && A.column[p] >= end; --p) ++count;
-        offset[i] = count;
+        const Index own = skip_below(A.column, begin, last, static_cast<Column>(first));
+        const bool ends_outside = own < last && A.column[last - 1] >= end;
+        const Index after =
+            ends_outside ? first_not_below(A.column, own, last, static_cast<Column>(end)) : last;
+        offset[i] = (own - begin) + (last - after);
     });
     Array<Column> uses(device, counts_to_offsets(device, offsets));
     Column* use = uses.data();
-    for_each(device, A.rows, [=] KRYLITH_PORTABLE(Index i) {
-        for (Index p = A.row_start[i], next = offset[i]; next < offset[i + 1]; ++p)
-            if (A.column[p] < first || A.column[p] >= end) use[next++] = A.column[p];
+    // A row's uses are its first few entries and its last few.
+    for_each(device, static_cast<Index>(uses.size()), [=] KRYLITH_PORTABLE(Index k) {
+        const Index i = first_not_below(offset, 0, A.rows, k + 1) - 1;
+        const Column from_front = A.column[A.row_start[i] + (k - offset[i])];
+        use[k] = from_front < first ? from_front : A.column[A.row_start[i + 1] - (offset[i + 1] - k)];
     });
     std::vector<Column> columns = to_host(device, uses);
     std::sort(columns.begin(), columns.end());

@@ -1,33 +1,45 @@
 #include "kernels/portable/dominance.hpp"
 
-#include "kernels/portable/by_rows.hpp"
+#include "kernels/portable/row_sums.hpp"
 
 namespace krylith {
+namespace {
+
+struct MeasureDominance {
+    using Row = Dominance;
+    using Total = Dominance;
+
+    SplitVector<double> diagonal;
+
+    KRYLITH_PORTABLE Row sum(Index i, CsrView<double> A, Index begin, Index end) const {
+        const double own = std::abs(diagonal[i]), inverse = 1 / own;
+        const bool negative = diagonal[i] < 0;
+        Dominance row;
+        Largest<double> both_squared;
+        for (Index p = begin; p < end; ++p) {
+            const double size = std::abs(A.value[p]);
+            const double in_row = size * inverse, in_column = size / std::abs(diagonal[A.column[p]]);
+            const bool opposes = (A.value[p] < 0) != negative;
+            // Whole numbers add up to the same in any order.
+            const double weight = static_cast<int>((in_row < 4 ? in_row : 4) * 0x1p16);
+            row.opposing.add(opposes ? weight : 0);
+            row.agreeing.add(opposes || A.column[p] == i ? 0 : weight);
+            row.by_rows.add(in_row);
+            row.by_columns.add(in_column);
+            both_squared.add(in_row * in_column);
+        }
+        row.by_both.add(std::sqrt(both_squared.value));
+        row.largest_diagonal.add(own);
+        row.largest_inverse_diagonal.add(inverse);
+        return row;
+    }
+    KRYLITH_PORTABLE void finish(Index, const Row& row, Total& total) const { total.merge(row); }
+};
+
+}  // namespace
 
 Dominance measure_dominance(const Device& device, CsrView<double> matrix, SplitVector<double> diagonal) {
-    return reduce_rows<Dominance>(
-        device, matrix, [=] KRYLITH_PORTABLE(Index i, CsrView<double> A, Dominance & dominance) {
-            const double own = std::abs(diagonal[i]), inverse = 1 / own;
-            const bool negative = diagonal[i] < 0;
-            Dominance row;  // which stays in registers
-            Largest<double> both_squared;
-            for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p) {
-                const double size = std::abs(A.value[p]);
-                const double in_row = size * inverse, in_column = size / std::abs(diagonal[A.column[p]]);
-                const bool opposes = (A.value[p] < 0) != negative;
-                // Whole numbers add up to the same in any order.
-                const double weight = static_cast<int>((in_row < 4 ? in_row : 4) * 0x1p16);
-                row.opposing.add(opposes ? weight : 0);
-                row.agreeing.add(opposes || A.column[p] == i ? 0 : weight);
-                row.by_rows.add(in_row);
-                row.by_columns.add(in_column);
-                both_squared.add(in_row * in_column);
-            }
-            row.by_both.add(std::sqrt(both_squared.value));
-            row.largest_diagonal.add(own);
-            row.largest_inverse_diagonal.add(inverse);
-            dominance.merge(row);
-        });
+    return sum_rows(device, matrix, MeasureDominance{diagonal});
 }
 
 Array<double> inverse_powers(const Device& device, std::span<const double> x, double power) {

@@ -1,6 +1,6 @@
 #include "kernels/portable/long_rows.hpp"
 
-#include "kernels/portable/parallel.hpp"
+#include "kernels/portable/row_sums.hpp"
 #include "kernels/portable/rows.hpp"
 #include "kernels/totals.hpp"
 
@@ -15,7 +15,29 @@ struct CountLonger {
     }
 };
 
+struct IsLong {
+    const Index* row_start;
+    KRYLITH_PORTABLE bool operator()(Index i) const {
+        return row_start[i + 1] - row_start[i] > longest_whole_row;
+    }
+};
+
+struct CountPieces {
+    const Index *row_start, *row;
+    Index* pieces;
+    KRYLITH_PORTABLE void operator()(Index k) const {
+        pieces[k] = divide_up(row_start[row[k] + 1] - row_start[row[k]], RowPieces::entries_each);
+    }
+};
+
 }  // namespace
+
+RowPieces::RowPieces(const Device& device, Index all_rows, const Index* row_start)
+    : rows(select(device, all_rows, IsLong{row_start})), first_piece(device, rows.size() + 1) {
+    for_each(device, static_cast<Index>(rows.size()),
+             CountPieces{row_start, rows.data(), first_piece.data()});
+    count = counts_to_offsets(device, first_piece);
+}
 
 template <class T>
 Index count_rows_longer_than(const Device& device, CsrView<T> A, Index length) {

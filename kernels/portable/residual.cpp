@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "kernels/portable/by_rows.hpp"
 #include "kernels/portable/hash.hpp"
+#include "kernels/portable/measure_row.hpp"
 
 namespace krylith {
 namespace {
@@ -13,6 +13,25 @@ struct NoteBadWeight {
     GlobalIndex first;
     KRYLITH_PORTABLE void operator()(Index i, Occurrences& found) const {
         if (!(weight[i] > 0 && std::isfinite(weight[i]))) found.note(first + i);
+    }
+};
+
+struct AddNoise {
+    using Row = Sum<double>;
+    using Total = Nothing;
+
+    SplitVector<double> x;
+    const double* b;
+    GlobalIndex first_row;
+    double* r;
+
+    KRYLITH_PORTABLE Row sum(Index i, CsrView<double> A, Index begin, Index end) const {
+        Row magnitude{begin == A.row_start[i] ? std::abs(b[i]) : 0};
+        for (Index p = begin; p < end; ++p) magnitude.add(std::abs(A.value[p] * x[A.column[p]]));
+        return magnitude;
+    }
+    KRYLITH_PORTABLE void finish(Index i, Row magnitude, Nothing&) const {
+        r[i] += std::copysign(0x1p-52 * magnitude.value, random_number(0, first_row + i));
     }
 };
 
@@ -27,18 +46,13 @@ ResidualSize measure_residual(const Device& device, CsrView<double> A, SplitVect
                               double x_largest, const double* b, double* r, double* measured) {
     device.count_work(A.bytes() + 3.0 * sizeof(double) * A.rows, 2.0 * A.entries);
     const MeasureRow measure{x, x_largest, b, r, measured};
-    return device.is_gpu() ? reduce_rows<ResidualSize>(device, A, measure)
-                           : cpu::measure_rows(device, A, measure);
+    return device.is_gpu() ? sum_rows(device, A, measure)
+                           : with_long_rows(device, A, measure, cpu::measure_whole_rows(device, A, measure));
 }
 
 void add_rounding_noise(const Device& device, CsrView<double> A, SplitVector<double> x, const double* b,
                         GlobalIndex first_row, double* r) {
-    for_each(device, A.rows, [=] KRYLITH_PORTABLE(Index i) {
-        double magnitude = std::abs(b[i]);
-        for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p)
-            magnitude += std::abs(A.value[p] * x[A.column[p]]);
-        r[i] += std::copysign(0x1p-52 * magnitude, random_number(0, first_row + i));
-    });
+    sum_rows(device, A, AddNoise{x, b, first_row, r});
 }
 
 }  // namespace krylith

@@ -17,35 +17,6 @@ struct ResidualSize {
     }
 };
 
-struct MeasureRow {
-    SplitVector<double> x;
-    double x_largest;
-    const double* b;
-    double *r, *measured;
-
-    KRYLITH_PORTABLE void operator()(Index i, CsrView<double> A, ResidualSize& size) const {
-        double sum = 0, lost = 0, magnitude = std::abs(b[i]), row_norm = 0;
-        for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p) {
-            const double a = A.value[p], value = x[A.column[p]];
-            const double term = a * value, next = sum + term, added = next - sum;
-            lost += std::fma(a, value, -term) + ((sum - (next - added)) + (term - added));
-            sum = next;
-            magnitude += std::abs(term);
-            row_norm += std::abs(a);
-        }
-        const double plain = b[i] - sum, exact = plain - lost;
-        r[i] = exact;
-        const double worse = std::abs(plain) > std::abs(exact) ? plain : exact;  // NaN if either is
-        if (measured) measured[i] = worse;
-        size.norm.add(worse);
-        if (worse != 0) size.backward_error.add(std::abs(worse) / (magnitude + 1e-3 * row_norm * x_largest));
-    }
-};
-
-namespace cpu {
-ResidualSize measure_rows(const Device& device, CsrView<double> A, const MeasureRow& measure);
-}
-
 // r = b - A x, summed with its rounding errors, so that cancellation cannot make a wrong x look right.
 // Each row is measured by the larger of that and of the plain sum, which is what a user would compute;
 // that goes into `measured` too, if there is one.

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "kernels/portable/parallel.hpp"
+#include "kernels/portable/row_sums.hpp"
 #include "kernels/portable/vectors.hpp"
 #include "kernels/totals.hpp"
 
@@ -27,6 +27,87 @@ KRYLITH_PORTABLE void sort_row(Column* column, double* value, Index count) {
             value[q] = moved_value;
         }
 }
+
+template <class T>
+struct FindDiagonal {
+    using Row = Sum<T>;
+    using Total = Nothing;
+
+    T* diagonal;
+
+    KRYLITH_PORTABLE Row sum(Index i, CsrView<T> A, Index begin, Index end) const {
+        Row found;
+        for (Index p = begin; p < end; ++p)
+            if (A.column[p] == i) found.value = A.value[p];
+        return found;
+    }
+    KRYLITH_PORTABLE void finish(Index i, Row found, Nothing&) const { diagonal[i] = found.value; }
+};
+
+// Counts the negative ones.
+template <class T>
+struct FindDiagonalSign : FindDiagonal<T> {
+    using Total = Sum<Index>;
+
+    KRYLITH_PORTABLE void finish(Index i, Sum<T> found, Total& negative) const {
+        this->diagonal[i] = found.value < 0 ? -1 : 1;
+        negative.add(found.value < 0 ? 1 : 0);
+    }
+};
+
+template <class T>
+struct MultiplyBySign {
+    using Row = Nothing;
+    using Total = Nothing;
+
+    const T* sign;
+    T* value;
+
+    KRYLITH_PORTABLE Nothing sum(Index i, CsrView<T> A, Index begin, Index end) const {
+        for (Index p = begin; p < end; ++p) value[p] = sign[i] * A.value[p];
+        return {};
+    }
+    KRYLITH_PORTABLE void finish(Index, Nothing, Nothing&) const {}
+};
+
+struct AddDistances {
+    using Row = Sum<double>;
+    using Total = Sum<double>;
+
+    KRYLITH_PORTABLE Row sum(Index i, CsrView<double> A, Index begin, Index end) const {
+        Row distance;
+        for (Index p = begin; p < end; ++p) distance.add(std::abs(A.column[p] - i));
+        return distance;
+    }
+    KRYLITH_PORTABLE void finish(Index, Row distance, Total& total) const { total.merge(distance); }
+};
+
+struct ScaleAndRename {
+    using Row = Sum<Index>;  // the entries that come out of order
+    using Total = Nothing;
+
+    const double *left, *right, *name;
+    const Index* row_start;
+    GlobalIndex* column;
+    double* value;
+
+    KRYLITH_PORTABLE Row sum(Index i, CsrView<double> A, Index begin, Index end) const {
+        Row unsorted;
+        double previous = begin > row_start[i] ? name[A.column[begin - 1]] : -1;
+        for (Index p = begin; p < end; ++p) {
+            const double renamed = name[A.column[p]];
+            column[p] = static_cast<GlobalIndex>(renamed);
+            value[p] = left[i] * A.value[p] * right[A.column[p]];
+            unsorted.add(renamed < previous ? 1 : 0);
+            previous = renamed;
+        }
+        return unsorted;
+    }
+    KRYLITH_PORTABLE void finish(Index i, Row unsorted, Nothing&) const {
+        const Index begin = row_start[i];
+        if (unsorted.value > 0) sort_row(column + begin, value + begin, row_start[i + 1] - begin);
+    }
+};
 
 }  // namespace
 
@@ -91,17 +172,9 @@ Csr<double, GlobalIndex> scale_and_rename(const Device& device, CsrView<double> 
                                           std::span<const double> new_column) {
     Csr<double, GlobalIndex> result{to_device(device, std::span(A.row_start, A.rows + std::size_t{1})),
                                     Array<GlobalIndex>(device, A.entries), Array<double>(device, A.entries)};
-    GlobalIndex* column = result.column.data();
-    double* value = result.value.data();
-    const double *left = row_scale.data(), *right = column_scale.data(), *name = new_column.data();
-    for_each(device, A.rows, [=] KRYLITH_PORTABLE(Index i) {
-        const Index begin = A.row_start[i], end = A.row_start[i + 1];
-        for (Index p = begin; p < end; ++p) {
-            column[p] = static_cast<GlobalIndex>(name[A.column[p]]);
-            value[p] = left[i] * A.value[p] * right[A.column[p]];
-        }
-        sort_row(column + begin, value + begin, end - begin);
-    });
+    sum_rows(device, A,
+             ScaleAndRename{row_scale.data(), column_scale.data(), new_column.data(), A.row_start,
+                            result.column.data(), result.value.data()});
     return result;
 }
 
@@ -122,21 +195,12 @@ Csr<double, GlobalIndex> one_entry_rows(const Device& device, std::span<const do
 
 Array<double> diagonal_of(const Device& device, CsrView<double> A) {
     Array<double> entries(device, A.rows);
-    double* diagonal = entries.data();
-    for_each(device, A.rows, [=] KRYLITH_PORTABLE(Index i) {
-        double found = 0;
-        for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p)
-            if (A.column[p] == i) found = A.value[p];
-        diagonal[i] = found;
-    });
+    sum_rows(device, A, FindDiagonal<double>{entries.data()});
     return entries;
 }
 
 double total_distance_from_diagonal(const Device& device, CsrView<double> A) {
-    const auto add_row = [=] KRYLITH_PORTABLE(Index i, Sum<double> & sum) {
-        for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p) sum.add(std::abs(A.column[p] - i));
-    };
-    return reduce<Sum<double>>(device, A.rows, add_row).value;
+    return sum_rows(device, A, AddDistances{}).value;
 }
 
 template <class T>
@@ -154,15 +218,10 @@ Array<T> row_sums(const Device& device, CsrView<T> A) {
 template <class T>
 Array<T> normalised_values(const Device& device, CsrView<double> A, double largest, std::span<T> signs) {
     Array<T> values(device, A.entries);
-    T *value = values.data(), *sign = signs.data();
     divide<double, T>(device, {A.value, std::size_t(A.entries)}, largest, values);
-    for_each(device, A.rows, [=] KRYLITH_PORTABLE(Index i) {
-        const Index begin = A.row_start[i], end = A.row_start[i + 1];
-        bool negative = false;
-        for (Index p = begin; p < end; ++p) negative |= A.column[p] == i && value[p] < 0;
-        sign[i] = negative ? -1 : 1;
-        for (Index p = begin; negative && p < end; ++p) value[p] = -value[p];
-    });
+    const CsrView<T> divided{A.rows, A.entries, A.row_start, A.column, values.data()};
+    if (sum_rows(device, divided, FindDiagonalSign<T>{{signs.data()}}).value > 0)
+        sum_rows(device, divided, MultiplyBySign<T>{signs.data(), values.data()});
     return values;
 }
 

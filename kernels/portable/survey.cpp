@@ -1,9 +1,56 @@
 #include "kernels/portable/survey.hpp"
 
-#include "kernels/portable/by_rows.hpp"
 #include "kernels/portable/hash.hpp"
+#include "kernels/portable/row_sums.hpp"
 
 namespace krylith {
+namespace {
+
+struct SurveyRow {
+    struct Row {
+        bool in_range = true, finite = true, sorted = true, has_diagonal = false;
+        Largest<double> largest;
+
+        KRYLITH_PORTABLE void merge(const Row& next) {
+            in_range &= next.in_range;
+            finite &= next.finite;
+            sorted &= next.sorted;
+            has_diagonal |= next.has_diagonal;
+            largest.merge(next.largest);
+        }
+    };
+    using Total = MatrixSurvey;
+
+    GlobalIndex first_row, columns;
+
+    template <class Column>
+    KRYLITH_PORTABLE Row sum(Index i, CsrView<double, Column> A, Index begin, Index end) const {
+        Row row;
+        GlobalIndex previous = begin > A.row_start[i] ? A.column[begin - 1] : -1;
+        for (Index p = begin; p < end; ++p) {
+            const GlobalIndex column = A.column[p];
+            const double size = std::abs(A.value[p]);
+            row.in_range &= column >= 0 && column < columns;
+            row.finite &= std::isfinite(size);
+            row.sorted &= column > previous;
+            previous = column;
+            row.largest.add(size);
+            if (column == first_row + i) row.has_diagonal = size != 0;
+        }
+        return row;
+    }
+
+    KRYLITH_PORTABLE void finish(Index i, const Row& row, MatrixSurvey& survey) const {
+        if (!row.in_range) survey.column_out_of_range.note(first_row + i);
+        if (!row.finite) survey.non_finite.note(first_row + i);
+        if (!row.sorted) survey.unsorted.note(first_row + i);
+        if (row.largest.value == 0) survey.empty.note(first_row + i);
+        if (!row.has_diagonal) survey.zero_diagonal.note(first_row + i);
+        survey.largest.merge(row.largest);
+    }
+};
+
+}  // namespace
 
 template <class Column>
 Occurrences find_bad_offsets(const Device& device, CsrView<double, Column> A, GlobalIndex first_row) {
@@ -17,31 +64,7 @@ Occurrences find_bad_offsets(const Device& device, CsrView<double, Column> A, Gl
 template <class Column>
 MatrixSurvey survey_matrix(const Device& device, CsrView<double, Column> matrix, GlobalIndex first_row,
                            GlobalIndex columns) {
-    using View = CsrView<double, Column>;
-    return reduce_rows<MatrixSurvey>(device, matrix,
-                                     [=] KRYLITH_PORTABLE(Index i, View A, MatrixSurvey & survey) {
-                                         const GlobalIndex row = first_row + i;
-                                         bool in_range = true, finite = true, sorted = true;
-                                         double diagonal = 0;
-                                         Largest<double> largest;
-                                         GlobalIndex previous = -1;
-                                         for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p) {
-                                             const GlobalIndex column = A.column[p];
-                                             const double size = std::abs(A.value[p]);
-                                             in_range &= column >= 0 && column < columns;
-                                             finite &= std::isfinite(size);
-                                             sorted &= column > previous;
-                                             previous = column;
-                                             largest.add(size);
-                                             if (column == row) diagonal = size;
-                                         }
-                                         if (!in_range) survey.column_out_of_range.note(row);
-                                         if (!finite) survey.non_finite.note(row);
-                                         if (!sorted) survey.unsorted.note(row);
-                                         if (largest.value == 0) survey.empty.note(row);
-                                         if (diagonal == 0) survey.zero_diagonal.note(row);
-                                         survey.largest.merge(largest);
-                                     });
+    return sum_rows(device, matrix, SurveyRow{first_row, columns});
 }
 
 template <class Column>
@@ -56,7 +79,15 @@ void probe_blocks(const Device& device, CsrView<double, Column> A, GlobalIndex f
         if (i >= 0 && i < A.rows) {
             const GlobalIndex own_block = probe[k].row / size;
             Column previous = -1;
-            for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p) {
+            Index begin = A.row_start[i], end = A.row_start[i + 1];
+            if (end - begin > longest_whole_row) {  // which is judged by the part round its own block
+                constexpr Index reach = longest_whole_row / 2;
+                const Index own =
+                    first_not_below(A.column, begin, end, static_cast<Column>(own_block * size));
+                if (own - begin > reach) begin = own - reach;
+                if (end - own > reach) end = own + reach;
+            }
+            for (Index p = begin; p < end; ++p) {
                 const Column block = A.column[p] / size;
                 if (block != previous) found.blocks_touched += scramble(block);
                 if (block == own_block) ++found.inside;

@@ -11,6 +11,7 @@ std::optional<double> estimate_error(DistributedMatrix<double>& A, std::span<con
     const Device& device = A.device();
     true_residual({A, b}, x, cycles.residual);
     add_rounding_noise(device, A.local(), A.with_halo(x), b.data(), A.rows().first(), cycles.residual.data());
+    A.comm().agree();
     cycles.system.to_working(cycles.residual, cycles.method.residual());
 
     // Judged on the working system, where every row counts: a small one can carry most of the error.
