@@ -32,12 +32,15 @@ krylith_add_layer(krylith_solver
     precond/incomplete_lu.cpp
     precond/policy.cpp
     precond/subdomain.cpp
+    prepare/bisection.cpp
+    prepare/cut_refinement.cpp
     prepare/deficiency.cpp
     prepare/graph.cpp
     prepare/graph_partition.cpp
     prepare/matching.cpp
     prepare/ordering.cpp
     prepare/preparation.cpp
+    prepare/weighted_graph.cpp
     prepare/working_system.cpp
     reference/reference.cpp
     attempt.cpp
@@ -49,4 +52,4 @@ krylith_add_layer(krylith_solver
     words.cpp)
 target_include_directories(krylith_solver PUBLIC include)
 target_link_libraries(krylith_solver PUBLIC krylith_kernels MPI::MPI_CXX fmt::fmt PRIVATE Eigen3::Eigen)
-target_link_libraries(krylith_solver PRIVATE SuiteSparse::KLU SuiteSparse::AMD METIS::METIS)
+target_link_libraries(krylith_solver PRIVATE SuiteSparse::KLU SuiteSparse::AMD)

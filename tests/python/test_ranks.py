@@ -1,5 +1,8 @@
 """Run under mpirun."""
 
+import ctypes
+import signal
+
 import numpy as np
 import pytest
 from mpi4py import MPI
@@ -124,3 +127,23 @@ def test_cupy_rows(form):
 
     solver = krylith.Solver(sparse.csr_matrix(A[mine]).asformat(form), comm=comm, rtol=1e-10)
     assert_close(whole(solver.solve(cupy.asarray(b[mine]))[0].get()), solution)
+
+
+def test_partitioning_leaves_the_programs_random_numbers_and_handlers_alone():
+    libc = ctypes.CDLL(None)
+
+    def handling_of_sigterm():
+        action = ctypes.create_string_buffer(256)
+        libc.sigaction(signal.SIGTERM, None, action)
+        return action.raw[:8], action.raw[136:140]  # glibc's sa_handler and sa_flags
+
+    before = signal.signal(signal.SIGTERM, lambda *_: None)
+    handling = handling_of_sigterm()
+    libc.srand(7)
+    first = libc.rand()
+    libc.srand(7)
+    result = krylith.Solver(A[mine], comm=comm, precond="ilu0", partition="graph").solve(b[mine])[1]
+    untouched = libc.rand() == first, handling_of_sigterm() == handling
+    signal.signal(signal.SIGTERM, before)
+    assert result.converged
+    assert comm.allgather(untouched) == [(True, True)] * comm.size

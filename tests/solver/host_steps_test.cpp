@@ -283,6 +283,25 @@ TEST(GraphPartition, FindsCompactPartsOfAShuffledGrid) {
     EXPECT_EQ(partition_graph(A, 4, 1), part);
 }
 
+TEST(GraphPartition, CutsLittleMoreThanMetisInAnyOrder) {
+    Random random(1);
+    const HostMatrix in_order = grid(200, 200, -1, 4, -1);
+    for (const HostMatrix& A : {in_order, reordered(in_order, shuffled(in_order.rows(), random))})
+        // The edges that METIS 5.1 cuts in this grid.
+        for (const auto& [parts, cut_by_metis] :
+             {std::pair{2, 211}, {3, 384}, {4, 436}, {16, 1408}, {64, 3120}}) {
+            const std::vector<int> part = partition_graph(A, parts, 1);
+            int cut = 0;
+            std::vector<double> entries(parts);
+            for_entries(A, [&](Index i, Index j, double) {
+                ++entries[part[i]];
+                if (part[i] < part[j]) ++cut;
+            });
+            EXPECT_LE(cut, 1.2 * cut_by_metis) << parts << " parts";
+            EXPECT_LE(std::ranges::max(entries), 1.035 * A.entries() / parts) << parts << " parts";
+        }
+}
+
 TEST(GraphPartition, CutsWeakCouplingsWhateverTheUnits) {
     for (const double unit : {1e-300, 1.0, 1e300}) {
         const HostMatrix A = grid(40, 8, -unit, 2 * unit, -unit, 1e-3);
