@@ -36,6 +36,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Sundials.cmake)
 include(cmake/Fortran.cmake)
 include(cmake/Layers.cmake)
+include(cmake/Licences.cmake)
 
 add_subdirectory(kernels)
 add_subdirectory(solver)

@@ -24,6 +24,8 @@ endfunction()
 set_target_properties(krylith_program PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS krylith_program)
 install(FILES LICENSE DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/doc/krylith" RENAME copyright)
+install(FILES NOTICE DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/doc/krylith")
+krylith_install_licences("${CMAKE_INSTALL_DATAROOTDIR}/doc/krylith/licenses")
 
 krylith_install_library(krylith krylith)
 install(DIRECTORY solver/include/ drivers/cpp/include/ drivers/c/include/ TYPE INCLUDE)

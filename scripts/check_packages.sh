@@ -37,6 +37,15 @@ was_built() { [[ -e $checkout/build/lib/libkrylith_$1.so ]]; }
 
 run_program() { "$1/bin/krylith" solve reacting.mtx --validate | grep converged; }
 
+# require_notices FOLDER
+require_notices() {
+    local name
+    for name in KLU LGPL Eigen CLI11 nlohmann pybind11; do
+        grep -q "$name" "$1/NOTICE" || fail "$1/NOTICE does not name $name"
+    done
+    [[ ! -d /usr/share/common-licenses || -s $1/licenses/LGPL-2.1 ]] || fail "$1 lacks the LGPL's text"
+}
+
 install_and_move() {
     [[ ! -d moved ]] || return 0
     quietly cmake --install "$checkout/build" --prefix "$scratch/first"
@@ -48,6 +57,7 @@ check_moved() {
     local found=-DCMAKE_PREFIX_PATH=$scratch/moved
     install_and_move
     run_program moved
+    require_notices moved/share/doc/krylith
     consume moved-c C solve.c krylith "$found"
     consume moved-cpp CXX solve.cpp krylith "$found"
     if was_built fortran; then consume moved-fortran Fortran solve.f90 fortran "$found"; fi
@@ -79,6 +89,7 @@ check_tarball() {
     tar -xf packages/krylith-*.tar.gz -C tarball --strip-components=1
     [[ -z $(find tarball -name '*.py') ]] || fail 'The tarball holds the Python package'
     run_program tarball
+    require_notices tarball/share/doc/krylith
     consume tarball-c C solve.c krylith "-DCMAKE_PREFIX_PATH=$scratch/tarball"
 }
 
@@ -87,12 +98,13 @@ check_deb() {
     install_missing dpkg-dev file
     pack DEB
     say "Depends: $(dpkg-deb --field packages/krylith_*.deb Depends)"
+    dpkg-deb --extract packages/krylith_*.deb deb
+    require_notices deb/usr/share/doc/krylith
     if ((EUID == 0)) && ! dpkg-query --status krylith &> /dev/null; then
         deb_is_installed=true
         quietly dpkg --install packages/krylith_*.deb
     else
         say 'Unpacking it only: to install it needs root, and no krylith package in place'
-        dpkg-deb --extract packages/krylith_*.deb deb
         prefix=$scratch/deb/usr found=("-DCMAKE_PREFIX_PATH=$scratch/deb/usr")
     fi
     run_program "$prefix"
@@ -119,6 +131,7 @@ solve_in_python() {
     python3 -m venv "$1"
     quietly "$1/bin/pip" install "$2" scipy
     "$1/bin/python" consumer/solve.py
+    require_notices "$1"/lib/python*/site-packages/krylith
 }
 
 check_wheel() {
