@@ -29,7 +29,7 @@ using krylith::Error;
 using krylith::ErrorKind;
 using krylith::input_error;
 
-thread_local std::string last_error;
+thread_local std::string last_error, last_warnings;
 
 int fail(int status, const char* why) noexcept {
     try {
@@ -184,18 +184,24 @@ int status_of(const krylith::Result& result) {
     return fail(code_of(result.status), why);
 }
 
+std::string warnings_of(std::span<const krylith::Result> results) {
+    std::string lines;
+    for (const krylith::Result& result : results)
+        for (const std::string& warning : result.warnings)
+            if (lines.find(warning + '\n') == std::string::npos) lines += warning + '\n';
+    return lines;
+}
+
 // Keeps the worst figures, and gives the status of the first right-hand side that failed.
 int record(krylith_solver& solver, const std::vector<krylith::Result>& results) {
+    last_warnings = solver.warnings = warnings_of(results);
     solver.iterations = 0;
     solver.relative_residual = 0;
-    solver.warnings.clear();
     int status = KRYLITH_OK;
     for (const krylith::Result& result : results) {
         solver.iterations = std::max(solver.iterations, result.iterations);
         if (std::isnan(result.relative_residual) || result.relative_residual > solver.relative_residual)
             solver.relative_residual = result.relative_residual;
-        for (const std::string& warning : result.warnings)
-            if (solver.warnings.find(warning + '\n') == std::string::npos) solver.warnings += warning + '\n';
         if (status == KRYLITH_OK) status = status_of(result);
     }
     return status;
@@ -206,6 +212,8 @@ int record(krylith_solver& solver, const std::vector<krylith::Result>& results) 
 const char* krylith_version() { return krylith::version(); }
 
 const char* krylith_last_error() { return last_error.c_str(); }
+
+const char* krylith_last_warnings() { return last_warnings.c_str(); }
 
 int krylith_solve_csr(int rows, const int* row_start, const int* column, const double* values, int base,
                       const double* b, double* x, const char* options) {
@@ -227,6 +235,7 @@ int krylith_solve_csr(int rows, const int* row_start, const int* column, const d
                                                std::span(values, entries), {.base = base}));
         std::vector<double> solution(rows);
         const krylith::Result result = solver.solve(std::span(b, rows), solution);
+        last_warnings = warnings_of({&result, 1});
         std::ranges::copy(solution, x);
         return status_of(result);
     });
@@ -306,11 +315,12 @@ int krylith_set_operator(krylith_solver* solver, int64_t rows, krylith_apply mul
     };
     return call(solver, check, [&] {
         require_same(*solver, multiply != nullptr, "whether multiply is given");
+        krylith::Apply function = wrapped("multiply", multiply, context);
         if (multiply != nullptr && !solver->has_matrix) {
             solver->solver.set_matrix(krylith::Matrix::empty(rows, solver->layout));
             solver->rows = rows;
         }
-        solver->solver.set_operator(wrapped("multiply", multiply, context));
+        solver->solver.set_operator(std::move(function));
         solver->has_operator = multiply != nullptr;
     });
 }

@@ -3,7 +3,8 @@ module krylith
     use krylith_c
     implicit none
     private
-    public :: krylith_solve_csr, krylith_last_error, krylith_version, krylith_apply, krylith_monitor
+    public :: krylith_solve_csr, krylith_last_error, krylith_last_warnings, krylith_version
+    public :: krylith_apply, krylith_monitor
 
     integer, parameter, public :: KRYLITH_OK = 0, KRYLITH_MAX_ITERATIONS = 1, KRYLITH_STAGNATED = 2, &
                                   KRYLITH_BREAKDOWN = 3, KRYLITH_INTERRUPTED = 4, &
@@ -65,6 +66,11 @@ contains
         text = from_c(c_last_error())
     end function
 
+    function krylith_last_warnings() result(text)
+        character(:), allocatable :: text
+        text = from_c(c_last_warnings())
+    end function
+
     subroutine solve_csr_32(row_start, column, values, b, x, status, options, base)
         integer(i32), intent(in) :: row_start(:), column(:)
         real(dp), intent(in) :: values(:), b(:)
@@ -110,14 +116,19 @@ contains
         integer, intent(out) :: status
         character(*), intent(in), optional :: options
         integer, intent(in), optional :: comm
-        call self%destroy()
-        status = c_create(self%handle)
-        if (status == KRYLITH_OK) allocate (self%callbacks(3))
-        if (status == KRYLITH_OK .and. present(comm)) status = c_set_communicator(self%handle, comm)
+        type(krylith_solver) :: new
+        status = c_create(new%handle)
+        if (status == KRYLITH_OK .and. present(comm)) status = c_set_communicator(new%handle, comm)
         ! Made with no options too, because it is collective and another rank may have some.
-        if (status == KRYLITH_OK .and. .not. present(options)) call self%set_options("", status)
-        if (status == KRYLITH_OK .and. present(options)) call self%set_options(options, status)
-        if (status /= KRYLITH_OK) call self%destroy()
+        if (status == KRYLITH_OK .and. .not. present(options)) call new%set_options("", status)
+        if (status == KRYLITH_OK .and. present(options)) call new%set_options(options, status)
+        if (status /= KRYLITH_OK) then
+            call new%destroy()
+            return
+        end if
+        call self%destroy()
+        self%handle = new%handle
+        allocate (self%callbacks(3))
     end subroutine
 
     subroutine destroy(self)

@@ -10,6 +10,9 @@ module krylith_c
         type(c_ptr) function c_last_error() bind(c, name="krylith_last_error")
             import
         end function
+        type(c_ptr) function c_last_warnings() bind(c, name="krylith_last_warnings")
+            import
+        end function
         integer(c_int) function c_create(solver) bind(c, name="krylith_create")
             import
             type(c_ptr), intent(out) :: solver

@@ -87,6 +87,7 @@ struct Entries {
 class Adapter {
 public:
     Message error{};
+    std::string warnings;  // outlast later solves, since an integrator makes many before its caller can look
     int last_flag = success;
     int iterations = 0;
     double residual_norm = 0;
@@ -136,6 +137,8 @@ public:
         const double reduction = tolerance < least_reduction * b_norm ? tolerance / b_norm : least_reduction;
         const Result result = solver_.solve(rhs, solution, {.rtol = reduction, .atol = 0, .weights = scale});
 
+        if (!result.warnings.empty()) warnings.clear();
+        for (const std::string& warning : result.warnings) warnings += warning + '\n';
         iterations = result.iterations;
         residual_norm = result.relative_residual * b_norm;
         if (iterations == 0) N_VScale(1, x, answer());
@@ -255,4 +258,8 @@ int SUNLinSol_KrylithSetOptions(SUNLinearSolver solver, const char* options) {
 const char* SUNLinSol_KrylithLastError(SUNLinearSolver solver) {
     if (solver == nullptr) return creation_error.data();
     return is_krylith(solver) ? adapter(solver).error.data() : "this solver is not from SUNLinSol_Krylith";
+}
+
+const char* SUNLinSol_KrylithWarnings(SUNLinearSolver solver) {
+    return is_krylith(solver) ? adapter(solver).warnings.c_str() : "";
 }

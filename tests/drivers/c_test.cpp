@@ -181,6 +181,7 @@ TEST_F(CInterface, PassesWarningsOn) {
     ASSERT_EQ(set_rod(), KRYLITH_OK);
     solve(rod.b);
     EXPECT_THAT(krylith_warnings(solver), HasSubstr("diagonal"));
+    EXPECT_STREQ(krylith_last_warnings(), krylith_warnings(solver));
 }
 
 TEST_F(CInterface, SolvesWithCallbacksAndNoMatrix) {
@@ -325,6 +326,17 @@ TEST(COneCall, SolvesInPlaceAndLeavesXAloneIfRefused) {
     expect_refused(krylith_solve_csr(2, start, column, values, 1, b, b, "--speed 11"), "speed");
     EXPECT_EQ(krylith_solve_csr(2, start, column, values, 1, b, b, nullptr), KRYLITH_OK);
     EXPECT_THAT(x, Pointwise(DoubleNear(1e-8), {1.0, 2.0}));
+}
+
+TEST(COneCall, PassesWarningsOn) {
+    const int start[] = {0, 2, 4}, column[] = {0, 1, 0, 1};
+    const double nearly_singular[] = {1, 1, 1, 1 + 1e-14}, sound[] = {2, 1, 1, 2}, b[] = {2, 2 + 1e-14};
+    double x[2];
+    EXPECT_EQ(krylith_solve_csr(2, start, column, nearly_singular, 0, b, x, "--precond lu"), KRYLITH_OK);
+    EXPECT_STRNE(krylith_last_warnings(), "");
+    std::thread([] { EXPECT_STREQ(krylith_last_warnings(), ""); }).join();
+    EXPECT_EQ(krylith_solve_csr(2, start, column, sound, 0, b, x, nullptr), KRYLITH_OK);
+    EXPECT_STREQ(krylith_last_warnings(), "");
 }
 
 TEST_F(CInterface, TakesArraysOnAGpu) {

@@ -103,6 +103,10 @@ contains
         call krylith_solve_csr([1, 2], [1], [2d0], [8d0], x(:2), status)
         call expect_refused(status, "size(x) is 2, but size(b) is 1")
         call expect(abs(x(1) - 3) < 1e-7_dp, "a refusal leaves x alone")
+        call expect(len(krylith_last_warnings()) == 0, "one call with no warnings")
+        call krylith_solve_csr([1, 3, 5], [1, 2, 1, 2], [1d0, 1d0, 1d0, 1 + 1d-14], [2d0, 2 + 1d-14], x(:2), status, &
+                               "--precond lu")
+        call expect(len(krylith_last_warnings()) > 0 .and. status == KRYLITH_OK, "one call with a warning")
         call expect(scan(krylith_version(), ".") > 1, "the version")
     end subroutine
 
@@ -162,6 +166,8 @@ contains
         call never_created%set_monitor(until_third, status)
         call expect_refused(status, "create it first")
         call never_created%create(status, "--precond best", MPI_COMM_WORLD)
+        call expect_refused(status, "precond")
+        call solver%create(status, "--precond best", MPI_COMM_WORLD)
         call expect_refused(status, "precond")
         call solver%set_options("--restart 10", status)
         call expect_solves("after refusals")

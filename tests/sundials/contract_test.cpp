@@ -120,6 +120,22 @@ TEST_P(Contract, ASingularMatrixIsRecoverableUnderEveryPreconditioner) {
     }
 }
 
+TEST_P(Contract, WarningsOutlastTheIntegratorsLaterSolves) {
+    ASSERT_EQ(SUNLinSolSetup(krylith, A), 0);
+    ASSERT_EQ(solve(1e-9), 0) << error();
+    EXPECT_STREQ(SUNLinSol_KrylithWarnings(krylith), "");
+
+    ASSERT_EQ(SUNLinSol_KrylithSetOptions(krylith, "--precond lu"), 0);
+    SM_DATA_S(A)[0] = SM_DATA_S(A)[1] = SM_DATA_S(A)[2] = values(b)[0] = 0;  // singular, but consistent
+    ASSERT_EQ(SUNLinSolSetup(krylith, A), 0);
+    ASSERT_EQ(solve(1e-9), 0) << error();
+    fill(3);
+    ASSERT_EQ(SUNLinSolSetup(krylith, A), 0);
+    ASSERT_EQ(solve(1e-9), 0) << error();
+    EXPECT_THAT(SUNLinSol_KrylithWarnings(krylith), HasSubstr("singular"));
+    EXPECT_STREQ(SUNLinSol_KrylithWarnings(nullptr), "");
+}
+
 TEST_P(Contract, BadInputIsFatalAndLeavesTheSolverUsable) {
     const auto expect_refused = [&](int code, const char* words) {
         EXPECT_LT(code, 0) << words;

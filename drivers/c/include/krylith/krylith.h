@@ -43,9 +43,11 @@ typedef int (*krylith_monitor)(void* context, int iteration, double relative_res
 KRYLITH_API const char* krylith_version(void);
 /* Why this thread's latest call that did not return KRYLITH_OK did not. Valid until the next such call. */
 KRYLITH_API const char* krylith_last_error(void);
+/* The warnings of this thread's latest solve, one line for each. Valid until its next solve. */
+KRYLITH_API const char* krylith_last_warnings(void);
 
 /* One solve from x = 0, with no MPI. `base` is 0 or 1; `options` is as on the command line, such as
- * "--rtol 1e-10", or NULL. x may be b. */
+ * "--rtol 1e-10", or NULL. x may be b. Look at krylith_last_warnings even after KRYLITH_OK. */
 KRYLITH_API int krylith_solve_csr(int rows, const int* row_start, const int* column, const double* values,
                                   int base, const double* b, double* x, const char* options);
 

@@ -25,6 +25,9 @@ KRYLITH_API int SUNLinSol_KrylithSetOptions(SUNLinearSolver solver, const char* 
  * SUNLinSol_Krylith returned NULL. Valid until the next failure. */
 KRYLITH_API const char* SUNLinSol_KrylithLastError(SUNLinearSolver solver);
 
+/* The warnings of the latest solve that had any, one line for each, or "". Valid until the next solve. */
+KRYLITH_API const char* SUNLinSol_KrylithWarnings(SUNLinearSolver solver);
+
 #ifdef __cplusplus
 }
 #endif
