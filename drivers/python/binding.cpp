@@ -80,11 +80,15 @@ public:
     }
 
     void set_options(const std::string& text) { solver_.set_options(text); }
-    void use_operator(bool on) { solver_.set_operator(on ? calling(multiply_) : Apply{}); }
-    void use_preconditioner(bool on) { solver_.set_preconditioner(on ? calling(precondition_) : Apply{}); }
+    // The next solve's operator or preconditioner may be another, for which nothing that was learnt holds.
+    void forget_functions() { functions_in_use_.reset(); }
+    bool is_calling_back() const { return working_thread_ == PyThread_get_thread_ident(); }
 
+    // Python may raise KeyboardInterrupt between any two of its statements, so its record of the matrix is
+    // changed from here, by `on_success`.
     void set_matrix(std::int64_t rows, py::handle row_start, py::handle row, py::handle column,
-                    py::handle values, std::optional<MPI_Fint> comm, std::optional<std::uintptr_t> stream) {
+                    py::handle values, std::optional<MPI_Fint> comm, std::optional<std::uintptr_t> stream,
+                    py::handle on_success) {
         const Matrix matrix{.rows = rows,
                             .row_start = View(row_start).indices(),
                             .row = View(row).indices(),
@@ -93,14 +97,13 @@ public:
                             .layout = {.comm = communicator(comm),
                                        .on_gpu = stream.has_value(),
                                        .stream = pointer_at(stream.value_or(0))}};
-        const py::gil_scoped_release release;
-        solver_.set_matrix(matrix);
+        without_gil([&] { solver_.set_matrix(matrix); });
+        on_success();
     }
 
     void update_values(py::handle values, int reuse) {
         const View view(values);
-        const py::gil_scoped_release release;
-        solver_.update_values(view.doubles(), static_cast<Reuse>(reuse));
+        without_gil([&] { solver_.update_values(view.doubles(), static_cast<Reuse>(reuse)); });
     }
 
     py::list solve(int count, py::handle b, py::handle x, std::optional<double> rtol,
@@ -111,15 +114,13 @@ public:
         multiply_ = multiply;
         precondition_ = precondition;
         monitor_ = monitor;
-        next_signal_check_ = Clock::now() + signal_interval;
-        std::vector<Result> results;
-        try {
-            const py::gil_scoped_release release;
-            results = solver_.solve(count, b_view.doubles(), x_view.doubles(), tolerance);
-        } catch (...) {
-            if (raised_) std::rethrow_exception(std::exchange(raised_, nullptr));
-            throw;
+        if (const std::pair given(!multiply.is_none(), !precondition.is_none()); functions_in_use_ != given) {
+            solver_.set_operator(given.first ? calling(multiply_) : Apply{});
+            solver_.set_preconditioner(given.second ? calling(precondition_) : Apply{});
+            functions_in_use_ = given;
         }
+        std::vector<Result> results;
+        without_gil([&] { results = solver_.solve(count, b_view.doubles(), x_view.doubles(), tolerance); });
         py::list fields;
         for (const Result& result : results) fields.append(fields_of(result));
         return fields;
@@ -129,6 +130,22 @@ private:
     using Clock = std::chrono::steady_clock;
     // Taking the GIL can cost milliseconds while another thread runs.
     static constexpr std::chrono::milliseconds signal_interval{100};
+
+    template <class Work>
+    void without_gil(const Work& work) {
+        next_signal_check_ = Clock::now() + signal_interval;
+        working_thread_ = PyThread_get_thread_ident();
+        std::exception_ptr thrown;
+        try {
+            const py::gil_scoped_release release;
+            work();
+        } catch (const std::exception&) {
+            thrown = std::current_exception();
+        }
+        working_thread_.reset();
+        if (raised_) thrown = std::exchange(raised_, nullptr);
+        if (thrown) std::rethrow_exception(thrown);
+    }
 
     // Python's first exception is kept for this rank's caller. The other ranks get its first line.
     template <class Call>
@@ -166,7 +183,9 @@ private:
 
     Solver solver_;
     py::handle multiply_, precondition_, monitor_;
+    std::optional<std::pair<bool, bool>> functions_in_use_;  // whether there is an operator; a preconditioner
     Clock::time_point next_signal_check_;
+    std::optional<unsigned long> working_thread_;
     std::exception_ptr raised_;
 };
 
@@ -201,8 +220,8 @@ PYBIND11_MODULE(_core, module) {
     py::class_<BoundSolver>(module, "Solver")
         .def(py::init())
         .def("set_options", &BoundSolver::set_options, py::call_guard<py::gil_scoped_release>())
-        .def("use_operator", &BoundSolver::use_operator, py::call_guard<py::gil_scoped_release>())
-        .def("use_preconditioner", &BoundSolver::use_preconditioner, py::call_guard<py::gil_scoped_release>())
+        .def("forget_functions", &BoundSolver::forget_functions)
+        .def("is_calling_back", &BoundSolver::is_calling_back)
         .def("set_matrix", &BoundSolver::set_matrix)
         .def("update_values", &BoundSolver::update_values)
         .def("solve", &BoundSolver::solve);

@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include <omp.h>
+#include <pthread.h>
 #include <sched.h>
 #include <unistd.h>
 
@@ -35,8 +36,16 @@ int threads_for_rank(const Communicator& comm) {
         CPU_AND(&other, &other, &mine);
         if (CPU_COUNT(&other) > 0) ++sharers;
     }
-    if (std::getenv("OMP_NUM_THREADS") != nullptr) return omp_get_max_threads();
-    return std::max(1, omp_get_num_procs() / std::max(1, sharers));
+    const int threads = std::getenv("OMP_NUM_THREADS") != nullptr
+                            ? omp_get_max_threads()
+                            : std::max(1, omp_get_num_procs() / std::max(1, sharers));
+    if (threads > 1) {
+        // In a forked child GCC's OpenMP would wait for the parent's threads, so there one does all the
+        // parts.
+        [[maybe_unused]] static const int once =
+            pthread_atfork(nullptr, nullptr, [] { omp_set_max_active_levels(0); });
+    }
+    return threads;
 }
 
 int gpu_for_rank(int rank_in_node, int visible_gpus) {

@@ -119,7 +119,8 @@ def test_uses_the_callers_preconditioner(matrix, M):
 
 
 def test_a_singular_system_gives_positive_info_and_finite_x():
-    x, info = krylith.gmres([[1, -1], [-1, 1]], [1, 0])
+    with pytest.warns(RuntimeWarning, match="singular"):
+        x, info = krylith.gmres([[1, -1], [-1, 1]], [1, 0])
     assert info > 0 and np.isfinite(x).all()
 
 

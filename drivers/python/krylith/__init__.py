@@ -2,8 +2,8 @@
 
 from . import _core
 from ._gmres import gmres
-from ._result import Result
+from ._result import Result, SolverWarning
 from ._solver import Solver
 
-__all__ = ["Result", "Solver", "gmres"]
+__all__ = ["Result", "Solver", "SolverWarning", "gmres"]
 __version__ = _core.version()

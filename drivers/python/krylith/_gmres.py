@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from ._memory import Array
 from ._pattern import Matrix
+from ._result import warn_caller
 from ._solver import Option, Solver
 
 if TYPE_CHECKING:
@@ -56,11 +57,12 @@ def gmres(
 
     `info` is 0 if ``norm(b - A @ x) <= max(rtol * norm(b), atol)``, and else the restart cycles done, which
     `maxiter` limits. Without `M`, Krylith chooses a preconditioner. Other keywords are those of `Solver`.
+    A doubt about x, and the cause of a failure other than `maxiter`, come as a `SolverWarning`.
     """
     solver = Solver(comm=comm, rtol=rtol, atol=atol, **options)
     solver.set_preconditioner(getattr(A, "psolve", None) if M is None else M)
     solver.set_matrix(A)
-    memory, rows = solver._memory, solver._rows()
+    memory, rows = solver._memory_and_rows()
     size = max(solver._ranks.place(rows)[1], 1)
     with solver._ranks:
         if callback_type not in (None, "x", "pr_norm", "legacy"):
@@ -91,4 +93,7 @@ def gmres(
     (result,) = solver._run(1, b, x)
     if watcher:
         watcher()
+    warn_caller(result.warnings)
+    if result.status not in ("converged", "max_iterations"):  # `info` would not say what went wrong.
+        warn_caller([result.explanation])
     return x, 0 if result.converged else max(1, -(-result.iterations // step))

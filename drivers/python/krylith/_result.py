@@ -1,7 +1,19 @@
 """What a solve reports."""
 
+import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
+
+
+class SolverWarning(RuntimeWarning):
+    """A doubt about a system or its solution, such as that few digits may be right."""
+
+
+def warn_caller(texts: Iterable[str]) -> None:
+    """Warns of each text once, in the name of the line that called the function that calls this."""
+    for text in dict.fromkeys(texts):
+        warnings.warn(text, SolverWarning, stacklevel=3)
 
 
 @dataclass(frozen=True, repr=False)

@@ -5,6 +5,8 @@ import threading
 import weakref
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeAlias, cast, get_args
 
 import numpy as np
@@ -13,7 +15,7 @@ from . import _core
 from ._memory import Array, Host, memory_of
 from ._pattern import Matrix, Pattern, is_operator, is_sparse, shape_of, take_apart
 from ._ranks import Ranks
-from ._result import Result
+from ._result import Result, warn_caller
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
@@ -69,6 +71,32 @@ def tolerance_of(name: str, given: float | None) -> float | None:
         raise ValueError(f"{name} must be a number, not {given!r}") from None
 
 
+@dataclass(frozen=True)
+class HeldMatrix:
+    """What Python knows of the matrix that the core holds."""
+
+    memory: Host
+    rows: int  # of this rank
+    pattern: Pattern | None
+    source: "weakref.ref[Matrix] | None"  # the sparse matrix that the pattern is from
+    multiply: Function | None  # of a LinearOperator that was given as the matrix
+
+    def values_of(self, A: Matrix) -> Array:
+        """The values of a matrix or a vector, in the pattern's order."""
+        assert self.pattern is not None
+        source = None if self.source is None else self.source()
+        # SciPy sorts a matrix's arrays in place, even for `abs(A)` or `spsolve`.
+        is_own_data = source is not None and A is source.data
+        if is_own_data and not self.pattern.is_spelled_as(take_apart(self.memory, source)[0]):
+            raise ValueError("A.data is no longer in the order that it had at set_matrix; give A itself")
+        if not is_sparse(A):
+            A = self.memory.doubles("A", A)
+        if is_sparse(A) or A.ndim != 1:
+            return self.pattern.values_of(A)
+        return self.memory.vector("the vector of values", A, self.pattern.minor.size)
+
+
+# KeyboardInterrupt may come between any two statements, so each call takes effect in a single one.
 class Solver:
     """Solves A x = b many times: set the matrix, and then update its values and solve.
 
@@ -82,12 +110,8 @@ class Solver:
             self._core = _core.Solver()
             self._core.set_options(option_text(options))
         self._lock = threading.RLock()
-        self._solving_thread: int | None = None
-        self._memory = Host()
-        self._own_rows: int | None = None
-        self._pattern: Pattern | None = None
-        self._source: weakref.ref[Matrix] | None = None  # the sparse matrix that the pattern is from
-        self._matrix_free: Function | None = None  # a LinearOperator that was given as the matrix
+        self._process = os.getpid()
+        self._matrix: HeldMatrix | None = None
         self._operator: Function | None = None
         self._preconditioner: Function | None = None
         self._monitor: Callable[[int, float], object] | None = None
@@ -127,6 +151,8 @@ class Solver:
                 elif pattern:
                     row, column = pattern.coordinates()
                     row = row.astype("int64") + first_row if first_row else row
+                source = weakref.ref(A) if pattern and getattr(A, "format", None) == pattern.format else None
+                held = HeldMatrix(memory, shape[0], pattern, source, None if pattern else A.matvec)
             view = memory.view
             self._core.set_matrix(
                 shape[0],
@@ -136,13 +162,8 @@ class Solver:
                 view(values),
                 self._ranks.handle,
                 memory.stream_address,
+                partial(setattr, self, "_matrix", held),  # Unlike a lambda, it cannot be interrupted.
             )
-            self._memory, self._own_rows, self._pattern = memory, shape[0], pattern
-            self._source = (
-                weakref.ref(A) if pattern and getattr(A, "format", None) == pattern.format else None
-            )
-            self._matrix_free = None if pattern else A.matvec
-            self._core.use_operator(self._operator is not None or pattern is None)
 
     def update_values(self, A: Matrix, reuse: Reuse = "auto") -> None:
         """Takes a matrix within the pattern set before, or a vector of values in the order of its `data`."""
@@ -150,24 +171,19 @@ class Solver:
             with self._ranks:
                 if reuse not in REUSES:
                     raise ValueError(f"reuse takes one of {', '.join(REUSES)}, not {reuse!r}")
-                if self._pattern is None:
+                held = self._matrix
+                if held is None or held.pattern is None:
                     raise ValueError("there are no values to update; call set_matrix with a matrix first")
-                self._require_order_kept(self._pattern, A)
-                if not is_sparse(A):
-                    A = self._memory.doubles("A", A)
-                if is_sparse(A) or A.ndim != 1:
-                    values = self._pattern.values_of(A)
-                else:
-                    values = self._memory.vector("the vector of values", A, self._pattern.minor.size)
-            with self._memory.ordered():
-                self._core.update_values(self._memory.view(values), REUSES.index(reuse))
+                values = held.values_of(A)
+            with held.memory.ordered():
+                self._core.update_values(held.memory.view(values), REUSES.index(reuse))
 
     def set_operator(self, multiply: Matrix | Function | None) -> None:
         """Multiplies with this in place of the matrix, which then only serves to precondition."""
         with self._turn():
             with self._ranks:
                 function = function_of("the operator", multiply)
-            self._core.use_operator(function is not None or self._matrix_free is not None)
+            self._core.forget_functions()
             self._operator = function
 
     def set_preconditioner(self, M: Matrix | Function | None) -> None:
@@ -175,7 +191,7 @@ class Solver:
         with self._turn():
             with self._ranks:
                 function = function_of("M", M)
-            self._core.use_preconditioner(function is not None)
+            self._core.forget_functions()
             self._preconditioner = function
 
     def set_monitor(self, monitor: Callable[[int, float], object] | None) -> None:
@@ -198,11 +214,13 @@ class Solver:
         """Returns the best iterate and how the solve went. Failing to converge raises nothing."""
         with self._turn():
             with self._ranks:
-                memory, rows = self._memory, self._rows()
+                memory, rows = self._memory_and_rows()
                 b = memory.vector("b", b, rows)
                 x = memory.xp.zeros(rows) if x0 is None else memory.vector("x0", x0, rows).copy()
                 tolerance = self._tolerance(rtol, atol, weights)
-            return x, self._run(1, b, x, *tolerance)[0]
+            (result,) = self._run(1, b, x, *tolerance)
+        warn_caller(result.warnings)
+        return x, result
 
     def solve_many(
         self,
@@ -216,41 +234,41 @@ class Solver:
         """As `solve`, for each column of B."""
         with self._turn():
             with self._ranks:
-                memory, rows = self._memory, self._rows()
+                memory, rows = self._memory_and_rows()
                 b = memory.columns("B", B, rows)
                 x = memory.xp.zeros(b.shape) if X0 is None else memory.columns("X0", X0, rows).copy()
                 if x.shape != b.shape:
                     raise ValueError(f"X0 has {len(x)} columns, but B has {len(b)}")
                 tolerance = self._tolerance(rtol, atol, weights)
-            return x.T, self._run(len(b), b, x, *tolerance)
+            results = self._run(len(b), b, x, *tolerance)
+        warn_caller(text for result in results for text in result.warnings)
+        return x.T, results
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a Solver cannot be copied or pickled; make another from the matrix")
 
-    def _require_order_kept(self, pattern: Pattern, values: Matrix) -> None:
-        """SciPy sorts a matrix's arrays in place, even for `abs(A)` or `spsolve`."""
-        source = None if self._source is None else self._source()
-        if source is None or values is not source.data:
-            return
-        if not pattern.is_spelled_as(take_apart(self._memory, source)[0]):
-            raise ValueError("A.data is no longer in the order that it had at set_matrix; give A itself")
-
     def _turn(self) -> AbstractContextManager[object]:
         """Waits for other threads' calls."""
-        if self._solving_thread == threading.get_ident():
+        if self._core.is_calling_back():
             raise ValueError("a solver cannot be used from its own operator, preconditioner or monitor")
+        if self._process != os.getpid():
+            if not self._lock.acquire(blocking=False):  # The thread that holds it is not in this process.
+                raise ValueError("another thread was using this solver at the fork; make a new one")
+            self._process = os.getpid()
+            self._lock.release()
         return self._lock
 
-    def _rows(self) -> int:
-        if self._own_rows is None:
+    def _memory_and_rows(self) -> tuple[Host, int]:
+        if self._matrix is None:
             raise ValueError("there is no matrix to solve with; call set_matrix first")
-        return self._own_rows
+        return self._matrix.memory, self._matrix.rows
 
     def _tolerance(
         self, rtol: float | None, atol: float | None, weights: Array
     ) -> tuple[float | None, float | None, Array]:
         if weights is not None:
-            weights = self._memory.vector("weights", weights, self._rows())
+            memory, rows = self._memory_and_rows()
+            weights = memory.vector("weights", weights, rows)
         return tolerance_of("rtol", rtol), tolerance_of("atol", atol), weights
 
     def _run(
@@ -262,23 +280,20 @@ class Solver:
         atol: float | None = None,
         weights: Array = None,
     ) -> list[Result]:
-        memory, rows = self._memory, self._rows()
-        A = self._matrix_free if self._operator is None else self._operator
+        assert self._matrix is not None
+        memory, rows = self._memory_and_rows()
+        A = self._matrix.multiply if self._operator is None else self._operator
         M = self._preconditioner
-        try:
-            self._solving_thread = threading.get_ident()
-            with memory.ordered():
-                fields = self._core.solve(
-                    count,
-                    memory.view(b),
-                    memory.view(x),
-                    rtol,
-                    atol,
-                    memory.view(weights),
-                    None if A is None else memory.on_addresses("the operator", A, rows),
-                    None if M is None else memory.on_addresses("M", M, rows),
-                    self._monitor,
-                )
-        finally:
-            self._solving_thread = None
+        with memory.ordered():
+            fields = self._core.solve(
+                count,
+                memory.view(b),
+                memory.view(x),
+                rtol,
+                atol,
+                memory.view(weights),
+                None if A is None else memory.on_addresses("the operator", A, rows),
+                None if M is None else memory.on_addresses("M", M, rows),
+                self._monitor,
+            )
         return [Result(*of_one) for of_one in fields]
