@@ -3,6 +3,7 @@ add_library(krylith_interface OBJECT
     c/krylith.cpp
     cpp/arrays.cpp
     cpp/entries.cpp
+    cpp/files_read.cpp
     cpp/library.cpp
     cpp/settings.cpp
     cpp/solver.cpp)

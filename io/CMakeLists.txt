@@ -7,10 +7,12 @@ krylith_add_layer(krylith_io
     fortran_format.cpp
     harwell_boeing.cpp
     harwell_boeing_header.cpp
+    hdf5_lock.cpp
     hdf5_object.cpp
     hdf5_read.cpp
     hdf5_slice.cpp
     hdf5_sparse.cpp
+    hdf5_survey.cpp
     hdf5_write.cpp
     input.cpp
     lzf.cpp
@@ -21,6 +23,7 @@ krylith_add_layer(krylith_io
     output_file.cpp
     petsc.cpp
     tar.cpp
+    temporary_files.cpp
     text_file.cpp
     text_line.cpp
     vectors.cpp)

@@ -80,6 +80,18 @@ GlobalIndex count_of(const Entries& entries) {
     return count;
 }
 
+// Visits the nonzeros off the diagonal that the file stores. Each is followed by its mirror image.
+template <class Visit>
+void for_each_stored(const Entries& entries, Visit visit) {
+    bool is_mirror_image = false;
+    for (const EntryChunk& chunk : entries.chunks)
+        for (const Entry& entry : chunk.entries()) {
+            if (entry.row == entry.column || entry.value == 0) continue;
+            if (!is_mirror_image) visit(entry);
+            is_mirror_image = !is_mirror_image;
+        }
+}
+
 // Equal runs of this rank's rows, each with about as many entries as the threads' caches hold.
 class Slabs {
 public:
@@ -275,6 +287,35 @@ void Entries::grow() {
 
 void Entries::append(Entries later) {
     std::move(later.chunks.begin(), later.chunks.end(), std::back_inserter(chunks));
+}
+
+void require_one_of_each_pair(const Communicator& comm, const Entries& entries, GlobalIndex rows,
+                              const std::string& name) {
+    bool above = false, below = false;
+    for_each_stored(entries, [&](const Entry& entry) { (entry.row < entry.column ? above : below) = true; });
+    if (!comm.any(above) || !comm.any(below)) return;
+
+    // Folded into the lower triangle, the two of a pair meet on one rank. The value tells which was which.
+    Entries folded;
+    for_each_stored(entries, [&](const Entry& entry) {
+        folded.add(std::max(entry.row, entry.column), std::min(entry.row, entry.column),
+                   entry.row < entry.column ? 1 : 0);
+    });
+    if (comm.size() > 1) folded = collect_own(comm, std::move(folded), Partition::even(comm, rows));
+    std::vector<Entry> own;
+    own.reserve(count_of(folded));
+    for (; !folded.chunks.empty(); folded.chunks.pop_back())
+        std::ranges::copy(folded.chunks.back().entries(), std::back_inserter(own));
+    const auto place = [](const Entry& entry) { return std::pair(entry.row, entry.column); };
+    std::ranges::sort(own, {}, place);
+    const auto pair = std::ranges::adjacent_find(
+        own, [&](const Entry& a, const Entry& b) { return place(a) == place(b) && a.value != b.value; });
+    if (pair != own.end())
+        throw input_error(
+            "{0}: the banner says that one triangle is stored, but both triangles are: row {1}, column {2} "
+            "and row {2}, column {1} (counting from 1) would be added together; make the banner's last word "
+            "general, or keep one triangle",
+            name, pair->row + 1, pair->column + 1);
 }
 
 RowBlock assemble(const Communicator& comm, Entries entries, GlobalIndex rows, GlobalIndex columns,

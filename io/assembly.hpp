@@ -75,6 +75,11 @@ private:
     void grow();
 };
 
+// Refuses a square matrix whose file stores a nonzero and its mirror image too, which mirroring would double.
+// The entries are as add_mirrored() has left them for a symmetric or skew matrix. Collective.
+void require_one_of_each_pair(const Communicator& comm, const Entries& entries, GlobalIndex rows,
+                              const std::string& name);
+
 // Rows split by entry count and sorted by column. Repeats are summed in the order of adding, lower ranks
 // first, so ranks that hold consecutive parts of a file get the same bits however many they are. A value
 // or sum that is not finite is an error that starts with `name`. Collective.

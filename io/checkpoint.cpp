@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "io/hdf5.hpp"
-#include "io/hdf5_object.hpp"
+#include "io/hdf5_lock.hpp"
 #include "kernels/portable/hash.hpp"
 
 namespace krylith::io {
@@ -51,7 +51,7 @@ std::vector<double> numbers(const hdf5::Object& root, const char* name) {
 
 Checkpoint read_existing(const Communicator& comm, const std::string& path, std::uint64_t system,
                          const Vectors& b) {
-    const hdf5::QuietErrors quiet;
+    const hdf5::LibraryLock lock(comm);
     if (!is_hdf5(path)) throw input_error("it is not a checkpoint, or is damaged");
     const hdf5::Object root = hdf5::Object::root_of(path);
     const auto version = root.sizes("krylith_checkpoint", 1);
@@ -59,6 +59,8 @@ Checkpoint read_existing(const Communicator& comm, const std::string& path, std:
     if (version->front() > checkpoint_version)
         throw input_error("it has format {}, and this version of Krylith reads up to {}", version->front(),
                           checkpoint_version);
+    if (root.members().size() > 1)
+        throw input_error("it holds more than a checkpoint, which the next one would replace");
     if (numbers(root, "fingerprint") != std::vector{static_cast<double>(system)})
         throw input_error("it belongs to another matrix or right-hand side");
 

@@ -25,6 +25,10 @@ std::string_view ending_of(const std::string& path) {
     const std::string name = lower_case(path);
     for (const std::string_view ending : known_endings)
         if (name.ends_with(ending)) return ending;
+    if (const std::string file = path_of(path); file != path)
+        throw input_error(
+            "{}: an output is a whole file, and cannot be added to {}; give it a file of its own", path,
+            file);
     throw input_error("{}: the name must give the format by ending in one of: {}", path,
                       fmt::join(known_endings, ", "));
 }
@@ -66,6 +70,19 @@ std::string path_of(const std::string& name) {
     for (std::size_t colon = name.find(":/"); colon != std::string::npos; colon = name.find(":/", colon + 1))
         if (!fs::is_directory(name.substr(0, colon + 1), ignored)) return name.substr(0, colon);
     return name;
+}
+
+std::vector<LinkedFile> files_linked_from(const std::string& name) {
+    const std::string path = path_of(name);
+    std::error_code ignored;
+    if (!fs::is_regular_file(path, ignored) || !is_hdf5(path)) return {};
+    return files_linked_from_hdf5(path);
+}
+
+bool holds_more_than_vectors(const std::string& path) {
+    std::error_code ignored;
+    if (!fs::is_regular_file(path, ignored)) return false;
+    return is_hdf5(path) ? hdf5_holds_more_than_vectors(path) : holds_several_things(Input::of_file(path));
 }
 
 System read_system(const Communicator& comm, const std::string& name, const ReadOptions& options) {

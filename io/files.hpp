@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "solver/matrix/system.hpp"
 
@@ -40,7 +41,19 @@ bool write_contents(const Communicator& comm, const std::string& path, const Con
 // Throws, before any work is done, what write_contents would throw for this path's name or folder.
 void require_writable(const Communicator& comm, const std::string& path);
 
+// The rest is not collective.
+
 // The path in a name, without any `:/object`.
 std::string path_of(const std::string& name);
+
+struct LinkedFile {
+    std::string path;
+    bool is_guess = false;  // whether the links to it name nothing but an x0 or an x
+};
+// The other files that an input draws on, as HDF5's external links, virtual datasets and external storage do.
+std::vector<LinkedFile> files_linked_from(const std::string& name);
+
+// Whether replacing a file would lose anything but one set of vectors. False if it does not exist.
+bool holds_more_than_vectors(const std::string& path);
 
 }  // namespace krylith::io

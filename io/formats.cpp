@@ -2,6 +2,7 @@
 
 #include "io/harwell_boeing.hpp"
 #include "io/matrix_market.hpp"
+#include "io/matrix_market_header.hpp"
 #include "io/petsc.hpp"
 #include "io/tar.hpp"
 #include "io/text_file.hpp"
@@ -29,7 +30,18 @@ bool has_banner(std::string_view text) {
 }  // namespace
 
 bool declares_format(const Input& input) {
-    return !is_tar(input) && (is_petsc(input) || is_harwell_boeing(input) || has_banner(input.start));
+    return !is_tar(input) &&
+           (is_petsc(input) || is_harwell_boeing(input) || has_banner(start_as_text(input)));
+}
+
+bool holds_several_things(const Input& input) {
+    if (is_petsc_vector(input)) return !ends_with_its_vectors(input);
+    if (is_tar(input) || is_petsc(input) || is_harwell_boeing(input)) return true;
+    try {
+        return read_matrix_market_header(input).has_appendix();
+    } catch (const Error&) {
+        return false;  // Nothing can be read from it.
+    }
 }
 
 // Matrix Market comes last in each, because its reader says what is wrong with a file of no known format.

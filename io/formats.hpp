@@ -10,6 +10,9 @@ namespace krylith::io {
 // Whether the input says that it is a matrix or a vector, as plain numbers do not. Not collective.
 bool declares_format(const Input& input);
 
+// Whether it is an archive, or a system in a format that keeps vectors beside the matrix. Not collective.
+bool holds_several_things(const Input& input);
+
 // As the functions of files.hpp.
 System system_in(const Communicator& comm, const Input& input, int threads);
 Contents contents_of(const Communicator& comm, const Input& input, int threads);

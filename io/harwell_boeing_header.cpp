@@ -144,10 +144,11 @@ std::string_view Cards::next() {
     }
 }
 
-bool is_harwell_boeing(const Input& input) { return lines_before_type(input.start).has_value(); }
+bool is_harwell_boeing(const Input& input) { return lines_before_type(start_as_text(input)).has_value(); }
 
 Header read_harwell_boeing_header(const Input& input, Cards& cards) {
-    for (int titles = lines_before_type(input.start).value_or(0) - 1; titles > 0; --titles) cards.next();
+    for (int titles = lines_before_type(start_as_text(input)).value_or(0) - 1; titles > 0; --titles)
+        cards.next();
     // Writers get these counts wrong, and the sizes and formats imply them.
     const bool has_vectors = sizes_in(cards, next_header_line(cards), 3, 5, "4 or 5 counts of lines")[4] > 0;
     Header header;

@@ -8,8 +8,11 @@
 // `object` is a path within the file, or empty to take what the file holds.
 namespace krylith::io {
 
-// Looks at a regular file's signature, on this rank alone. The rest is collective.
+// Looks at a regular file's signature, on this rank alone.
 bool is_hdf5(const std::string& path);
+// As the functions of files.hpp, and like them not collective. The rest is.
+std::vector<LinkedFile> files_linked_from_hdf5(const std::string& path);
+bool hdf5_holds_more_than_vectors(const std::string& path);
 
 Contents read_hdf5(const Communicator& comm, const std::string& path, const std::string& object,
                    const ReadOptions& options);

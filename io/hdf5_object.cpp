@@ -9,8 +9,11 @@
 #include <memory>
 #include <mutex>
 
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/file.h>
 
+#include "io/descriptor.hpp"
 #include "io/lzf.hpp"
 
 namespace krylith::io::hdf5 {
@@ -143,7 +146,38 @@ void silence_shutdown() {
     MPI_Comm_free_keyval(&key);
 }
 
+// HDF5 gives up if it cannot lock a file, whether a writer holds it or the file system has no locks.
+// Only the first is a reason not to read it.
+bool has_writer(const std::string& file) {
+    const Descriptor opened(open(file.c_str(), O_RDONLY | O_CLOEXEC));
+    return opened.is_open() && flock(opened.number(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+}
+
+// The paths of the links below the root that lead somewhere, and are soft or are not.
+std::vector<std::string> links_below(const Object& root, bool soft) {
+    using Links = std::vector<std::pair<std::string, H5L_type_t>>;
+    Links links;
+    const auto add = [](hid_t, const char* name, const H5L_info_t* link, void* list) -> herr_t {
+        static_cast<Links*>(list)->emplace_back(name, link->type);
+        return 0;
+    };
+    root.place.check(H5Lvisit(root.id, H5_INDEX_NAME, H5_ITER_INC, add, &links));
+    std::vector<std::string> paths;
+    for (const auto& [name, type] : links)
+        if ((type == H5L_TYPE_SOFT) == soft && (type == H5L_TYPE_HARD || root.follow(name)))
+            paths.push_back("/" + name);
+    return paths;
+}
+
 }  // namespace
+
+Handle access_without_locks(const Place& place) {
+    Handle access = place.own(H5Pcreate(H5P_FILE_ACCESS));
+#if H5_VERSION_GE(1, 12, 1) || (H5_VERSION_GE(1, 10, 7) && H5_VERS_MINOR == 10)
+    place.check(H5Pset_file_locking(access, false, true));
+#endif
+    return access;
+}
 
 void Place::fail() const {
     std::string reason = "no reason given";
@@ -155,11 +189,14 @@ void Place::fail() const {
     std::erase(reason, '\n');
     static std::once_flag first_failure;
     std::call_once(first_failure, silence_shutdown);
+    // The variable overrides what a program asks for.
+    if (reason.find("unable to lock") != std::string::npos)
+        throw machine_error(
+            "{}: the file system cannot lock it; set HDF5_USE_FILE_LOCKING=FALSE in the environment "
+            "(HDF5: {})",
+            file, reason);
     if (writing)
         throw machine_error("{}: cannot be written; check the disk's free space (HDF5: {})", file, reason);
-    if (reason.find("unable to lock") != std::string::npos)
-        throw input_error("{}: cannot be locked; close the program that is writing it (HDF5: {})", file,
-                          reason);
     if (reason.find("version") != std::string::npos)
         throw input_error(
             "{}: the file is damaged, or needs a newer HDF5 than {}.{}; in h5py, save it without libver "
@@ -171,8 +208,15 @@ void Place::fail() const {
 
 Object Object::root_of(const std::string& file) {
     const Place place{file};
+    const Handle unlocked = access_without_locks(place);
+    hid_t id = H5Fopen(file.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT);
+    if (id < 0) {
+        if (has_writer(file))
+            throw input_error("{}: cannot be locked; close the program that is writing it", file);
+        id = H5Fopen(file.c_str(), H5F_ACC_RDONLY, unlocked);
+    }
     // The file stays open for as long as any object in it does.
-    const Handle opened = place.own(H5Fopen(file.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT));
+    const Handle opened = place.own(id);
     return {place, place.own(H5Oopen(opened, "/", H5P_DEFAULT))};
 }
 
@@ -185,26 +229,62 @@ std::optional<Object> Object::find(const std::string& name) const {
         if (next.check(H5Lexists(found->id, part.c_str(), H5P_DEFAULT)) == 0) return std::nullopt;
         H5L_info_t link;
         next.check(H5Lget_info(found->id, part.c_str(), &link, H5P_DEFAULT));
-        Handle opened(H5Oopen(found->id, part.c_str(), H5P_DEFAULT));
-        if (opened < 0 && link.type != H5L_TYPE_HARD)
-            throw input_error("{}: a link to an object or a file that is missing", next.text());
-        next.check<hid_t>(opened);
-        found.emplace(Object{next, std::move(opened)});
+        std::optional<Object> member =
+            link.type == H5L_TYPE_HARD ? Object{next, next.own(H5Oopen(found->id, part.c_str(), H5P_DEFAULT))}
+                                       : found->follow(part);
+        if (!member)
+            throw input_error("{}: a link to an object or a file that is missing, or is being written",
+                              next.text());
+        found.emplace(std::move(*member));
     }
     return found;
 }
 
-std::vector<std::string> Object::all_paths() const {
-    std::vector<std::string> paths{"/"};
-    const auto add = [](hid_t root, const char* name, const H5L_info_t* link, void* list) -> herr_t {
-        // A soft link would list an object twice.
-        if (link->type == H5L_TYPE_HARD ||
-            (link->type == H5L_TYPE_EXTERNAL && H5Oexists_by_name(root, name, H5P_DEFAULT) > 0))
-            static_cast<std::vector<std::string>*>(list)->push_back(std::string("/") + name);
+std::optional<Object> Object::follow(const std::string& link, std::set<std::string>* left) const {
+    const Handle access = place.own(H5Pcreate(H5P_LINK_ACCESS));
+    const auto note = [](const char* from, const char*, const char*, const char*, unsigned*, hid_t,
+                         void* files) -> herr_t {
+        static_cast<std::set<std::string>*>(files)->insert(from);
         return 0;
     };
-    place.check(H5Lvisit(id, H5_INDEX_NAME, H5_ITER_INC, add, &paths));
+    if (left != nullptr) place.check(H5Pset_elink_cb(access, note, left));
+    if (Handle opened(H5Oopen(id, link.c_str(), access)); opened >= 0)
+        return Object{place.child(link), std::move(opened)};
+
+    place.check(H5Pset_elink_fapl(access, access_without_locks(place)));
+    Object unlocked{place.child(link), Handle(H5Oopen(id, link.c_str(), access))};
+    if (unlocked.id < 0 || has_writer(unlocked.file())) return std::nullopt;
+    return unlocked;
+}
+
+std::vector<std::string> Object::members() const {
+    std::vector<std::string> names;
+    const auto add = [](hid_t, const char* name, const H5L_info_t*, void* list) -> herr_t {
+        static_cast<std::vector<std::string>*>(list)->emplace_back(name);
+        return 0;
+    };
+    place.check(H5Literate(id, H5_INDEX_NAME, H5_ITER_INC, nullptr, add, &names));
+    return names;
+}
+
+std::vector<std::string> Object::all_paths() const {
+    std::vector<std::string> paths = links_below(*this, false);
+    paths.insert(paths.begin(), "/");
     return paths;
+}
+
+std::vector<std::string> Object::soft_links() const { return links_below(*this, true); }
+
+std::string Object::file() const {
+    std::string name(place.check(H5Fget_name(id, nullptr, 0)), '\0');
+    place.check(H5Fget_name(id, name.data(), name.size() + 1));
+    return name;
+}
+
+std::pair<std::string, hobj_ref_t> Object::identity() const {
+    hobj_ref_t address = 0;
+    place.check(H5Rcreate(&address, id, ".", H5R_OBJECT, H5I_INVALID_HID));
+    return {std::filesystem::weakly_canonical(file()), address};
 }
 
 bool Object::has_dataset(const std::string& name) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -68,6 +69,9 @@ struct Place {
     [[noreturn]] void fail() const;
 };
 
+// Properties for opening a file without locking it.
+Handle access_without_locks(const Place& place);
+
 // A group or a dataset in a file that each rank has opened by itself, so that nothing here is collective.
 struct Object {
     Place place;
@@ -76,8 +80,19 @@ struct Object {
     static Object root_of(const std::string& file);
     // Nothing if `name`, which may have several parts, does not exist.
     std::optional<Object> find(const std::string& name) const;
-    // The paths of the groups and datasets at and below the root.
+    // Nothing if the link is absent or leads nowhere. Adds each file that it leaves on its way to `left`.
+    std::optional<Object> follow(const std::string& link, std::set<std::string>* left = nullptr) const;
+    // The names of a group's links.
+    std::vector<std::string> members() const;
+    // The paths of the groups and datasets at and below the root. Soft links would list them twice.
     std::vector<std::string> all_paths() const;
+    // The paths of those soft links below the root that lead somewhere.
+    std::vector<std::string> soft_links() const;
+
+    // The file that holds it, which is not the place's if an external link led here.
+    std::string file() const;
+    // Equal for all paths that lead to one object.
+    std::pair<std::string, hobj_ref_t> identity() const;
 
     std::string name() const { return place.path.substr(place.path.rfind('/') + 1); }
     bool is_dataset() const { return H5Iget_type(id) == H5I_DATASET; }
@@ -114,8 +129,8 @@ std::vector<T> read_slice(const Communicator& comm, const Object& dataset, Slice
 template <class T>
 void write_slice(const Communicator& comm, hid_t file, const Place& dataset, Slice slice, const T* values);
 
-// Whether open_together can serve these ranks.
-bool can_open_together(const Communicator& comm);
+// Whether open_together can serve these ranks with this file. Collective.
+bool can_open_together(const Communicator& comm, const std::string& path);
 // Collective, and so is closing the file: whatever may throw while it is open goes in comm.collectively().
 Handle open_together(const Communicator& comm, const std::string& path, const Place& place);
 

@@ -9,6 +9,7 @@
 #include <fmt/format.h>
 
 #include "io/hdf5.hpp"
+#include "io/hdf5_lock.hpp"
 #include "io/hdf5_sparse.hpp"
 #include "io/tar.hpp"
 #include "io/text_line.hpp"
@@ -119,10 +120,18 @@ RowBlock read_as_matrix(const Communicator& comm, const Object& object, const Re
 struct Catalogue {
     std::vector<std::string> matrices, arrays;
 
-    explicit Catalogue(const Object& root) {
+    // What only a soft link reaches, in another file, counts if there is nothing else of its kind.
+    explicit Catalogue(const Object& root) : Catalogue(root, root.all_paths()) {
+        if (!matrices.empty() && !arrays.empty()) return;
+        Catalogue linked(root, root.soft_links());
+        if (matrices.empty()) matrices = std::move(linked.matrices);
+        if (arrays.empty()) arrays = std::move(linked.arrays);
+    }
+
+    Catalogue(const Object& root, const std::vector<std::string>& paths) {
         std::vector<std::string> dense_matrices;
         std::string inside_matrix = "//";
-        for (const std::string& path : root.all_paths()) {
+        for (const std::string& path : paths) {
             // MATLAB keeps the parts of cells and objects in /#refs# and /#subsystem#.
             if (path.starts_with("/#") || path.starts_with(inside_matrix)) continue;
             const auto object = root.find(path);
@@ -171,17 +180,23 @@ std::array<std::pair<Role, std::optional<Vectors>*>, 3> vectors_of(Contents& con
     return {{{Role::rhs, &contents.b}, {Role::guess, &contents.x0}, {Role::solution, &contents.x}}};
 }
 
-// A matrix with the b, x0 and x that lie in its group or beside it.
+// A matrix with the b, x0 and x that lie in its group, or else beside it, or else beside `other_path` to it.
 Contents read_with_vectors(const Communicator& comm, const Object& root, const Object& matrix, bool named,
-                           const ReadOptions& options) {
+                           const ReadOptions& options, const std::string& other_path = "") {
     Contents contents;
     const RowBlock& A = contents.A.emplace(read_as_matrix(comm, matrix, options));
     const Partition& rows = A.partition;
     const GlobalIndex vouched = rows_vouched_for(comm, A);
-    const Object parent = open_named(root, std::filesystem::path(matrix.place.path).parent_path());
+    const auto find = [&](Role role) {
+        const auto beside = [&](const std::filesystem::path& path) {
+            return find_vectors(open_named(root, path.parent_path()), role);
+        };
+        if (std::optional<Object> inside = find_vectors(matrix, role)) return inside;
+        std::optional<Object> found = beside(matrix.place.path);
+        return found || other_path.empty() ? std::move(found) : beside(other_path);
+    };
     for (const auto& [role, slot] : vectors_of(contents)) {
-        const std::optional<Object> inside = find_vectors(matrix, role), beside = find_vectors(parent, role);
-        const std::optional<Object>& found = inside ? inside : beside;
+        const std::optional<Object> found = find(role);
         if (!found || found->place.path == matrix.place.path) continue;
         // They may belong to another matrix, and a MATLAB workspace uses x for many things.
         const bool may_be_unrelated =
@@ -213,6 +228,17 @@ Contents read_named(const Communicator& comm, const Object& root, const Object& 
 
 Contents read_unnamed(const Communicator& comm, const Object& root, const ReadOptions& options) {
     const Catalogue catalogue(root);
+    // A file that keeps its matrix elsewhere, or keeps several, may point to it with /A.
+    if (const std::optional<Object> A = root.follow("A"); A && (hdf5::is_sparse(*A) || is_dense_matrix(*A))) {
+        const auto other = std::ranges::find_if(catalogue.matrices, [&](const std::string& path) {
+            return path != "/A" && open_named(root, path).identity() == A->identity();
+        });
+        if (other != catalogue.matrices.end())
+            return read_with_vectors(comm, root, *A, false, options, *other);
+        if (std::ranges::count(root.soft_links(), "/A") > 0)
+            return read_with_vectors(comm, root, *A, false, options);
+    }
+    if (catalogue.matrices.empty()) root.find("A");  // Throws if it is a link that leads nowhere.
     if (catalogue.matrices.size() > 1)
         throw input_error("{0}: holds several matrices: {1}; name one, as in {0}:{2}", root.place.file,
                           listed(catalogue.matrices), catalogue.matrices[0]);
@@ -231,15 +257,15 @@ Contents read_unnamed(const Communicator& comm, const Object& root, const ReadOp
 }  // namespace
 
 bool is_hdf5(const std::string& path) {
-    const hdf5::QuietErrors quiet;
+    const hdf5::LibraryLock lock;
     // HDF5 looks for its signature at bytes 512, 1024 and so on too, which is where tar puts members.
     return H5Fis_hdf5(path.c_str()) > 0 && !is_tar(Input::of_file(path));
 }
 
 Contents read_hdf5(const Communicator& comm, const std::string& path, const std::string& object,
                    const ReadOptions& options) {
-    const hdf5::QuietErrors quiet;
     return comm.collectively([&] {
+        const hdf5::LibraryLock lock(comm);
         const Object root = open_root(path);
         return object.empty() ? read_unnamed(comm, root, options)
                               : read_named(comm, root, open_named(root, object), options);
@@ -248,8 +274,8 @@ Contents read_hdf5(const Communicator& comm, const std::string& path, const std:
 
 Vectors read_hdf5_vectors(const Communicator& comm, const std::string& path, const std::string& object,
                           Role role, GlobalIndex matrix_rows) {
-    const hdf5::QuietErrors quiet;
     return comm.collectively([&] {
+        const hdf5::LibraryLock lock(comm);
         const Object root = open_root(path);
         const auto read = [&](const Object& found) { return read_as_vectors(comm, found, matrix_rows); };
         if (!object.empty()) return read(open_named(root, object));

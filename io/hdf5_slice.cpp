@@ -5,6 +5,9 @@
 #include <functional>
 #include <numeric>
 
+#include <fcntl.h>
+
+#include "io/descriptor.hpp"
 #include "io/hdf5_object.hpp"
 
 namespace krylith::io::hdf5 {
@@ -68,24 +71,37 @@ bool is_contiguous(const Object& dataset) {
 
 // An external link leads to another file, which HDF5 would open and close collectively at times of its
 // choosing.
-bool is_in_named_file(const Object& dataset) {
-    std::string file(dataset.place.check(H5Fget_name(dataset.id, nullptr, 0)), '\0');
-    dataset.place.check(H5Fget_name(dataset.id, file.data(), file.size() + 1));
-    return file == dataset.place.file;
+bool is_in_named_file(const Object& dataset) { return dataset.file() == dataset.place.file; }
+
+// ROMIO takes what comes before a colon for the name of a file system. Open MPI 4 adds to the path in a
+// buffer of 256 bytes.
+bool mpi_takes_name(const std::string& path) {
+    return path.find(':') == std::string::npos && path.size() <= 200;
 }
+
+// MPI-IO locks ranges of bytes, on NFS above all, and ROMIO ends the job if it cannot.
+bool has_range_locks(const std::string& path) {
+    const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    struct flock first_byte {};
+    first_byte.l_type = F_RDLCK;
+    first_byte.l_len = 1;
+    return fcntl(file.number(), F_SETLK, &first_byte) == 0;  // Closing the file unlocks it.
+}
+
+#ifdef H5_HAVE_PARALLEL
+constexpr bool is_parallel = true;
+#else
+constexpr bool is_parallel = false;
+#endif
 
 }  // namespace
 
-bool can_open_together([[maybe_unused]] const Communicator& comm) {
-#ifdef H5_HAVE_PARALLEL
-    return comm.size() > 1;
-#else
-    return false;
-#endif
+bool can_open_together(const Communicator& comm, const std::string& path) {
+    return is_parallel && comm.size() > 1 && !comm.any(!mpi_takes_name(path) || !has_range_locks(path));
 }
 
 Handle open_together(const Communicator& comm, const std::string& path, const Place& place) {
-    const Handle access = place.own(H5Pcreate(H5P_FILE_ACCESS));
+    const Handle access = access_without_locks(place);
     comm.agree();
 #ifdef H5_HAVE_PARALLEL
     if (comm.size() > 1) place.check(H5Pset_fapl_mpio(access, comm.handle(), MPI_INFO_NULL));
@@ -102,7 +118,7 @@ std::vector<T> read_slice(const Communicator& comm, const Object& dataset, Slice
     std::vector<GlobalIndex> shape = dataset.shape();
     shape[slice.axis] = slice.count;
     std::vector<T> values(std::reduce(shape.begin(), shape.end(), GlobalIndex{1}, std::multiplies{}));
-    if (can_open_together(comm) && is_contiguous(dataset) && is_in_named_file(dataset)) {
+    if (is_contiguous(dataset) && is_in_named_file(dataset) && can_open_together(comm, place.file)) {
         const Handle file = open_together(comm, place.file, place);
         comm.collectively([&] {
             const Handle shared = place.own(H5Dopen2(file, place.path.c_str(), H5P_DEFAULT));

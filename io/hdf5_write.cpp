@@ -8,7 +8,7 @@
 #include <fcntl.h>
 
 #include "io/hdf5.hpp"
-#include "io/hdf5_object.hpp"
+#include "io/hdf5_lock.hpp"
 #include "io/output_file.hpp"
 
 namespace krylith::io {
@@ -68,8 +68,8 @@ void add_dataset(const Place& place, hid_t group, const char* name, hid_t type,
 
 void lay_out(const Place& place, const std::string& path, const Contents& contents, GlobalIndex entries,
              std::span<const Attribute> attributes) {
+    const Handle access = hdf5::access_without_locks(place);  // No other program knows of the file yet.
     // The oldest form that has checksums on its metadata.
-    const Handle access = place.own(H5Pcreate(H5P_FILE_ACCESS));
     place.check(H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V18));
     Handle file = place.own(
         H5Fcreate(path.c_str(), H5F_ACC_TRUNC, creation_properties(place, H5P_FILE_CREATE), access));
@@ -136,8 +136,8 @@ void write_vectors(const Communicator& writers, hid_t file, const Place& place, 
 
 void write_hdf5(const Communicator& comm, const std::string& path, const Contents& contents,
                 std::span<const Attribute> attributes) {
-    const hdf5::QuietErrors quiet;
     comm.collectively([&] {
+        const hdf5::LibraryLock lock(comm);
         const Place place{.file = path, .writing = true};
         const GlobalIndex mine = contents.A ? contents.A->entries() : 0;
         const GlobalIndex entries = comm.sum(mine), entries_before = comm.sum_before(mine);
@@ -162,8 +162,9 @@ void write_hdf5(const Communicator& comm, const std::string& path, const Content
                     write_vectors(writers, file, place.child(name), vectors);
             });
             place.check(H5Fclose(file.release()));
+            output.sync();
         };
-        if (hdf5::can_open_together(comm)) {
+        if (hdf5::can_open_together(comm, temporary)) {
             write_share(comm);
         } else {
             for (int turn = 0; turn < comm.size(); ++turn) {

@@ -156,6 +156,11 @@ private:
     }
 
     void read_appended(const TextLine& line, GlobalIndex k) {
+        if (k >= appendix_.records() && !header_.is_coordinate && header_.symmetry != Symmetry::general)
+            throw line.error(
+                "more values than the {} of one triangle; if both triangles are stored, make the banner's "
+                "last word general",
+                header_.stored);
         if (k >= appendix_.records())
             throw line.error("more entries than the {} that the size line gives; correct it", header_.stored);
         const bool is_rhs = k < appendix_.rhs;

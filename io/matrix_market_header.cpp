@@ -37,9 +37,6 @@ void require_text(const std::string& path, std::string_view start) {
             "{}: binary data in no known format; give Matrix Market, Harwell-Boeing, PETSc binary, HDF5, or "
             "MATLAB's `save -v7.3`",
             path);
-    if (start.find_first_not_of(" \t\r", start.find('\r')) < start.find('\n'))
-        throw input_error("{}:1: lines end in a bare carriage return; save the file with LF or CRLF endings",
-                          path);
 }
 
 std::string_view take_choice(const TextLine& line, std::string_view& words, std::string_view name,
@@ -55,12 +52,16 @@ void read_banner(Header& header, const TextLine& line, std::string_view words) {
     header.has_banner = true;
     header.is_vector = take_choice(line, words, "object", {"matrix", "vector"}) == "vector";
     header.is_coordinate = take_choice(line, words, "format", {"coordinate", "array"}) == "coordinate";
-    if (std::string_view rest = words; take_word(rest) == "complex")
-        throw line.error("the values are complex, and Krylith solves only real systems");
-    header.is_pattern =
-        take_choice(line, words, "field", {"real", "double", "integer", "pattern"}) == "pattern";
-    const std::string_view symmetry =
-        take_choice(line, words, "symmetry", {"general", "symmetric", "skew-symmetric", "hermitian"});
+    const std::initializer_list<std::string_view> symmetries{"general", "symmetric", "skew-symmetric",
+                                                             "hermitian"};
+    std::string_view rest = words;
+    const std::string_view field = take_word(rest);
+    if (field == "complex") throw line.error("the values are complex, and Krylith solves only real systems");
+    // With no field, the values are real.
+    if (std::ranges::count(symmetries, field) == 0)
+        take_choice(line, words, "field", {"real", "double", "integer", "unsigned-integer", "pattern"});
+    header.is_pattern = field == "pattern";
+    const std::string_view symmetry = take_choice(line, words, "symmetry", symmetries);
     if (symmetry != "general")
         header.symmetry = symmetry == "skew-symmetric" ? Symmetry::skew : Symmetry::symmetric;
 

@@ -10,6 +10,8 @@ using Header = MatrixMarketHeader;
 
 System read_all(const Communicator& comm, Header header, int threads) {
     MatrixMarketBody body = read_matrix_market_body(comm, header, threads);
+    if (header.is_coordinate && header.symmetry != Symmetry::general)
+        require_one_of_each_pair(comm, body.matrix, header.rows, header.input.name);
     if (!header.is_coordinate && header.symmetry == Symmetry::skew) {
         const Partition even = Partition::even(comm, header.rows);
         for (GlobalIndex i = even.first(); i < even.end(); ++i) body.matrix.add(i, i, 0);

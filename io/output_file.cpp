@@ -3,11 +3,11 @@
 #include <charconv>
 #include <cstdio>
 #include <filesystem>
-#include <random>
 
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "io/temporary_files.hpp"
 #include "solver/errors.hpp"
 
 namespace krylith::io {
@@ -51,6 +51,11 @@ Target find_target(const std::string& path) {
     return target;
 }
 
+// Some file systems cannot sync a folder, or anything.
+bool synced(const Descriptor& file) {
+    return fsync(file.number()) == 0 || errno == EINVAL || errno == ENOTSUP;
+}
+
 }  // namespace
 
 OutputFile::Temporary::~Temporary() {
@@ -73,15 +78,15 @@ void OutputFile::open_on_root() {
     } else if (target.is_stream()) {
         file_ = Descriptor(open(target_.c_str(), O_WRONLY | O_CLOEXEC));
     } else {
-        std::random_device random;
-        temporary_.path =
-            fs::absolute(target.folder() / fmt::format(".krylith-{:08x}{:08x}", random(), random()));
+        temporary_.path = temporary_name(target.folder());
         file_ = Descriptor(open(temporary_.path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
         temporary_.to_remove = file_.is_open();
     }
     if (!file_.is_open()) throw cannot_write(path_, system_cause());
+    if (is_stream()) return;
+    remove_abandoned_beside(temporary_.path);
     // Some file systems have no permissions to set, which is no reason to stop.
-    if (!is_stream() && fs::exists(target.status))
+    if (fs::exists(target.status))
         fchmod(file_.number(), static_cast<mode_t>(target.status.permissions() & fs::perms::all));
 }
 
@@ -95,14 +100,26 @@ void OutputFile::write(std::string_view bytes) const {
     }
 }
 
+void OutputFile::sync() const {
+    if (is_stream()) return;
+    const Descriptor reopened(file_.is_open() ? -1 : open(temporary_.path.c_str(), O_WRONLY | O_CLOEXEC));
+    // A network file system may report a full disk only now.
+    if (!(file_.is_open() || reopened.is_open()) || !synced(file_.is_open() ? file_ : reopened))
+        throw cannot_write(path_, system_cause());
+}
+
 void OutputFile::commit() {
     comm_.collectively([&] {
-        comm_.agree();  // Every rank has written its part.
+        comm_.agree();  // Every rank has written and synced its part.
         if (!comm_.is_root() || is_stream()) return;
-        // A network file system may report a full disk only now.
-        if (fsync(file_.number()) != 0 || std::rename(temporary_.path.c_str(), target_.c_str()) != 0)
+        sync();
+        if (std::rename(temporary_.path.c_str(), target_.c_str()) != 0)
             throw cannot_write(path_, system_cause());
         temporary_.to_remove = false;
+        // The new name is part of the folder, which the user may not be allowed to read.
+        const Descriptor folder(
+            open(fs::path(temporary_.path).parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+        if (folder.is_open() && !synced(folder)) throw cannot_write(path_, system_cause());
     });
 }
 

@@ -24,7 +24,10 @@ public:
     int descriptor() const { return file_.number(); }
     // Appends. Only the root may call it.
     void write(std::string_view bytes) const;
-    void commit();  // collective
+    // Puts what this rank has written on the disk. A rank other than the root that wrote must call it.
+    void sync() const;
+    // Syncs the root's part, renames, and syncs the folder. Collective.
+    void commit();
 
 private:
     // A member, so that the file goes even if the constructor throws.

@@ -63,6 +63,7 @@ public:
 
     int vector_count() const { return survey_.vectors; }
     GlobalIndex rows() const { return survey_.rows; }
+    bool ends_with_its_vectors() { return stream_.finish() == vector_at(survey_.vectors); }
 
     RowBlock matrix(const Communicator& comm) {
         const Partition even = Partition::even(comm, survey_.rows);
@@ -233,6 +234,8 @@ private:
 bool is_petsc_vector(const Input& input) { return index_width(input, vector_marker) > 0; }
 
 bool is_petsc(const Input& input) { return is_petsc_vector(input) || index_width(input, matrix_marker) > 0; }
+
+bool ends_with_its_vectors(const Input& input) { return File(input).ends_with_its_vectors(); }
 
 System read_petsc(const Communicator& comm, const Input& input) {
     if (is_petsc_vector(input))

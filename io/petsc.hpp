@@ -9,6 +9,8 @@ namespace krylith::io {
 bool is_petsc(const Input& input);
 // Whether it starts with a vector, and not with a matrix.
 bool is_petsc_vector(const Input& input);
+// False if objects that are not read follow them. Not collective.
+bool ends_with_its_vectors(const Input& input);
 
 // The rest is collective; call it inside collectively().
 

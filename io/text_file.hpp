@@ -2,6 +2,8 @@
 
 #include <cstdint>
 #include <limits>
+#include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -11,7 +13,10 @@ namespace krylith::io {
 
 constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 
-// Text, read as blocks of whole lines in constant memory.
+// The input's first bytes, with line endings as TextFile gives them.
+std::string start_as_text(const Input& input);
+
+// Text, read as blocks of whole lines in constant memory. A line may end in LF, CRLF or CR.
 class TextFile {
 public:
     // Small enough to stay in a core's cache. A longer line is cut, and ends in "...".
@@ -38,6 +43,8 @@ private:
     std::int64_t begin_, end_;
     bool inside_line_;  // one that is not ours, or was cut
     bool ends_without_newline_ = false;
+    bool starts_with_cr_line_;
+    std::optional<char> ahead_;  // the byte after the buffer's last, if it has been read
 };
 
 }  // namespace krylith::io

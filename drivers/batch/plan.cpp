@@ -8,7 +8,7 @@
 #include <set>
 
 #include "drivers/batch/job.hpp"
-#include "drivers/cli/common.hpp"
+#include "drivers/cli/outputs.hpp"
 #include "drivers/cli/solve.hpp"
 #include "io/descriptor.hpp"
 #include "solver/errors.hpp"
@@ -37,10 +37,11 @@ struct Use {
     std::string name;
     const char* what = "";
     bool written = false;
+    bool linked = false;  // The file is not the one named, but one that it draws on.
 
     std::string text() const {
-        return job != nullptr ? fmt::format("{} of line {}, {}", what, job->line, name)
-                              : fmt::format("{}, {}", what, name);
+        return fmt::format("{}{}{}, {}", linked ? "one that is linked from " : "", what,
+                           job != nullptr ? fmt::format(" of line {}", job->line) : "", name);
     }
 };
 
@@ -51,8 +52,14 @@ public:
         const std::string path = io::path_of(use.name);
         std::error_code ignored;
         // A device such as /dev/null holds nothing to lose.
-        if (!path.empty() && !fs::is_other(path, ignored))
-            by_file_[cli::file_identity(path)].push_back(std::move(use));
+        if (path.empty() || fs::is_other(path, ignored)) return;
+        by_file_[cli::file_identity(path)].push_back(use);
+        if (use.written) return;
+        const auto [links, is_new] = links_of_.try_emplace(path);
+        if (is_new) links->second = io::files_linked_from(path);
+        use.linked = true;
+        for (const io::LinkedFile& file : links->second)
+            by_file_[cli::file_identity(file.path)].push_back(use);
     }
 
     // Of two jobs that write one file neither runs, so the order does not matter. A job's clashes with
@@ -74,6 +81,7 @@ public:
 
 private:
     std::map<std::string, std::vector<Use>> by_file_;
+    std::map<std::string, std::vector<io::LinkedFile>> links_of_;  // Many jobs may share an input.
 };
 
 // Once the line is mended, any of its words may turn out to be an input.

@@ -4,8 +4,6 @@
 #include <filesystem>
 #include <fstream>
 
-#include <unistd.h>
-
 #include "solver/errors.hpp"
 
 namespace krylith::batch {
@@ -48,7 +46,7 @@ std::vector<Record> read_state(const std::string& path) {
 }
 
 StateFile::StateFile(const std::string& path, const std::vector<Record>& records)
-    : path_(path), file_(Communicator(), path) {
+    : file_(Communicator(), path) {
     std::string text = fmt::format("{}{}\n", signature, state_format);
     for (const Record& record : records) text += to_line(record);
     file_.write(text);
@@ -57,9 +55,7 @@ StateFile::StateFile(const std::string& path, const std::vector<Record>& records
 
 void StateFile::append(const Record& record) const {
     file_.write(to_line(record));
-    // A verdict should outlive the node too. A device such as /dev/null has nothing to sync.
-    if (record.verdict && fdatasync(file_.descriptor()) != 0 && errno != EINVAL)
-        throw machine_error("{}: cannot be written: {}", path_, io::system_cause());
+    if (record.verdict) file_.sync();  // A verdict should outlive the node too.
 }
 
 }  // namespace krylith::batch

@@ -21,7 +21,6 @@ public:
     void append(const Record& record) const;
 
 private:
-    std::string path_;
     io::OutputFile file_;
 };
 

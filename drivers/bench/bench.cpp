@@ -119,7 +119,10 @@ private:
                 "iterations,relative_residual,status,preconditioner,peak_bytes\n");
             csv_->commit();
         }
-        if (csv_) csv_->write(fields);
+        if (csv_) {
+            csv_->write(fields);
+            csv_->sync();
+        }
         setting_.comm.agree();
     }
 

@@ -1,48 +1,16 @@
 #include "drivers/cli/common.hpp"
 
 #include <cstdlib>
-#include <filesystem>
 #include <iostream>
-
-#include <sys/stat.h>
 
 #include "drivers/problems/problems.hpp"
 #include "solver/errors.hpp"
 
 namespace krylith::cli {
-namespace {
-
-namespace fs = std::filesystem;
-
-// Where a path leads, even if it is a link to a file that is yet to be written.
-fs::path destination(fs::path path) {
-    constexpr int most_links = 40;  // as in Linux
-    std::error_code ignored;
-    for (int links = 0; links < most_links && fs::is_symlink(path, ignored); ++links)
-        path = path.parent_path() / fs::read_symlink(path, ignored);
-    return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
-}
-
-}  // namespace
-
-std::string file_identity(const std::string& path) {
-    struct stat facts {};
-    if (stat(path.c_str(), &facts) == 0) return fmt::format("{}:{}", facts.st_dev, facts.st_ino);
-    const fs::path place = destination(path);
-    return place.empty() ? path : place.string();
-}
 
 System load_system(const Communicator& comm, const MatrixSource& source, int threads) {
     if (source.file.empty()) return generate_problem(comm, source.problem, threads);
     return io::read_system(comm, source.file, {source.layout, threads});
-}
-
-void require_different_files(const Communicator& comm, const std::string& output, const std::string& other,
-                             const char* what) {
-    if (output.empty() || other.empty()) return;
-    if (comm.any(comm.is_root() && file_identity(io::path_of(output)) == file_identity(io::path_of(other))))
-        throw input_error("the output {} is the same file as {}, {}; choose another name", output, what,
-                          other);
 }
 
 void write_and_tell(const Context& context, const std::string& path, const io::Contents& contents) {

@@ -11,14 +11,6 @@ namespace krylith::cli {
 // Reads or generates. Collective.
 System load_system(const Communicator& comm, const MatrixSource& source, int threads);
 
-// Equal for all paths and links that lead to one file, whether or not it exists yet.
-std::string file_identity(const std::string& path);
-
-// Throws an input error if `output` leads to the file that `other` names, by any path or link.
-// `what` says what the other file is, such as "the matrix". Collective.
-void require_different_files(const Communicator& comm, const std::string& output, const std::string& other,
-                             const char* what);
-
 // Writes, and says what went into the file and what its format left out. Collective.
 void write_and_tell(const Context& context, const std::string& path, const io::Contents& contents);
 

@@ -1,31 +1,97 @@
 #include "drivers/cli/outputs.hpp"
 
-#include "drivers/cli/common.hpp"
+#include <filesystem>
+
+#include <sys/stat.h>
+
 #include "drivers/cli/solve.hpp"
 #include "io/output_file.hpp"
 #include "solver/errors.hpp"
 
 namespace krylith::cli {
+namespace {
 
-// The solution may replace the initial guess, so that a solve can be taken further.
+namespace fs = std::filesystem;
+
+// Where a path leads, even if it is a link to a file that is yet to be written.
+fs::path destination(fs::path path) {
+    constexpr int most_links = 40;  // as in Linux
+    std::error_code ignored;
+    for (int links = 0; links < most_links && fs::is_symlink(path, ignored); ++links)
+        path = path.parent_path() / fs::read_symlink(path, ignored);
+    return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
+}
+
+// What of another file an output may take the place of, if that file holds nothing else.
+enum class MayReplace { nothing, linked_guess, guess };
+
+// Throws if the output leads to the other file, or to one that the other draws on, by any path or link.
+void require_apart(const std::string& output, const FileArgument& other,
+                   MayReplace allowed = MayReplace::nothing) {
+    const std::string path = io::path_of(output), identity = file_identity(path);
+    const auto check = [&](const std::string& file, bool is_guess, const char* relation) {
+        if (file_identity(file) != identity || (is_guess && !io::holds_more_than_vectors(path))) return;
+        throw input_error("the output {} is {} {}, {}{}; choose another name", output, relation, other.what,
+                          *other.name, is_guess ? ", and holds more than the guess" : "");
+    };
+    check(io::path_of(*other.name), allowed == MayReplace::guess, "the same file as");
+    std::error_code ignored;
+    if (other.written || !fs::is_regular_file(path, ignored)) return;
+    for (const io::LinkedFile& linked : io::files_linked_from(*other.name))
+        check(linked.path,
+              allowed == MayReplace::guess || (allowed == MayReplace::linked_guess && linked.is_guess),
+              "a file that is linked from");
+}
+
+template <class Check>
+void on_root(const Communicator& comm, Check check) {
+    comm.collectively([&] {
+        if (comm.is_root()) check();
+    });
+}
+
+}  // namespace
+
+std::string file_identity(const std::string& path) {
+    struct stat facts {};
+    if (stat(path.c_str(), &facts) == 0) return fmt::format("{}:{}", facts.st_dev, facts.st_ino);
+    const fs::path place = destination(path);
+    return place.empty() ? path : place.string();
+}
+
 void check_outputs(const Communicator& comm, SolveRequest request) {
-    const std::vector<FileArgument> files = files_of(request);
-    for (auto output = files.begin(); output != files.end(); ++output)
-        for (auto other = files.begin(); output->written && other != output; ++other)
-            if (output->name != &request.output || other->name != &request.x0)
-                require_different_files(comm, *output->name, *other->name, other->what);
+    // The solution may replace the initial guess, so that a solve can be taken further.
+    const auto allowed = [&](const FileArgument& output, const FileArgument& other) {
+        if (output.name != &request.output) return MayReplace::nothing;
+        if (other.name == &request.x0) return MayReplace::guess;
+        return other.name == &request.matrix.file ? MayReplace::linked_guess : MayReplace::nothing;
+    };
+    on_root(comm, [&] {
+        const std::vector<FileArgument> files = files_of(request);
+        for (auto output = files.begin(); output != files.end(); ++output)
+            for (auto other = files.begin(); output->written && other != output; ++other)
+                require_apart(*output->name, *other, allowed(*output, *other));
+    });
     if (!request.output.empty()) io::require_writable(comm, request.output);
     for (const std::string& path : {request.report, request.checkpoint})
         if (!path.empty()) io::require_writable_path(comm, path);
 }
 
+void check_outputs(const Communicator& comm, const ConvertRequest& request) {
+    std::string input = request.input;
+    on_root(comm, [&] { require_apart(request.output, {&input, "the input"}); });
+    io::require_writable(comm, request.output);
+}
+
 void check_reference_output(const Communicator& comm, SolveRequest request) {
-    if (io::path_of(request.reference) != request.reference)
-        throw input_error("{}: only a whole file can be made; give the reference a file of its own",
-                          request.reference);
-    for (const FileArgument& file : files_of(request))
-        if (file.name != &request.reference)
-            require_different_files(comm, request.reference, *file.name, file.what);
+    on_root(comm, [&] {
+        for (const FileArgument& file : files_of(request))
+            if (file.name != &request.reference) require_apart(request.reference, file);
+        if (io::path_of(request.reference) != request.reference ||
+            io::holds_more_than_vectors(request.reference))
+            throw input_error("{}: only a whole file can be made; give the reference a file of its own",
+                              request.reference);
+    });
     io::require_writable(comm, request.reference);
 }
 

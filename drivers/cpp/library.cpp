@@ -2,6 +2,7 @@
 
 #include <krylith/krylith.hpp>
 
+#include "drivers/cpp/files_read.hpp"
 #include "drivers/cpp/settings.hpp"
 #include "io/files.hpp"
 #include "solver/comm/placement.hpp"
@@ -22,6 +23,7 @@ LinearSystem read_system(MPI_Comm comm, const std::string& name) {
     const Communicator ranks = communicator_for(comm);
     return ranks.collectively([&] {
         System system = io::read_system(ranks, name, {.threads = threads_for_rank(ranks)});
+        note_file_read(name);
         if (system.A.columns != system.A.partition.total())
             throw input_error("{}: the matrix is {} by {}, not square", name, system.A.partition.total(),
                               system.A.columns);

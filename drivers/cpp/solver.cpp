@@ -5,6 +5,7 @@
 #include <krylith/krylith.hpp>
 
 #include "drivers/cpp/entries.hpp"
+#include "drivers/cpp/files_read.hpp"
 #include "drivers/cpp/settings.hpp"
 #include "io/files.hpp"
 #include "solver/attempt.hpp"
@@ -53,6 +54,7 @@ struct Setup {
         const std::string path = std::exchange(replay.save_failure, "");
         try {
             comm.collectively([&] {
+                if (comm.is_root()) require_not_read(path);
                 io::write_contents(comm, path,
                                    {solver->rows_on_host(), Vectors{rows, 1, to_host(arrays.device(), b)},
                                     Vectors{rows, 1, to_host(arrays.device(), x0)}});

@@ -1,11 +1,13 @@
 add_subdirectory(cpp)
 
-krylith_add_test(drivers_test RANKS 1 2 3 4 LIBRARIES krylith_drivers nlohmann_json::nlohmann_json SOURCES
+krylith_add_test(drivers_test RANKS 1 2 3 4 LIBRARIES krylith_drivers nlohmann_json::nlohmann_json
+    HDF5::HDF5 LibArchive::LibArchive SOURCES
     batch_test.cpp
     bench_test.cpp
     cluster_test.cpp
     collection_test.cpp
     commands_test.cpp
+    outputs_test.cpp
     problems_test.cpp
     program.cpp
     reference_test.cpp

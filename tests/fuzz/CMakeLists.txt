@@ -10,7 +10,7 @@ endif()
 
 # The readers and what they call, instrumented, on one thread.
 set(sources assembly.cpp binsparse.cpp formats.cpp fortran_format.cpp harwell_boeing.cpp harwell_boeing_header.cpp
-    hdf5_object.cpp hdf5_read.cpp hdf5_slice.cpp hdf5_sparse.cpp input.cpp lzf.cpp matrix_market_body.cpp
+    hdf5_lock.cpp hdf5_object.cpp hdf5_read.cpp hdf5_slice.cpp hdf5_sparse.cpp input.cpp lzf.cpp matrix_market_body.cpp
     matrix_market_header.cpp matrix_market_read.cpp petsc.cpp tar.cpp text_file.cpp text_line.cpp vectors.cpp)
 list(TRANSFORM sources PREPEND io/)
 list(APPEND sources solver/comm/communicator.cpp solver/comm/partition.cpp solver/matrix/system.cpp)

@@ -32,11 +32,18 @@ std::string replaced(std::string text, const std::string& old, const std::string
 TEST_F(HarwellBoeing, FieldsMayTouchAndTheTextMayBeSavedInAnyWay) {
     const std::string text = top + body;
     for (const std::string& saved :
-         {text, compressed(text), compressed(text, "xz"), replaced(text, "\n", "\r\n"), "\xEF\xBB\xBF" + text,
+         {text, compressed(text), compressed(text, "xz"), replaced(text, "\n", "\r\n"),
+          replaced(text, "\n", "\r"), compressed(replaced(text, "\n", "\r")), "\xEF\xBB\xBF" + text,
           replaced(text, "\n", "   \n\n"), "\n" + text, text.substr(0, text.size() - 1),
           text.substr(text.find('\n')), replaced(text, "RUA", "rua"), replaced(text, " 1 1 1 0", " 1 1 1"),
           top + "1\t3  5 6\n1 3 1\n  2 3\n1. -4.\n2.0 3.0\n5.0\n"})
         EXPECT_EQ(dense(system_in(saved).A), square) << saved;
+}
+
+TEST_F(HarwellBoeing, APairThatIsStoredInBothTrianglesIsRefused) {
+    for (const std::string type : {"RSA", "RHA", "RZA"})
+        EXPECT_THAT(refusal_of(header(type + " 2 2 2", "(3I2) (2I2) (2F4.1)") + " 1 2 3\n 2 1\n 1.0 1.0\n"),
+                    testing::HasSubstr("one triangle is stored, but both are"));
 }
 
 TEST_F(HarwellBoeing, NumbersAreReadAsFortranReadsThem) {

@@ -91,6 +91,24 @@ public:
         place_.check(H5Lcreate_external(file.c_str(), object, file_, name, H5P_DEFAULT, H5P_DEFAULT));
     }
 
+    void soft_link(const char* name, const char* object) const {
+        remove(name);
+        place_.check(H5Lcreate_soft(object, file_, name, H5P_DEFAULT, H5P_DEFAULT));
+    }
+
+    void hard_link(const char* name, const char* object) const {
+        place_.check(H5Lcreate_hard(file_, object, file_, name, H5P_DEFAULT, H5P_DEFAULT));
+    }
+
+    // Its values lie in a dataset of another file or, if `object` is null, in a raw file.
+    void dataset_stored_in(const char* name, hsize_t length, const std::string& file,
+                           const char* object) const {
+        const Handle creation = place_.own(H5Pcreate(H5P_DATASET_CREATE)), all = space({length});
+        place_.check(object != nullptr ? H5Pset_virtual(creation, all, file.c_str(), object, all)
+                                       : H5Pset_external(creation, file.c_str(), 0, length * sizeof(double)));
+        create(name, H5T_IEEE_F64LE, {length}, creation);
+    }
+
     void remove(const std::string& name) const {
         const io::hdf5::QuietErrors may_be_absent;
         H5Ldelete(file_, name.c_str(), H5P_DEFAULT);

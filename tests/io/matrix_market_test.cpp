@@ -17,6 +17,7 @@ using io::Role;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::StartsWith;
+using namespace std::string_literals;
 
 const std::string general = "%%MatrixMarket matrix coordinate real general\n";
 const std::string array = "%%MatrixMarket matrix array real general\n";
@@ -184,6 +185,64 @@ TEST_F(MatrixMarket, AmgxVectorsFollowTheMatrix) {
                 StartsWith(":5: expected the appended vector's length"));
 }
 
+TEST_F(MatrixMarket, APairThatIsStoredInBothTrianglesIsRefused) {
+    const std::string start = "%%MatrixMarket matrix ";
+    // The two are the file's first entry and its last, so that different ranks and threads read them.
+    constexpr int n = 60'000;
+    std::string between;
+    for (int i = 2; i < n; ++i) between += fmt::format("{} {} 0.5\n", i + i % 2, i + 1 - i % 2);
+    for (const char* symmetry : {"symmetric", "skew-symmetric", "hermitian"}) {
+        const std::string text =
+            fmt::format("{0}coordinate real {1}\n{2} {2} {2}\n{2} 1 3\n{3}", start, symmetry, n, between);
+        EXPECT_THAT(refusal_of(text + fmt::format("1 {} 3\n", n)),
+                    HasSubstr("both triangles are: row 60000, column 1 and row 1, column 60000"));
+        EXPECT_EQ(world().sum(system_in(text + "1 3 3\n").A.entries()), 2 * n);
+    }
+    EXPECT_THAT(refusal_of(start + "coordinate pattern symmetric\n2 2 2\n1 2\n2 1\n"),
+                HasSubstr("both triangles"));
+    EXPECT_THAT(refusal_of(start + "array real symmetric\n2 2\n4\n1\n1\n4\n"), HasSubstr("both triangles"));
+    const std::string eigens = start + "coordinate real symmetric\n2 2 3\n1 1 4\n2 1 -1\n1 2 -1\n";
+    EXPECT_THAT(refusal_of(archive_of({{"a/a.mtx", eigens}}, "pax")), HasSubstr("both triangles"));
+}
+
+TEST_F(MatrixMarket, EntriesMayLieInEitherTriangleAndRepeatWithinIt) {
+    EXPECT_EQ(matrix_in("%%MatrixMarket matrix coordinate real symmetric\n3 3 6\n1 2 1\n3 2 5\n1 2 2\n3 2 1\n"
+                        "3 1 7\n1 3 0\n"),
+              (Dense{{0, 3, 7}, {3, 0, 6}, {7, 6, 0}}));
+}
+
+TEST_F(MatrixMarket, TheFieldMayBeUnsignedOrLeftOut) {
+    const std::string start = "%%MatrixMarket matrix ";
+    EXPECT_EQ(
+        matrix_in(start + "coordinate unsigned-integer general\n1 2 2\n1 1 7\n1 2 18446744073709551615\n"),
+        (Dense{{7, 0x1p64}}));
+    EXPECT_EQ(matrix_in(start + "coordinate general\n1 2 1\n1 2 0.5\n"), (Dense{{0, 0.5}}));
+    EXPECT_EQ(matrix_in(start + "array Symmetric\n2 2\n1\n2\n3\n"), (Dense{{1, 2}, {2, 3}}));
+}
+
+TEST_F(MatrixMarket, LinesMayEndInCarriageReturns) {
+    for (const std::string& text :
+         {"%%MatrixMarket matrix coordinate real general\r% note\r 2 2 2\r\r 1 2 3\r\t2 1 4"s,
+          general + "2 2 2\r1 2 3\r\n2 1 4\r", general + "2 2 2\r\r\n1\r\t2\r\t3\r\n2\r 1\r 4\r\n"})
+        EXPECT_EQ(matrix_in(text), (Dense{{0, 3}, {4, 0}})) << text;
+    EXPECT_EQ(vectors_in("1\r2\r3\r", 3), (Dense{{1, 2, 3}}));
+    EXPECT_EQ(
+        matrix_in(archive_of({{"a", "% note\r%%MatrixMarket matrix array real general\r1 1\r5\r"}}, "pax")),
+        Dense{{5}});
+}
+
+// Each shift puts another byte of a line at the end of the blocks that text is read in.
+TEST_F(MatrixMarket, LineEndingsAreCountedOnceWhereverABlockEnds) {
+    constexpr int lines = 200'000;
+    for (const std::string ending : {"\r", "\r\n"})
+        for (int shift = 0; shift < 3; ++shift) {
+            std::string text(shift, ' ');
+            for (int k = 0; k < lines; ++k) text += "1" + ending;
+            EXPECT_EQ(vectors_in(text, lines), Dense{std::vector<double>(lines, 1)});
+            EXPECT_THAT(refusal_of(text + "x"), StartsWith(":200001: "));
+        }
+}
+
 TEST_F(MatrixMarket, BadFilesGiveLineAndCause) {
     const std::string start = "%%MatrixMarket matrix ", two = general + "2 2 2\n1 1 1\n";
     const std::vector<std::pair<std::string, std::string>> cases{
@@ -192,7 +251,7 @@ TEST_F(MatrixMarket, BadFilesGiveLineAndCause) {
         {std::string("\x7f\0\1\2", 4), ": binary data"},
         {"MATLAB 5.0 MAT-file, Platform: GLNXA64", ": a MATLAB file older than v7.3"},
         {std::string("\xFF\xFE%\0%\0", 6), ": the text is UTF-16"},
-        {start + "array real general\r1 1\r1\r", ":1: lines end in a bare carriage return"},
+        {start + "array real general\r1 1\r\rx\r", ":4: \"x\" is not a number"},
         {"2 2 1\n1 1 1\n", ":1: expected a banner"},
         {"1\n2,5\n", ":2: \"2,5\" has a comma, which could be a decimal comma"},
         {"%%MatrixMarkt vector array real general\n1\n5\n", ":1: the banner must start with %%MatrixMarket"},
@@ -201,6 +260,8 @@ TEST_F(MatrixMarket, BadFilesGiveLineAndCause) {
         {"1\n2 3\n", ":2: expected one number"},
         {start + "coordinate complex general\n", ":1: the values are complex"},
         {start + "coordinate real\n", ":1: the banner's symmetry is missing"},
+        {start + "coordinate rael general\n", ":1: the banner's field is \"rael\""},
+        {start + "coordinate general\n2 2 1\n1 1\n", ":3: expected row, column and value"},
         {start + "sparse real general\n", ":1: the banner's format is \"sparse\""},
         {start + "coordinate real general 0-base\n", ":1: the banner ends in \"0-base\""},
         {start + "array pattern general\n", ":1: an array cannot be a pattern"},

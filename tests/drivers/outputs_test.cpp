@@ -1,0 +1,183 @@
+// No output replaces a file that an input was read from, unless it holds nothing but the guess.
+
+#include <krylith/krylith.hpp>
+
+#include "tests/drivers/program.hpp"
+#include "tests/io/hdf5_files.hpp"
+#include "tests/io/packing.hpp"
+
+namespace krylith::test {
+namespace {
+
+using testing::HasSubstr;
+using Edit = std::function<void(const Hdf5Builder&)>;
+
+class Outputs : public testing::Test {
+protected:
+    std::string build(const std::string& name, const Edit& edit) const {
+        world().collectively([&] {
+            world().agree();
+            if (world().is_root()) edit(Hdf5Builder(folder.path(name)));
+        });
+        return folder.path(name);
+    }
+
+    // The matrix, two links away from the file that is returned.
+    std::string linked_system() const {
+        EXPECT_EQ(run_program({"convert", A, folder.path("far.h5")}).status, 0);
+        build("near.h5", [](auto& file) { file.external_link("/far", "far.h5", "/"); });
+        return build("case.h5", [](auto& file) {
+            file.external_link("/all", "near.h5", "/far");
+            file.soft_link("/A", "/all/A");
+            file.soft_link("/loop", "/");
+        });
+    }
+
+    void expect_kept(const std::string& name, const Args& args, const std::string& cause) const {
+        const std::string before = folder.read(name);
+        const Reply reply = run_program(args);
+        EXPECT_EQ(reply.status, 2) << testing::PrintToString(args);
+        EXPECT_THAT(reply.out + reply.err, HasSubstr(cause));
+        EXPECT_TRUE(folder.read(name) == before) << name << " was replaced";
+    }
+
+    void expect_replaced(const std::string& name, Args args) const {
+        args.insert(args.end(), {"-o", folder.path(name)});
+        const Reply reply = run_program(args);
+        ASSERT_EQ(reply.status, 0) << reply.err;
+        const Vectors x =
+            io::read_vectors(world(), folder.path(name), io::Role::solution, Partition::even(world(), 2), "");
+        EXPECT_THAT(whole(x.values), testing::Pointwise(testing::DoubleNear(1e-7), std::vector{1.0, 2.0}));
+    }
+
+    ScratchFolder folder;
+    std::string A = folder.write("A.mtx", matrix_text({{4, 1}, {2, 5}}));
+    std::string b = folder.write("b.mtx", vectors_text({{6, 12}}));
+};
+
+TEST_F(Outputs, TheSolutionReplacesAFileThatHoldsOnlyTheGuess) {
+    for (const char* name : {"x.h5", "x.mtx", "x.mtx.gz"}) {
+        EXPECT_EQ(run_program({"solve", A, "-o", folder.path(name)}).status, 0);
+        expect_replaced(name, {"solve", A, "--rhs", b, "--x0", folder.path(name)});
+    }
+    const std::string work = build("work.h5", [](auto& file) { file.dataset("/step/guess", {0, 1}); });
+    expect_replaced("work.h5", {"solve", A, "--rhs", b, "--x0", work + ":/step/guess"});
+
+    const std::string linked = build("linked.h5", [](const Hdf5Builder& file) {
+        file.dataset("/A", {4, 1, 2, 5}, H5T_IEEE_F64LE, {2, 2});
+        file.external_link("/x0", "x.h5", "/x");
+    });
+    expect_replaced("x.h5", {"solve", linked, "--rhs", b});
+    expect_replaced("x.h5", {"solve", A, "--rhs", b, "--x0", linked});
+}
+
+TEST_F(Outputs, TheSolutionDoesNotReplaceAFileThatHoldsMoreThanTheGuess) {
+    const std::string work = folder.path("work.h5");
+    const std::string link =
+        build("link.h5", [](auto& file) { file.external_link("/x0", "work.h5", "/step/guess"); });
+    for (const Edit& more :
+         std::vector<Edit>{[](auto& file) {
+                               file.dataset("/mesh", {1, 2, 3});
+                           },
+                           [](auto& file) { file.dataset("/step/time", {1}); },
+                           [](auto& file) { file.text("/", "author", "me"); },
+                           [](auto& file) { file.text("/step/guess", "units", "K"); },
+                           [](auto& file) { file.external_link("/mesh", "absent.h5", "/"); }}) {
+        for (const std::string& guess : {work + ":/step/guess", link}) {
+            build("work.h5", [&](const Hdf5Builder& file) {
+                file.dataset("/step/guess", {0, 1});
+                more(file);
+            });
+            expect_kept("work.h5", {"solve", A, "--x0", guess, "-o", work}, "holds more than the guess");
+        }
+    }
+    expect_kept("work.h5", {"solve", A, "-o", work + ":/x"}, "an output is a whole file");
+
+    const std::string amgx = folder.write(
+        "amgx.mtx", "%%MatrixMarket matrix coordinate real general\n%%AMGX solution\n2 2 1\n1 1 9\n7\n8\n");
+    expect_kept("amgx.mtx", {"solve", A, "--x0", amgx, "-o", amgx}, "holds more than the guess");
+    const std::string tar =
+        folder.write("tar.mtx.gz", archive_of({{"x", "0\n1\n"}, {"mesh", "1\n"}}, "pax", "gzip"));
+    expect_kept("tar.mtx.gz", {"solve", A, "--x0", tar + ":/x", "-o", tar}, "holds more than the guess");
+}
+
+TEST_F(Outputs, NoneReplacesAFileThatAnInputLinksTo) {
+    for (const char* name : {"near.h5", "far.h5"}) {
+        const std::string output = folder.path(name);
+        for (const char* option : {"-o", "--report", "--checkpoint"})
+            expect_kept(name, {"solve", linked_system(), option, output}, "linked from the matrix");
+        expect_kept(name, {"convert", linked_system(), output}, "linked from the input");
+    }
+    // A solution that serves as the right-hand side is no guess.
+    const std::string x = folder.path("x.h5");
+    EXPECT_EQ(run_program({"solve", A, "-o", x}).status, 0);
+    const std::string step = build("step.h5", [](const Hdf5Builder& file) {
+        file.external_link("/A", "far.h5", "/A");
+        file.external_link("/b", "x.h5", "/x");
+    });
+    expect_kept("x.h5", {"solve", step, "-o", x}, "linked from the matrix");
+    expect_kept("x.h5", {"solve", A, "--rhs", step, "-o", x}, "linked from the right-hand side");
+    expect_kept("x.h5", {"solve", A, "--reference", step + ":/b", "-o", x}, "linked from the reference");
+}
+
+TEST_F(Outputs, NoneOfABatchReplacesAFileThatAnyJobDrawsOn) {
+    const auto batch = [&](const std::string& list, Args options = {}) {
+        options.insert(options.begin(), {"batch", folder.write("jobs", list)});
+        return options;
+    };
+    const std::string cause = "linked from the matrix of line 1";
+    linked_system();
+    expect_kept("far.h5", batch("case.h5\nA.mtx -o far.h5"), cause);
+    linked_system();
+    expect_kept("far.h5", batch("case.h5", {"--junit", folder.path("far.h5")}), cause);
+    linked_system();
+    expect_kept("far.h5", batch("case.h5 --reference far.h5", {"--make-references"}),
+                "linked from the matrix");
+
+    build("source.h5", [](auto& file) { file.dataset("/values", {6, 12}); });
+    folder.write("raw", std::string(16, '\0'));
+    build("stored.h5", [](const Hdf5Builder& file) {
+        file.dataset_stored_in("/b", 2, "source.h5", "/values");
+        file.dataset_stored_in("/x0", 2, "raw", nullptr);
+    });
+    for (const std::string name : {"source.h5", "raw"})
+        expect_kept(name, batch("A.mtx --rhs stored.h5\nA.mtx --report " + name),
+                    "linked from the right-hand side");
+
+    build("work.h5", [](const Hdf5Builder& file) {
+        file.dataset("/x", {0, 1});
+        file.dataset("/mesh", {1, 2, 3});
+    });
+    expect_kept("work.h5", batch("A.mtx --reference work.h5", {"--make-references"}), "a file of its own");
+}
+
+TEST_F(Outputs, ACheckpointThatWasAddedToIsNotReplaced) {
+    const std::string saved = folder.path("saved");
+    const Args args{"solve", A, "--checkpoint", saved};
+    EXPECT_EQ(run_program(args).status, 0);
+    if (world().is_root()) {
+        const io::hdf5::Handle file(H5Fopen(saved.c_str(), H5F_ACC_RDWR, H5P_DEFAULT));
+        const io::hdf5::Handle mesh(H5Gcreate2(file, "mesh", H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
+    }
+    world().agree();
+    expect_kept("saved", args, "holds more than a checkpoint");
+}
+
+TEST_F(Outputs, ASavedFailureDoesNotReplaceAFileThatTheProgramRead) {
+    const LinearSystem system = read_system(world().handle(), linked_system());
+    const auto warnings_of_saving = [&](const char* name) {
+        const std::vector<double> ones(system.A.row_start.size - 1, 1);
+        std::vector<double> x(ones.size());
+        return Solver(system.A, {.max_iters = 0, .save_failure = folder.path(name)}).solve(ones, x).warnings;
+    };
+    for (const char* name : {"case.h5", "far.h5"}) {
+        const std::string before = folder.read(name);
+        EXPECT_THAT(warnings_of_saving(name), testing::Contains(HasSubstr("which this program read")));
+        EXPECT_TRUE(folder.read(name) == before) << name << " was replaced";
+    }
+    folder.write("failed.h5", "an earlier failure");
+    EXPECT_THAT(warnings_of_saving("failed.h5"), testing::Contains(HasSubstr("is saved in")));
+}
+
+}  // namespace
+}  // namespace krylith::test
