@@ -89,12 +89,16 @@ Install the toolkit, or put its nvcc on the PATH, and run this again.'
         fi
         return
     fi
+    known=$("${CUDACXX:-nvcc}" --list-gpu-arch | sed 's/compute_//' | sort -n)
     if [[ -n ${CUDAARCHS:-} ]]; then
         usable=("$CUDAARCHS")
     elif [[ -z $gpus ]]; then
-        usable=(80)  # With PTX, so that it also runs on any later GPU.
+        # As on a login node. Code for 80 also runs on 86 and 89, and the PTX of 90 on any later GPU.
+        for gpu in 70 75 80; do
+            if grep -qx "$gpu" <<< "$known"; then usable+=("$gpu-real"); fi
+        done
+        usable+=(90)
     else
-        known=$("${CUDACXX:-nvcc}" --list-gpu-arch | sed 's/compute_//' | sort -n)
         for gpu in $gpus; do
             if grep -qx "$gpu" <<< "$known"; then
                 usable+=("$gpu-real")
