@@ -22,9 +22,11 @@ set(portable
 krylith_add_layer(krylith_kernels
     ${portable}
     basis.cpp
+    callers_gpu.cpp
     device.cpp
     matrix_product.cpp
     nccl.cpp
+    nccl_watchdog.cpp
     cpu/basis.cpp
     cpu/dense_product.cpp
     cpu/hardware.cpp

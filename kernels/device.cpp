@@ -5,6 +5,7 @@
 #include <cstring>
 #include <string>
 
+#include "kernels/callers_gpu.hpp"
 #include "kernels/cpu/memory.hpp"
 #include "kernels/cpu/threads.hpp"
 #include "kernels/cuda/context.hpp"
@@ -58,7 +59,8 @@ Device Device::gpu([[maybe_unused]] int ordinal, int threads) {
 }
 
 int Device::current_gpu() {
-    if constexpr (built_with_cuda) return starting(cuda::Context::current_gpu);
+    // On a thread that has chosen none, the runtime may still name the last one that Krylith used.
+    if constexpr (built_with_cuda) return CallersGpu().is_chosen() ? starting(cuda::Context::current_gpu) : 0;
     throw DeviceError("this build of Krylith has no GPU support");
 }
 
@@ -155,15 +157,13 @@ void Marker::place() {
         time_ = std::chrono::steady_clock::now();
 }
 
-bool Marker::is_reached() const { return !device_.is_gpu() || cuda::Context::is_reached(event_.get()); }
-
 double Marker::seconds_since(const Marker& earlier) const {
     if (device_.is_gpu()) return cuda::Context::seconds_between(earlier.event_.get(), event_.get());
     return std::chrono::duration<double>(time_ - earlier.time_).count();
 }
 
 void Marker::wait() const {
-    if (device_.is_gpu()) cuda::Context::wait_for(event_.get());
+    if (device_.is_gpu()) device_.context().wait_for(event_.get());
 }
 
 }  // namespace krylith

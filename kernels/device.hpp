@@ -129,7 +129,6 @@ public:
 
     void place();
     void wait() const;
-    bool is_reached() const;
     // Both are timed, and have been reached.
     double seconds_since(const Marker& earlier) const;
 

@@ -27,6 +27,7 @@ struct GpuInfo {
 struct GpuSurvey {
     std::vector<GpuInfo> gpus;
     std::string why_none;
+    bool has_unusable_gpu = false;  // as when the driver is too old for this build
 };
 GpuSurvey survey_gpus();
 

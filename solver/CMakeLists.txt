@@ -1,5 +1,7 @@
 krylith_add_layer(krylith_solver
+    comm/alarm.cpp
     comm/communicator.cpp
+    comm/cuda_aware.cpp
     comm/halo.cpp
     comm/mailbox.cpp
     comm/link.cpp
@@ -7,6 +9,7 @@ krylith_add_layer(krylith_solver
     comm/placement.cpp
     comm/profile.cpp
     comm/transport.cpp
+    comm/trials.cpp
     krylov/bicgstab.cpp
     krylov/cg.cpp
     krylov/error_estimate.cpp

@@ -52,6 +52,17 @@ double bytes_for_solve(bool on_gpu, GlobalIndex rows, GlobalIndex entries, const
            3 * 8.0 * rows;  // b, x and the best iterate
 }
 
+// The preconditioners' figures are about their peaks in set-up on the benchmark problems.
+double gpu_bytes_wanted(GlobalIndex rows, GlobalIndex entries, const Options& options) {
+    constexpr double kernels_and_pool =
+        128e6;  // kernels are loaded at first use, and the pool grows in steps
+    const Precond M = options.precond;
+    const double preconditioner = M == Precond::automatic || M == Precond::amg ? 24.0 * entries + 200.0 * rows
+                                  : M == Precond::ilut                         ? 120.0 * entries
+                                                                               : 24.0 * entries;
+    return bytes_for_solve(true, rows, entries, options) + preconditioner + kernels_and_pool;
+}
+
 // A node's ranks share its host memory, which is granted on trust: running out later would kill the job.
 void require_memory(const Communicator& comm, const Device& device, GlobalIndex rows, GlobalIndex entries,
                     const Options& options) {

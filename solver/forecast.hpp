@@ -22,6 +22,9 @@ struct Forecast {
 };
 Forecast forecast(const Communicator& comm, const Device& device, const RowBlock& A, const Options& options);
 
+// What a GPU should have free to be chosen for these rows: a guess that includes the preconditioner.
+double gpu_bytes_wanted(GlobalIndex rows, GlobalIndex entries, const Options& options);
+
 // The device memory that a solve needs, summed over ranks, with the preconditioner left out.
 double bytes_for_solve(bool on_gpu, GlobalIndex rows, GlobalIndex entries, const Options& options);
 

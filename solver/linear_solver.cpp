@@ -64,6 +64,8 @@ struct LinearSolver::State {
         return [this, callback, name](std::span<const double> x, std::span<double> y) {
             try {
                 callback(x, y);
+            } catch (const DeviceFault&) {
+                throw;  // which has its own way to the other ranks
             } catch (const std::exception& error) {
                 if (callback_failure.empty())
                     callback_failure = fmt::format("the {} failed: {}", name, error.what());

@@ -6,7 +6,7 @@ target_link_libraries(krylith_test_support PUBLIC krylith_solver GTest::gtest GT
 target_compile_definitions(krylith_test_support PRIVATE
     KRYLITH_SOURCE_DIR="${PROJECT_SOURCE_DIR}" KRYLITH_TEST_DATA="${KRYLITH_TEST_DATA}")
 # Test code is not worth optimising, and compiles three times as fast without.
-target_compile_options(krylith_test_support PUBLIC -O0)
+target_compile_options(krylith_test_support PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-O0>)
 
 # Open MPI 4 and 5 refuse root, and more ranks than cores, unless told. MPI itself leaks at exit.
 set(KRYLITH_TEST_ENVIRONMENT
@@ -41,6 +41,7 @@ if(KRYLITH_HAS_SUNDIALS)
 endif()
 add_subdirectory(fuzz)
 add_subdirectory(drivers)
+add_subdirectory(machine)
 
 # With the GPUs and the data hidden, KRYLITH_TEST_REQUIRE must make these fail.
 add_test(NAME required.gpu COMMAND kernels_test --gtest_filter=*/gpu)

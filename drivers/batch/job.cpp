@@ -93,7 +93,7 @@ Verdict run_job(const cli::Context& context, const cli::BatchRequest& batch,
     try {
         verdict = context.comm.collectively([&] { return attempt(quiet, batch, words); });
     } catch (const DeviceFault& fault) {
-        cli::end_job(context.comm, fault);
+        verdict = batch::verdict_of(machine_error("{}", fault.what()));
     } catch (const Error& error) {
         verdict = batch::verdict_of(error);
         // Such a name is fine if the file has it too, so only a failure is blamed on it.

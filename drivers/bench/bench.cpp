@@ -143,8 +143,9 @@ void run(const Communicator& comm, const Request& request, std::ostream& out) {
     }
     check_options(request.options);
     if (!request.csv.empty()) io::require_writable_path(comm, request.csv);
-    const Device device =
-        choose_device(comm, request.options.device, std::numeric_limits<GlobalIndex>::max());
+    const auto [device, why_no_gpu] =
+        choose_device(comm, request.options, {std::numeric_limits<GlobalIndex>::max()});
+    if (!why_no_gpu.empty()) out << why_no_gpu << "\n";
     const std::vector<std::string> problems = chosen_problems(request, device);
     std::ranges::for_each(problems, check_problem);
     const Communicator connected = connect(comm, device, request.options.transport);

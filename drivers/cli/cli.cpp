@@ -25,6 +25,11 @@ bool needs_threaded_mpi(std::span<const std::string> args) {
 int run(const Communicator& comm, std::span<const std::string> args, std::ostream& out, std::ostream& err) {
     std::ostream silent(nullptr);
     const Context context{comm, comm.is_root() ? out : silent, comm.is_root() ? err : silent};
+    const auto fail = [&](const std::exception& error, int status) {
+        context.out.flush();
+        context.err << fmt::format("krylith: {}\n", error.what()) << std::flush;
+        return status;
+    };
     try {
         return comm.collectively([&] {
             const int status = std::visit([&](const auto& request) { return execute(context, request); },
@@ -34,11 +39,9 @@ int run(const Communicator& comm, std::span<const std::string> args, std::ostrea
             return status;
         });
     } catch (const DeviceFault& fault) {
-        end_job(comm, fault);
+        return fail(fault, exit_machine_failed);
     } catch (const Error& error) {
-        context.out.flush();
-        context.err << fmt::format("krylith: {}\n", error.what()) << std::flush;
-        return error.kind() == ErrorKind::input ? exit_bad_input : exit_machine_failed;
+        return fail(error, error.kind() == ErrorKind::input ? exit_bad_input : exit_machine_failed);
     }
 }
 

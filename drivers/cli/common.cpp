@@ -1,7 +1,6 @@
 #include "drivers/cli/common.hpp"
 
-#include <cstdlib>
-#include <iostream>
+#include <ostream>
 
 #include "drivers/problems/problems.hpp"
 #include "solver/errors.hpp"
@@ -32,12 +31,6 @@ void write_and_tell(const Context& context, const std::string& path, const io::C
     if (!complete)
         context.out << fmt::format("note: this format left out the vectors {}; an .h5 file keeps them\n",
                                    left_out);
-}
-
-void end_job(const Communicator& comm, const DeviceFault& fault) {
-    std::cerr << fmt::format("krylith: rank {}: {}\n", comm.rank(), fault.what()) << std::flush;
-    comm.end_job(exit_machine_failed);
-    std::_Exit(exit_machine_failed);
 }
 
 void print_row(std::ostream& out, std::string_view label, std::string_view text) {

@@ -14,9 +14,6 @@ System load_system(const Communicator& comm, const MatrixSource& source, int thr
 // Writes, and says what went into the file and what its format left out. Collective.
 void write_and_tell(const Context& context, const std::string& path, const io::Contents& contents);
 
-// For a fault on this rank's GPU, which the others cannot be told of.
-[[noreturn]] void end_job(const Communicator& comm, const DeviceFault& fault);
-
 // One line of a two-column listing.
 void print_row(std::ostream& out, std::string_view label, std::string_view text);
 

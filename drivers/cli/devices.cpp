@@ -83,6 +83,8 @@ TransportCheck check(const Communicator& comm, const Device& device, Transport t
         return {name, "unavailable", "not every rank has a GPU"};
     if (const std::string why = device.is_gpu() ? why_unavailable(comm, transport) : ""; !why.empty())
         return {name, "unavailable", why};
+    if (device.is_gpu() && transport == Transport::mpi && comm.any(mpi_may_use_ucx_without_cuda()))
+        return {name, "unavailable", "UCX is loaded without CUDA support, so a trial might crash"};
     try {
         comm.collectively([&] { try_exchange(connect(comm, device, transport), device); });
         return {name, "works", device.is_gpu() ? "" : "between host arrays"};
@@ -90,6 +92,8 @@ TransportCheck check(const Communicator& comm, const Device& device, Transport t
         if (transport == Transport::nccl && ranks_share_gpu)
             return {name, "unavailable", "ranks share a GPU"};
         return {name, "failed", error.what()};
+    } catch (const DeviceFault& fault) {
+        return {name, "failed", fault.what()};
     }
 }
 
@@ -118,7 +122,14 @@ int execute(const Context& context, const DevicesRequest& request) {
     if (!comm.is_root()) return status;
     hardware.cpu = describe_cpu();
     hardware.survey = survey_gpus();
-    for (const GpuInfo& gpu : hardware.survey.gpus) hardware.kernels.push_back(kernel_occupancy(gpu.ordinal));
+    for (const GpuInfo& gpu : hardware.survey.gpus) {
+        hardware.kernels.emplace_back();
+        try {
+            hardware.kernels.back() = kernel_occupancy(gpu.ordinal);
+        } catch (const DeviceError& error) {  // It is still worth describing.
+            context.err << fmt::format("warning: GPU {}: {}\n", gpu.ordinal, error.what());
+        }
+    }
     if (request.json)
         context.out << to_json(hardware);
     else

@@ -14,6 +14,7 @@
 #include "solver/comm/placement.hpp"
 #include "solver/comm/transport.hpp"
 #include "solver/errors.hpp"
+#include "solver/forecast.hpp"
 #include "solver/linear_solver.hpp"
 #include "solver/option_table.hpp"
 #include "solver/reference/reference.hpp"
@@ -26,9 +27,9 @@ int threads_in(const Context& context) {
     return context.share ? context.share->threads : threads_for_rank(context.comm);
 }
 
-Device device_in(const Context& context, DeviceKind kind, GlobalIndex rows) {
-    return context.share ? choose_device(context.comm, *context.share, kind, rows)
-                         : choose_device(context.comm, kind, rows);
+ChosenDevice device_in(const Context& context, const Options& options, Demand demand) {
+    return context.share ? choose_device(context.comm, *context.share, options, demand)
+                         : choose_device(context.comm, options, demand);
 }
 
 void describe_placement(const Context& context, const Device& device, SolveReport& report) {
@@ -136,8 +137,8 @@ SolveReport solve(const Context& context, const SolveRequest& request) {
     std::optional<SignalTrap> trap;
     if (!request.checkpoint.empty()) trap.emplace();
     // A missing GPU should not cost the time to read a large file first.
-    std::optional<Device> device;
-    if (request.options.device == DeviceKind::gpu) device = device_in(context, DeviceKind::gpu, 0);
+    std::optional<ChosenDevice> chosen;
+    if (request.options.device == DeviceKind::gpu) chosen = device_in(context, request.options, {});
 
     SolveReport report;
     const Stopwatch reading;
@@ -146,9 +147,11 @@ SolveReport solve(const Context& context, const SolveRequest& request) {
     report.entries = comm.sum<GlobalIndex>(inputs.A.entries());
     report.seconds.read = reading.seconds();
 
-    if (!device) device = device_in(context, device_kind(comm, request.options, report.rows), report.rows);
-    solve_each(context, request, *device, inputs, trap, report);
-    describe_placement(context, *device, report);
+    const Demand demand{report.rows, gpu_bytes_wanted(inputs.A.rows(), inputs.A.entries(), request.options)};
+    if (!chosen) chosen = device_in(context, request.options, demand);
+    solve_each(context, request, chosen->device, inputs, trap, report);
+    describe_placement(context, chosen->device, report);
+    if (!chosen->warning.empty()) report.columns[0].result.warnings.push_back(chosen->warning);
 
     const Stopwatch checking;
     check_solutions(comm, request, inputs, report);

@@ -4,11 +4,13 @@
 
 namespace krylith {
 
-Apply CallersArrays::on_device(const Apply& function, std::size_t rows) const {
+// The function may wait for other ranks in ways of its own, so none calls it if one's GPU has failed.
+Apply CallersArrays::on_device(const Communicator& comm, const Apply& function, std::size_t rows) const {
     if (!function || !device_.is_gpu()) return function;
     if (on_gpu_)
-        return [*this, function](std::span<const double> x, std::span<double> y) {
+        return [*this, comm, function](std::span<const double> x, std::span<double> y) {
             give_turn();
+            comm.agree();
             try {
                 function(x, y);
             } catch (...) {
@@ -18,10 +20,11 @@ Apply CallersArrays::on_device(const Apply& function, std::size_t rows) const {
             take_turn();
         };
     const auto pinned = std::make_shared<Array<double>>(device_, 2 * rows, Memory::pinned);
-    return [device = device_, function, pinned](std::span<const double> x, std::span<double> y) {
+    return [device = device_, comm, function, pinned](std::span<const double> x, std::span<double> y) {
         const std::span<double> both = *pinned, from = both.first(x.size()), to = both.subspan(x.size());
         copy(device, x, from);
         device.wait();
+        comm.agree();
         function(from, to);
         copy(device, to, y);
     };

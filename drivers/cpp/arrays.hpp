@@ -5,6 +5,7 @@
 #include <krylith/krylith.hpp>
 
 #include "kernels/array.hpp"
+#include "solver/comm/communicator.hpp"
 #include "solver/errors.hpp"
 
 namespace krylith {
@@ -44,7 +45,7 @@ public:
     }
 
     // The caller's function, as one on the device's vectors of `rows` values.
-    Apply on_device(const Apply& function, std::size_t rows) const;
+    Apply on_device(const Communicator& comm, const Apply& function, std::size_t rows) const;
 
 private:
     Device device_;

@@ -3,7 +3,6 @@
 #include <cmath>
 #include <cstdlib>
 
-#include "solver/comm/placement.hpp"
 #include "solver/option_table.hpp"
 
 namespace krylith {
@@ -35,13 +34,14 @@ Options in_force(const Communicator& comm, Options options, const std::string& f
     return options;
 }
 
-Device device_for(const Communicator& comm, const Layout& layout, const Options& options, GlobalIndex rows) {
+ChosenDevice device_for(const Communicator& comm, const Layout& layout, const Options& options,
+                        Demand demand) {
     require_same(comm, layout.on_gpu, "on_gpu");
-    if (!layout.on_gpu) return choose_device(comm, device_kind(comm, options, rows), rows);
+    if (!layout.on_gpu) return choose_device(comm, options, demand);
     if (options.device == DeviceKind::cpu)
         throw input_error("the option device is cpu, but the arrays are on a GPU");
     const int threads = threads_for_rank(comm);
-    return Device::gpu(Device::current_gpu(), threads);
+    return {Device::gpu(Device::current_gpu(), threads)};
 }
 
 void require_tolerance(const Communicator& comm, std::optional<double> tolerance, const char* name) {

@@ -8,6 +8,7 @@
 #include "kernels/device.hpp"
 #include "kernels/types.hpp"
 #include "solver/comm/communicator.hpp"
+#include "solver/comm/placement.hpp"
 #include "solver/errors.hpp"
 
 // A caller's settings, checked and found to be the same on every rank. All of this is collective.
@@ -31,7 +32,8 @@ void require_same(const Communicator& comm, const T& mine, const char* name) {
 std::string environment_options(const Communicator& comm);
 Options in_force(const Communicator& comm, Options options, const std::string& from_environment);
 
-Device device_for(const Communicator& comm, const Layout& layout, const Options& options, GlobalIndex rows);
+ChosenDevice device_for(const Communicator& comm, const Layout& layout, const Options& options,
+                        Demand demand);
 
 void require_tolerance(const Communicator& comm, std::optional<double> tolerance, const char* name);
 

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 #include <functional>
 #include <utility>
@@ -8,24 +9,15 @@
 #include "drivers/cpp/files_read.hpp"
 #include "drivers/cpp/settings.hpp"
 #include "io/files.hpp"
+#include "kernels/callers_gpu.hpp"
 #include "solver/attempt.hpp"
+#include "solver/comm/trials.hpp"
 #include "solver/forecast.hpp"
 #include "solver/linear_solver.hpp"
 #include "solver/option_table.hpp"
 
 namespace krylith {
 namespace {
-
-// A GPU's fault is the one error that the other ranks cannot be told of.
-template <class Work>
-auto collectively(const Communicator& comm, const Work& work) {
-    try {
-        return comm.collectively(work);
-    } catch (const DeviceFault& fault) {
-        throw machine_error("rank {}: {}; the other ranks may be waiting, so end the job", comm.rank(),
-                            fault.what());
-    }
-}
 
 // A matrix that has been set, and all that goes with it.
 struct Setup {
@@ -36,6 +28,8 @@ struct Setup {
     CallersArrays arrays;
     Entries entries;
     std::unique_ptr<LinearSolver> solver;
+    std::string device_warning;
+    std::string fault;  // after one, the ranks' solvers are out of step
 
     void require_vectors(const char* name, std::span<const double> vectors, int count) const {
         if (std::ssize(vectors) != GlobalIndex{rows.count()} * count)
@@ -68,6 +62,23 @@ struct Setup {
     }
 };
 
+// The old matrix, if there is one, goes before the preconditioner is built, and leaves it its memory.
+Demand demand_of(const Partition& rows, GlobalIndex entries, const Options& options, const Setup* old) {
+    const bool frees = old != nullptr && old->arrays.device().is_gpu();
+    const double freed = frees ? static_cast<double>(old->arrays.device().peak_bytes()) : 0;
+    return {rows.total(), std::max(bytes_for_solve(true, rows.count(), entries, options),
+                                   gpu_bytes_wanted(rows.count(), entries, options) - freed)};
+}
+
+// A GPU's arrays are freed with that GPU current.
+struct DeleteOnItsDevice {
+    void operator()(Setup* setup) const {
+        const CallersGpu callers;
+        try_to_make_current(ordinal_of(setup->arrays.device()));
+        delete setup;
+    }
+};
+
 }  // namespace
 
 struct Solver::State {
@@ -75,8 +86,36 @@ struct Solver::State {
     Callbacks callbacks;
     bool callbacks_changed = false;
     Monitor monitor;
-    std::unique_ptr<Setup> setup;
+    std::unique_ptr<Setup, DeleteOnItsDevice> setup;
+    std::optional<CallersGpu> callers_gpu;  // during a call that may use a GPU
     bool solving = false;
+
+    // Runs `work` collectively, and leaves the caller's GPU current.
+    template <class Work>
+    auto collectively(const Communicator& comm, bool may_use_gpu, const Work& work) {
+        struct Restoring {
+            std::optional<CallersGpu>& noted;
+            ~Restoring() { noted.reset(); }
+        } const at_the_end{callers_gpu};
+        if (may_use_gpu) callers_gpu.emplace();
+        try {
+            return comm.collectively(work);
+        } catch (const DeviceFault& fault) {
+            if (setup) setup->fault = fault.what();
+            throw machine_error("{}", fault.what());
+        }
+    }
+
+    // The caller's function runs with the caller's GPU current, and may leave another so.
+    template <class Function>
+    Function on_callers_gpu(const Function& function) {
+        if (!function || !setup->arrays.device().is_gpu()) return function;
+        return [this, function](const auto&... arguments) {
+            const CallersGpu solvers;
+            callers_gpu->restore();
+            return function(arguments...);
+        };
+    }
 
     // Runs `work` collectively, after the caller's work on its arrays.
     template <class Work>
@@ -84,7 +123,10 @@ struct Solver::State {
         if (!setup) throw input_error("{} was called before the matrix was set", call);
         if (setup->comm.handle() != MPI_COMM_NULL && !mpi_is_running())
             throw input_error("{} was called after MPI had ended", call);
-        return collectively(setup->comm, [&] {
+        return collectively(setup->comm, setup->arrays.device().is_gpu(), [&] {
+            if (!setup->fault.empty())
+                throw machine_error("{} was called after a fault; set the matrix again ({})", call,
+                                    setup->fault);
             if (setup->comm.size() > 1) require_same<std::string>(setup->comm, call, "the call");
             setup->arrays.take_turn();
             return work(*setup);
@@ -92,14 +134,16 @@ struct Solver::State {
     }
 
     void pass_on_callbacks() {
-        const auto& [comm, rows, from_environment, used, arrays, entries, solver] = *setup;
+        const Communicator& comm = setup->comm;
         if (!comm.any(callbacks_changed)) return;
         require_same(comm, static_cast<bool>(callbacks.multiply), "whether an operator is set");
         require_same(comm, static_cast<bool>(callbacks.precondition), "whether a preconditioner is set");
-        const Callbacks on_device{arrays.on_device(callbacks.multiply, rows.count()),
-                                  arrays.on_device(callbacks.precondition, rows.count())};
+        const auto on_device = [&](const Apply& function) {
+            return setup->arrays.on_device(comm, on_callers_gpu(function), setup->rows.count());
+        };
+        const Callbacks wrapped{on_device(callbacks.multiply), on_device(callbacks.precondition)};
         comm.agree();
-        solver->set_callbacks(on_device);
+        setup->solver->set_callbacks(wrapped);
         callbacks_changed = false;
     }
 
@@ -116,7 +160,8 @@ struct Solver::State {
             bool& flag;
             ~Solving() { flag = false; }
         } const until_the_end{solving = true};
-        Result result = setup->solver->solve_on_device(device_b, device_x, monitor, terms);
+        Result result = setup->solver->solve_on_device(device_b, device_x, on_callers_gpu(monitor), terms);
+        if (!setup->device_warning.empty()) result.warnings.push_back(setup->device_warning);
         if (arrays.need_copies()) {
             copy(arrays.device(), device_x, x);
             arrays.device().wait();
@@ -129,7 +174,7 @@ struct Solver::State {
     }
 };
 
-Solver::Solver(const Options& options) : state_(std::make_unique<State>(State{options})) {}
+Solver::Solver(const Options& options) : state_(new State{options}) {}
 Solver::Solver(const Matrix& A, const Options& options) : Solver(options) { set_matrix(A); }
 Solver::Solver(Solver&& other) noexcept = default;
 Solver& Solver::operator=(Solver&& other) noexcept = default;
@@ -162,19 +207,23 @@ void Solver::set_options(std::string_view text) {
 void Solver::set_matrix(const Matrix& A) {
     State& held = state();
     const Communicator comm = communicator_for(A.layout.comm);
-    held.setup = collectively(comm, [&] {
+    held.setup = held.collectively(comm, true, [&] {
         const std::string from_environment = environment_options(comm);
         const Options options = in_force(comm, held.options, from_environment);
         const Partition rows = Entries::partition_of(comm, A);
-        const Device device = device_for(comm, A.layout, options, rows.total());
-        if (held.setup) held.setup->arrays.device().give_back_spare();
+        const Setup* old = held.setup.get();
+        const auto [device, warning] =
+            device_for(comm, A.layout, options, demand_of(rows, std::ssize(A.values), options, old));
+        if (old != nullptr) old->arrays.device().give_back_spare();
         require_memory(comm, device, rows.count(), std::ssize(A.values), options);
 
-        auto setup =
-            std::make_unique<Setup>(Setup{comm, rows, from_environment, options, {device, A.layout}});
+        decltype(held.setup) setup(new Setup{comm, rows, from_environment, options, {device, A.layout}});
+        setup->device_warning = warning;
         setup->arrays.take_turn();
         setup->solver = std::make_unique<LinearSolver>(
-            take_in_for(comm, device, setup->entries.take(setup->arrays, rows, A), options), options);
+            take_in_for(old != nullptr ? taking_over_nccl(comm, old->solver->comm()) : comm, device,
+                        setup->entries.take(setup->arrays, rows, A), options),
+            options);
         device.wait();
         return setup;
     });

@@ -27,6 +27,26 @@ bool allocated(cudaError_t status) {
     return false;
 }
 
+__global__ void probe_kernel() {}
+
+// Every kernel is built for the same GPUs, so one speaks for all.
+void require_code_for(int ordinal) {
+    cudaFuncAttributes unused{};
+    const cudaError_t status = cudaFuncGetAttributes(&unused, probe_kernel);
+    if (status == cudaSuccess || status == cudaErrorMemoryAllocation) return check(status, "load a kernel");
+    cudaGetLastError();
+    int major = 0, minor = 0;
+    cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, ordinal);
+    cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, ordinal);
+    throw DeviceError(std::string("the GPU cannot run this build of Krylith (") + cudaGetErrorString(status) +
+                      "); build it with CUDAARCHS=" + std::to_string(10 * major + minor));
+}
+
+bool is_finished(cudaError_t status) {
+    if (status != cudaErrorNotReady) check(status, "finish its work");
+    return status == cudaSuccess;
+}
+
 // Counting costs time, so it starts when the count is first asked for.
 std::atomic<bool> watching_bus = false;
 std::atomic<std::size_t> bus_bytes = 0;
@@ -36,6 +56,7 @@ std::atomic<std::size_t> bus_bytes = 0;
 Context::Context(int ordinal) : ordinal_(ordinal) {
     make_current();
     check(cudaDeviceGetAttribute(&multiprocessors_, cudaDevAttrMultiProcessorCount, ordinal), "start");
+    require_code_for(ordinal);
 
     cudaStream_t stream = nullptr;
     check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "create a stream");
@@ -65,6 +86,10 @@ int Context::current_gpu() {
     int ordinal = 0;
     check(cudaGetDevice(&ordinal), "start");
     return ordinal;
+}
+
+void Context::try_to_make_current(int ordinal) noexcept {
+    if (cudaSetDevice(ordinal) != cudaSuccess) cudaGetLastError();
 }
 
 void Context::make_current() const { check(cudaSetDevice(ordinal_), "start"); }
@@ -154,7 +179,11 @@ void Context::set_bytes(void* to, int byte, std::size_t bytes) const {
     check(cudaMemsetAsync(to, byte, bytes, stream()), "clear memory");
 }
 
-void Context::wait() const { check(cudaStreamSynchronize(stream()), "finish its work"); }
+void Context::wait() const {
+    if (!watch) return check(cudaStreamSynchronize(stream()), "finish its work");
+    while (!is_finished(cudaStreamQuery(stream()))) watch();
+    watch();
+}
 
 std::shared_ptr<void> Context::create_event(bool timed) {
     cudaEvent_t event = nullptr;
@@ -167,14 +196,10 @@ void Context::record(void* event) const {
     check(cudaEventRecord(static_cast<cudaEvent_t>(event), stream()), "record an event");
 }
 
-void Context::wait_for(void* event) {
-    check(cudaEventSynchronize(static_cast<cudaEvent_t>(event)), "finish its work");
-}
-
-bool Context::is_reached(void* event) {
-    const cudaError_t status = cudaEventQuery(static_cast<cudaEvent_t>(event));
-    if (status != cudaErrorNotReady) check(status, "finish its work");
-    return status == cudaSuccess;
+void Context::wait_for(void* event) const {
+    if (!watch) return check(cudaEventSynchronize(static_cast<cudaEvent_t>(event)), "finish its work");
+    while (!is_finished(cudaEventQuery(static_cast<cudaEvent_t>(event)))) watch();
+    watch();
 }
 
 double Context::seconds_between(void* earlier, void* later) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <map>
 #include <memory>
 #include <vector>
@@ -20,7 +21,9 @@ public:
     explicit Context(int ordinal);
 
     static int current_gpu();
+    static void try_to_make_current(int ordinal) noexcept;
     void make_current() const;
+    int ordinal() const { return ordinal_; }
     bool holds(const void* pointer) const;
     // What `second` queues from now on waits for what `first` has queued.
     void order(CUstream_st* first, CUstream_st* second) const;
@@ -49,11 +52,12 @@ public:
     void copy(void* to, const void* from, std::size_t bytes) const;
     void set_bytes(void* to, int byte, std::size_t bytes) const;
     void wait() const;
+    // If set, the host polls in place of waiting, and calls this in between and at the end. It may throw.
+    std::function<void()> watch;
 
     static std::shared_ptr<void> create_event(bool timed = false);
     void record(void* event) const;
-    static void wait_for(void* event);
-    static bool is_reached(void* event);
+    void wait_for(void* event) const;
     static double seconds_between(void* earlier, void* later);
 
 private:

@@ -17,7 +17,7 @@ constexpr cudaDataType data_type = std::is_same_v<T, double> ? CUDA_R_64F : CUDA
 
 void check(cusparseStatus_t status) {
     if (status != CUSPARSE_STATUS_SUCCESS)
-        throw DeviceError(std::string("cuSPARSE failed: ") + cusparseGetErrorString(status));
+        throw DeviceFault(std::string("cuSPARSE failed: ") + cusparseGetErrorString(status));
 }
 
 template <class T>

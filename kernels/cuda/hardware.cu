@@ -72,6 +72,8 @@ GpuSurvey survey_gpus() {
     cudaDriverGetVersion(&driver);
     if (status != cudaSuccess)
         survey.why_none = driver == 0 ? "no NVIDIA driver is loaded" : cudaGetErrorString(status);
+    survey.has_unusable_gpu =
+        driver != 0 && status != cudaSuccess && status != cudaErrorNoDevice && status != cudaErrorStubLibrary;
     for (int ordinal = 0; status == cudaSuccess && ordinal < count; ++ordinal)
         survey.gpus.push_back(describe_gpu(ordinal));
     return survey;

@@ -6,6 +6,8 @@
 #include <new>
 
 #include "kernels/device.hpp"
+#include "solver/comm/alarm.hpp"
+#include "solver/comm/trials.hpp"
 #include "solver/errors.hpp"
 
 namespace krylith {
@@ -22,13 +24,21 @@ public:
     MPI_Comm among;
 };
 
+class AgreedFault : public DeviceFault {
+public:
+    AgreedFault(const char* message, MPI_Comm comm) : DeviceFault(message), among(comm) {}
+
+    MPI_Comm among;
+};
+
 // Of fixed size, so that telling the others needs no memory.
 struct Failure {
     ErrorKind kind = ErrorKind::machine;
+    bool is_fault = false;
     std::array<char, 4096> message{};
 
     Failure() = default;
-    Failure(ErrorKind error_kind, const char* text) : kind(error_kind) {
+    Failure(ErrorKind error_kind, const char* text, bool fault = false) : kind(error_kind), is_fault(fault) {
         std::strncpy(message.data(), text, message.size() - 1);
     }
 };
@@ -42,9 +52,12 @@ Failure describe(const Communicator& comm, const std::exception_ptr& failure) {
         return {error.kind(), error.what()};
     } catch (const Error& error) {
         return {error.kind(), error.what()};
+    } catch (const AgreedFault& fault) {
+        if (fault.among == comm.handle()) throw;
+        return {ErrorKind::machine, fault.what(), comm.size() > 1};
     } catch (const DeviceFault& fault) {
-        if (comm.size() > 1) throw;
-        return {ErrorKind::machine, fault.what()};
+        if (comm.size() == 1) return {ErrorKind::machine, fault.what()};
+        return {ErrorKind::machine, fmt::format("rank {}: {}", comm.rank(), fault.what()).c_str(), true};
     } catch (const std::bad_alloc&) {
         return {ErrorKind::machine, "host memory ran out; use more nodes, or ask for more memory"};
     } catch (const std::exception& error) {
@@ -54,16 +67,22 @@ Failure describe(const Communicator& comm, const std::exception_ptr& failure) {
     }
 }
 
-// The lowest rank that failed, or `size` if none did.
-int first_to_fail(const Communicator& comm, bool failed) {
-    int first = failed ? comm.rank() : comm.size();
+// In order of precedence.
+enum class Health { faulted, failed, well };
+
+// The lowest of the ranks that are worst off, or `size` if all are well.
+int first_to_fail(const Communicator& comm, Health mine) {
+    int first = static_cast<int>(mine) * comm.size() + comm.rank();
     if (comm.size() > 1) MPI_Allreduce(MPI_IN_PLACE, &first, 1, MPI_INT, MPI_MIN, comm.handle());
-    return first;
+    return static_cast<Health>(first / comm.size()) == Health::well ? comm.size() : first % comm.size();
 }
 
 [[noreturn]] void throw_from(const Communicator& comm, int rank, Failure failure) {
     if (comm.size() > 1) MPI_Bcast(&failure, sizeof failure, MPI_BYTE, rank, comm.handle());
-    throw AgreedError(failure.kind, failure.message.data(), comm.handle());
+    if (!failure.is_fault) throw AgreedError(failure.kind, failure.message.data(), comm.handle());
+    give_up_nccl(comm);
+    clear_alarm(comm.handle());
+    throw AgreedFault(failure.message.data(), comm.handle());
 }
 
 void free_communicator(MPI_Comm* comm) {
@@ -96,13 +115,16 @@ Communicator Communicator::split(int group) const {
 }
 
 void Communicator::agree() const {
-    const int failed = first_to_fail(*this, false);
+    const int failed = first_to_fail(*this, Health::well);
     if (failed < size_) throw_from(*this, failed, {});
 }
 
 void Communicator::fail_together(const std::exception_ptr& failure) const {
     const Failure mine = describe(*this, failure);
-    throw_from(*this, first_to_fail(*this, true), mine);
+    // A fault that follows another rank's alarm may be no more than its effect.
+    const bool is_first_fault = mine.is_fault && !alarm_is_raised(handle());
+    if (is_first_fault) raise_alarm(handle());
+    throw_from(*this, first_to_fail(*this, is_first_fault ? Health::faulted : Health::failed), mine);
 }
 
 void Communicator::reduce(void* values, std::size_t count, MPI_Datatype type, MPI_Op operation) const {

@@ -43,8 +43,8 @@ struct Link;
 //
 // Errors are collective. Code inside collectively() may throw on any rank at any point: that rank
 // reports to the others, which hear of it in their next collective call, and all throw the same
-// Error. With several failures the lowest rank's wins. The exception is a DeviceFault, after which the
-// others may be waiting for anything: it passes through on its own rank, and the job has to be ended.
+// Error. With several failures the lowest rank's wins. A DeviceFault may come even within a cycle, and
+// goes before other failures. All ranks throw it as a DeviceFault, which no fallback catches: see alarm.hpp.
 class Communicator {
 public:
     Communicator() = default;              // one rank; makes no MPI calls
@@ -66,8 +66,6 @@ public:
         same.link_ = std::move(link);
         return same;
     }
-    // Ends every rank's process, from this one.
-    void end_job(int exit_status) const { MPI_Abort(handle(), exit_status); }
 
     template <class Work>
     auto collectively(Work&& work) const -> decltype(work()) {

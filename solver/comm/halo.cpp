@@ -3,11 +3,10 @@
 #include <utility>
 
 #include "kernels/portable/vectors.hpp"
+#include "solver/comm/alarm.hpp"
 
 namespace krylith {
 namespace {
-
-constexpr int halo_tag = 1;
 
 std::vector<HaloPlan::Message> messages_of(std::span<const std::int64_t> counts) {
     std::vector<HaloPlan::Message> messages;
@@ -88,7 +87,7 @@ const T* HaloExchange<T>::finish() {
             packed_.wait();
             post();
         }
-        MPI_Waitall(static_cast<int>(requests_.size()), requests_.data(), MPI_STATUSES_IGNORE);
+        wait_or_hear_alarm(comm_, requests_, plan_->receives.size());
         copy(device_, staging_, incoming_);
     });
     return incoming_.data();

@@ -50,7 +50,7 @@ private:
     Array<T> staging_;  // where messages arrive if MPI cannot write to the device
     Marker packed_;
     std::vector<MPI_Request> requests_;
-    const Nccl* nccl_ = nullptr;
+    Nccl* nccl_ = nullptr;
     std::vector<Nccl::Message> nccl_sends_, nccl_receives_;
 };
 

@@ -13,6 +13,8 @@ void as_reduction(const Communicator& comm, const Work& work) {
 }
 
 void reduce(const Communicator& comm, Reduction::Kind kind, std::span<double> values) {
+    // A rank whose GPU has failed will not come, and a wait in a collective call cannot be given up.
+    if (comm.link() != nullptr && comm.link()->on_gpus) comm.agree();
     MPI_Allreduce(MPI_IN_PLACE, values.data(), static_cast<int>(values.size()), MPI_DOUBLE,
                   kind == Reduction::sum ? MPI_SUM : MPI_MAX, comm.handle());
 }

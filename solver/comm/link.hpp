@@ -10,13 +10,14 @@
 #include "solver/comm/communicator.hpp"
 #include "solver/comm/profile.hpp"
 
-// What the iteration communicates through. Nothing here agrees on errors or allocates.
+// What the iteration communicates through. Nothing here allocates.
 namespace krylith {
 
 // How the arrays of one solver's GPUs travel between ranks, and what that has cost.
 struct Link {
     Transport transport = Transport::staged;
-    std::shared_ptr<const Nccl> nccl;
+    std::shared_ptr<Nccl> nccl;
+    bool on_gpus = false;
     Profile profile;
 };
 

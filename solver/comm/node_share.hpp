@@ -15,6 +15,7 @@ struct NodeShare {
 NodeShare share_of_node(const Communicator& everyone);
 
 // As choose_device, within a share. Collective.
-Device choose_device(const Communicator& comm, const NodeShare& share, DeviceKind kind, GlobalIndex rows);
+ChosenDevice choose_device(const Communicator& comm, const NodeShare& share, const Options& options,
+                           Demand demand);
 
 }  // namespace krylith

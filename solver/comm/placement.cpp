@@ -19,12 +19,64 @@ namespace {
 // Below this many rows a rank, starting a GPU costs more than it saves.
 constexpr GlobalIndex gpu_crossover_rows = 100'000;
 
+// Ordinals say nothing across ranks, each of which may have its own CUDA_VISIBLE_DEVICES.
+using GpuId = std::array<char, 64>;
+
+GpuId id_of(const std::vector<GpuInfo>& gpus, int ordinal) {
+    GpuId id{};
+    if (ordinal >= 0) gpus.at(ordinal).uuid.copy(id.data(), id.size() - 1);
+    return id;
+}
+
+bool is_shared_anywhere(const Communicator& comm, const GpuId& mine) {
+    const std::vector<GpuId> all = comm.all_gather(mine);
+    return comm.any(mine != GpuId{} && std::ranges::count(all, mine) > 1);
+}
+
 struct Seat {
     std::array<char, 256> node{};
-    std::array<char, 64> gpu_uuid{};
+    GpuId gpu_id{};
     int rank_in_node = 0;
     int gpu = -1;
 };
+
+// Under `reproducible` the number of ranks may not decide.
+bool asks_for_gpu(const Communicator& comm, const Options& options, GlobalIndex rows) {
+    if (options.device != DeviceKind::automatic) return options.device == DeviceKind::gpu;
+    return rows >= gpu_crossover_rows * (options.reproducible ? 1 : comm.size());
+}
+
+// The lowest rank's that is not empty, on every rank.
+std::string first_reason(const Communicator& comm, std::string mine) {
+    const int first = comm.min(mine.empty() ? comm.size() : comm.rank());
+    if (first == comm.size()) return "";
+    comm.broadcast(mine, first);
+    return comm.size() > 1 ? fmt::format("on rank {}, {}", first, mine) : mine;
+}
+
+ChosenDevice gpu_if_it_serves(const Communicator& comm, const NodeShare& share, double bytes) {
+    const RankPlace& place = share.place;
+    const GpuSurvey survey = place.gpu < 0 ? survey_gpus() : GpuSurvey{};
+    if (!comm.any(place.gpu >= 0 || survey.has_unusable_gpu)) return {Device::cpu(share.threads)};
+
+    Device device = Device::cpu(share.threads);
+    std::string why = place.gpu < 0 ? "no GPU can be used: " + survey.why_none : "";
+    try {
+        if (why.empty()) device = Device::gpu(place.gpu, share.threads);
+    } catch (const DeviceError& error) {
+        why = error.what();
+    }
+    // Measured once all have started, which takes memory too.
+    const double needed = comm.max(bytes) * std::min(place.ranks_on_gpu, comm.size());
+    if (const double free = why.empty() ? static_cast<double>(device.bytes_available()) : needed;
+        needed > free)
+        why = fmt::format(
+            "the solve may need {} of GPU memory, but {} is free; use more GPUs, or --device gpu to try",
+            readable_bytes(needed), readable_bytes(free));
+    why = first_reason(comm, why);
+    if (why.empty()) return {device};
+    return {Device::cpu(share.threads), "the CPU was used, because " + why};
+}
 
 }  // namespace
 
@@ -56,52 +108,56 @@ std::vector<RankPlace> place_ranks(const Communicator& comm) {
     const std::vector<GpuInfo> gpus = survey_gpus().gpus;
     Seat mine{.rank_in_node = comm.node().rank()};
     gethostname(mine.node.data(), mine.node.size() - 1);
-    mine.gpu = gpu_for_rank(mine.rank_in_node, static_cast<int>(gpus.size()));
-    // Ordinals say nothing across ranks, each of which may have its own CUDA_VISIBLE_DEVICES.
-    if (mine.gpu >= 0) gpus[mine.gpu].uuid.copy(mine.gpu_uuid.data(), mine.gpu_uuid.size() - 1);
+    mine.gpu = gpus.empty() ? -1 : Device::current_gpu();
+    const bool caller_chose = comm.any(mine.gpu > 0);
+    if (!caller_chose && is_shared_anywhere(comm, id_of(gpus, mine.gpu)))
+        mine.gpu = gpu_for_rank(mine.rank_in_node, static_cast<int>(gpus.size()));
+    mine.gpu_id = id_of(gpus, mine.gpu);
 
     const std::vector<Seat> seats = comm.all_gather(mine);
     std::vector<RankPlace> places;
     for (const Seat& seat : seats) {
-        const auto sharing = seat.gpu < 0 ? 0 : std::ranges::count(seats, seat.gpu_uuid, &Seat::gpu_uuid);
+        const auto sharing = seat.gpu < 0 ? 0 : std::ranges::count(seats, seat.gpu_id, &Seat::gpu_id);
         places.push_back({seat.node.data(), seat.rank_in_node, seat.gpu, static_cast<int>(sharing)});
     }
     return places;
 }
 
+bool ranks_share_gpu(const Communicator& comm, int gpu) {
+    return is_shared_anywhere(comm, id_of(survey_gpus().gpus, gpu));
+}
+
 bool would_use_gpu(const Communicator& comm, GlobalIndex rows) {
-    return rows >= gpu_crossover_rows * comm.size() && !comm.any(survey_gpus().gpus.empty());
+    return choose_device(comm, DeviceKind::automatic, rows).is_gpu();
 }
 
 NodeShare share_of_node(const Communicator& everyone) {
     return {threads_for_rank(everyone), place_ranks(everyone)[everyone.rank()]};
 }
 
-DeviceKind device_kind(const Communicator& comm, const Options& options, GlobalIndex rows) {
-    if (!options.reproducible || options.device != DeviceKind::automatic) return options.device;
-    return rows >= gpu_crossover_rows && !comm.any(survey_gpus().gpus.empty()) ? DeviceKind::gpu
-                                                                               : DeviceKind::cpu;
+Device choose_device(const Communicator& comm, DeviceKind kind, GlobalIndex rows) {
+    Options options;
+    options.device = kind;
+    return choose_device(comm, options, {rows}).device;
 }
 
-Device choose_device(const Communicator& comm, DeviceKind kind, GlobalIndex rows) {
-    return comm.collectively([&] {
-        // Not share_of_node, which starts the GPU driver even for a small solve.
-        return choose_device(comm, {threads_for_rank(comm), {.rank_in_node = comm.node().rank()}}, kind,
-                             rows);
+ChosenDevice choose_device(const Communicator& comm, const Options& options, Demand demand) {
+    return comm.collectively([&]() -> ChosenDevice {
+        // share_of_node would start the GPU driver even for a small solve.
+        if (!asks_for_gpu(comm, options, demand.rows)) return {Device::cpu(threads_for_rank(comm))};
+        return choose_device(comm, share_of_node(comm), options, demand);
     });
 }
 
-Device choose_device(const Communicator& comm, const NodeShare& share, DeviceKind kind, GlobalIndex rows) {
-    return comm.collectively([&] {
-        const int threads = share.threads;
-        if (kind == DeviceKind::cpu || (kind == DeviceKind::automatic && !would_use_gpu(comm, rows)))
-            return Device::cpu(threads);
-        const GpuSurvey survey = survey_gpus();
-        const int gpu = gpu_for_rank(share.place.rank_in_node, static_cast<int>(survey.gpus.size()));
-        if (gpu < 0)
+ChosenDevice choose_device(const Communicator& comm, const NodeShare& share, const Options& options,
+                           Demand demand) {
+    return comm.collectively([&]() -> ChosenDevice {
+        if (!asks_for_gpu(comm, options, demand.rows)) return {Device::cpu(share.threads)};
+        if (options.device == DeviceKind::automatic) return gpu_if_it_serves(comm, share, demand.gpu_bytes);
+        if (share.place.gpu < 0)
             throw machine_error("a GPU was asked for, but rank {} has none: {}; use --device cpu or auto",
-                                comm.rank(), survey.why_none);
-        return Device::gpu(gpu, threads);
+                                comm.rank(), survey_gpus().why_none);
+        return {Device::gpu(share.place.gpu, share.threads)};
     });
 }
 

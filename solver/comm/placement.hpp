@@ -24,16 +24,27 @@ struct RankPlace {
     int gpu = -1;          // the ordinal as that rank sees it, or -1 if it sees none
     int ranks_on_gpu = 0;  // this one included
 };
-// For every rank, on every rank.
+// For every rank, on every rank. Ranks keep their current GPUs, unless all are on GPU 0 and two share it.
 std::vector<RankPlace> place_ranks(const Communicator& comm);
 
-// The automatic choice: whether every rank has a GPU and a system of `rows` gains by it.
+// Whether two ranks name the same GPU, each by its own ordinal.
+bool ranks_share_gpu(const Communicator& comm, int gpu);
+
+// Whether every rank has a GPU that runs this build, and a system of `rows` gains by it.
 bool would_use_gpu(const Communicator& comm, GlobalIndex rows);
 
-// The option, or what it comes to where the number of ranks may not decide.
-DeviceKind device_kind(const Communicator& comm, const Options& options, GlobalIndex rows);
+struct Demand {
+    GlobalIndex rows = 0;  // of all ranks
+    double gpu_bytes = 0;  // on this one
+};
 
-// Asking for a GPU where there is none is a machine error.
+struct ChosenDevice {
+    Device device;
+    std::string warning;  // why `automatic` took the CPU though there is a GPU to gain by
+};
+
+// The same kind on every rank. Asking for a GPU that cannot be had is a machine error.
+ChosenDevice choose_device(const Communicator& comm, const Options& options, Demand demand);
 Device choose_device(const Communicator& comm, DeviceKind kind, GlobalIndex rows);
 
 }  // namespace krylith

@@ -1,52 +1,88 @@
 #include "solver/comm/transport.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 #include <numeric>
-#include <thread>
 
-#if __has_include(<mpi-ext.h>)
-#include <mpi-ext.h>
-#endif
-
+#include "kernels/callers_gpu.hpp"
 #include "kernels/portable/vectors.hpp"
+#include "solver/comm/alarm.hpp"
 #include "solver/comm/halo.hpp"
 #include "solver/comm/placement.hpp"
+#include "solver/comm/trials.hpp"
 #include "solver/errors.hpp"
 #include "solver/option_table.hpp"
-#include "solver/stopwatch.hpp"
 
 namespace krylith {
 namespace {
 
-Communicator linked(const Communicator& comm, Transport transport, std::shared_ptr<const Nccl> nccl = {}) {
-    return comm.with_link(std::make_shared<Link>(Link{transport, std::move(nccl)}));
+// In seconds. The root's, since mpirun passes it to other nodes only if told to.
+double nccl_time_limit(const Communicator& comm) {
+    const char* value = std::getenv("KRYLITH_NCCL_TIMEOUT");
+    std::string text = value != nullptr && *value != '\0' ? value : "60";
+    comm.broadcast(text);
+    char* end = nullptr;
+    const double seconds = std::strtod(text.c_str(), &end);
+    if (*end != '\0' || !(seconds > 0))
+        throw input_error("KRYLITH_NCCL_TIMEOUT takes a number of seconds above 0, not '{}'", text);
+    return seconds;
 }
 
-Communicator connect_by(const Communicator& comm, const Device& device, Transport transport) {
-    return comm.collectively([&] {
-        if (const std::string why = why_unavailable(comm, transport); !why.empty())
-            throw Error(ErrorKind::machine, why);
-        std::shared_ptr<const Nccl> nccl;
-        if (transport == Transport::nccl) {
-            Nccl::Id id = comm.is_root() ? Nccl::new_id() : Nccl::Id{};
-            comm.broadcast(id);
-            device.make_current();
-            nccl = std::make_shared<const Nccl>(id, comm.rank(), comm.size());
-        }
-        Communicator connected = linked(comm, transport, std::move(nccl));
-        if (transport != Transport::staged) try_exchange(connected, device);
-        return connected;
-    });
+Communicator linked(const Communicator& comm, const Device& device, Transport transport,
+                    std::shared_ptr<Nccl> nccl = {}) {
+    const auto link = std::make_shared<Link>(Link{transport, std::move(nccl), device.is_gpu()});
+    const auto watch = [watched = std::weak_ptr(link), handle = comm.handle()] {
+        const std::shared_ptr<Link> held = watched.lock();
+        if (!held) return;
+        if (alarm_is_raised(handle)) held->nccl->give_up(ended_after_fault);
+        held->nccl->require_no_failure();
+    };
+    Nccl::watch_waits(device, link->nccl ? watch : Nccl::Watch());
+    return comm.with_link(link);
+}
+
+// What `automatic` avoids, though a user who knows better may name it.
+std::string why_unwise(const Communicator& comm, const Device& device, Transport transport) {
+    if (transport == Transport::nccl)
+        return ranks_share_gpu(comm, ordinal_of(device)) ? "ranks share a GPU" : "";
+    return comm.any(mpi_may_use_ucx_without_cuda()) ? "UCX has no CUDA support" : "";
+}
+
+Trial try_out(const Communicator& comm, const Device& device, Transport transport, bool was_named) {
+    Trial trial{transport, ordinal_of(device)};
+    if (!was_named) trial.why_failed = why_unwise(comm, device, transport);
+    if (trial.why_failed.empty()) trial.why_failed = why_unavailable(comm, transport);
+    if (!trial.why_failed.empty()) return trial;
+    comm.agree();  // so that no earlier failure is taken for the transport's
+    try {
+        comm.collectively([&] {
+            if (transport == Transport::nccl) trial.nccl = start_nccl(comm, device);
+            try_exchange(linked(comm, device, transport, trial.nccl), device);
+        });
+    } catch (const Error& error) {
+        if (error.kind() == ErrorKind::input) throw;
+        return {transport, trial.gpu, error.what()};
+    } catch (const DeviceFault& fault) {
+        return {transport, trial.gpu, fault.what()};
+    }
+    return trial;
 }
 
 }  // namespace
 
-bool mpi_is_cuda_aware() {
-#if defined(OMPI_HAVE_MPI_EXT_CUDA) || defined(MPIX_GPU_SUPPORT_CUDA)
-    return mpi_is_running() && MPIX_Query_cuda_support() == 1;
-#else
-    return false;
-#endif
+std::shared_ptr<Nccl> start_nccl(const Communicator& comm, const Device& device) {
+    return comm.collectively([&] {
+        const double limit = nccl_time_limit(comm);
+        Nccl::Id id = comm.is_root() ? Nccl::new_id(limit) : Nccl::Id{};
+        comm.broadcast(id);
+        try {
+            return std::make_shared<Nccl>(device, id, comm.rank(), comm.size(), limit, [&] {
+                if (alarm_is_raised(comm.handle())) throw DeviceFault("NCCL did not start on another rank");
+            });
+        } catch (const DeviceError& error) {
+            throw DeviceFault(error.what());  // which raises the alarm, since the others are waiting in NCCL
+        }
+    });
 }
 
 std::string why_unavailable(const Communicator& comm, Transport transport) {
@@ -59,32 +95,29 @@ std::string why_unavailable(const Communicator& comm, Transport transport) {
 }
 
 Communicator connect(const Communicator& comm, const Device& device, Transport transport) {
-    if (comm.size() == 1 || !device.is_gpu()) return linked(comm, Transport::staged);
+    if (comm.size() == 1 || !device.is_gpu()) return linked(comm, device, Transport::staged);
+    const bool named = transport != Transport::automatic;
     if (const Link* link = comm.link();
-        link != nullptr && (transport == Transport::automatic || transport == link->transport))
-        return linked(comm, link->transport, link->nccl);
+        link != nullptr && !link->nccl && (!named || transport == link->transport))
+        return linked(comm, device, link->transport);
 
-    // NCCL refuses ranks that share a GPU.
-    const bool shared =
-        transport == Transport::automatic &&
-        std::ranges::any_of(place_ranks(comm), [](const RankPlace& place) { return place.ranks_on_gpu > 1; });
     for (const Transport next : {Transport::nccl, Transport::mpi}) {
-        if (transport == Transport::automatic ? next == Transport::nccl && shared : next != transport)
-            continue;
-        try {
-            return connect_by(comm, device, next);
-        } catch (const Error& error) {
-            if (transport != Transport::automatic)
-                throw machine_error("transport {} cannot be used: {}; see 'krylith devices --check'",
-                                    name_of(next), error.what());
+        if (named && next != transport) continue;
+        std::optional<Trial> trial = earlier_trial(comm, next, ordinal_of(device));
+        if (!trial || (named && !trial->why_failed.empty())) {
+            trial = try_out(comm, device, next, named);
+            remember(comm, *trial);
         }
+        if (trial->why_failed.empty()) return linked(comm, device, next, trial->nccl);
+        if (named)
+            throw machine_error("transport {} cannot be used: {}; see 'krylith devices --check'",
+                                name_of(next), trial->why_failed);
     }
-    return linked(comm, Transport::staged);
+    return linked(comm, device, Transport::staged);
 }
 
 void try_exchange(const Communicator& comm, const Device& device) {
     constexpr Index share = 1 << 16;  // past the size at which MPIs change their protocol
-    constexpr double patience = 60;   // seconds
     const Partition rows = Partition::even(comm, GlobalIndex{share} * comm.size());
     std::vector<GlobalIndex> next(share);
     std::iota(next.begin(), next.end(), rows.end() % rows.total());
@@ -92,23 +125,16 @@ void try_exchange(const Communicator& comm, const Device& device) {
     Reduction reduction(comm, device, 1);
     const Array<double> mine = sequence(device, share, static_cast<double>(rows.first()), 1);
     Array<double> ranks = sequence(device, 1, 1, 0);
-    Marker done(device);
 
+    // The ranks hear of a failure here, and abort NCCL, before the arrays above are freed.
     const double* arrived = comm.collectively([&] {
         comm.agree();
-        try {
-            exchange.start(mine);
-            const double* values = exchange.finish();
-            reduction.on_device(Reduction::sum, ranks);
-            done.place();
-            return values;
-        } catch (const DeviceFault& fault) {  // NCCL connects on first use, and tells both ends if it cannot
-            throw machine_error("{}", fault.what());
-        }
+        exchange.start(mine);
+        const double* values = exchange.finish();
+        reduction.on_device(Reduction::sum, ranks);
+        device.wait();
+        return values;
     });
-    for (const Stopwatch waiting; !done.is_reached(); std::this_thread::yield())
-        if (waiting.seconds() > patience)
-            throw DeviceFault("no answer came from the other ranks' GPUs; use another --transport");
     const auto equal = [](double value, GlobalIndex row) { return value == static_cast<double>(row); };
     if (comm.any(!std::ranges::equal(to_host(device, std::span(arrived, share)), next, equal) ||
                  value_at(device, ranks.data()) != comm.size()))

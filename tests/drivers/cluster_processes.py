@@ -151,6 +151,17 @@ class Solve(unittest.TestCase):
             self.assertIn("memory", self.finish(self.start(2, f"--problem {too_large}", cap), 3))
         self.assertIn("ranks", self.finish(self.start(2, "--problem diffusive:2000", cap), 2))
 
+    @unittest.skipIf(DEVICE != "gpu", "needs a GPU")
+    def test_auto_uses_the_cpu_if_one_ranks_gpu_cannot_run_the_build(self) -> None:
+        # The driver is to ignore machine code, and not to compile PTX either.
+        no_code = "export CUDA_FORCE_PTX_JIT=1 CUDA_DISABLE_PTX_JIT=1"
+        for ranks in (1, 2):
+            last = f'[ "$OMPI_COMM_WORLD_RANK$PMI_RANK" != {ranks - 1} ] || {no_code}'
+            out = self.finish(self.start(ranks, "--problem diffusive:60 --device auto", last), 0)
+            self.assertRegex(out, "the CPU was used, because .*cannot run this build")
+            self.assertEqual(self.report("device"), "cpu")
+            self.assertIn("CUDAARCHS", self.finish(self.start(ranks, "--problem diffusive:9", last), 3))
+
     def test_the_scaling_model_reads_real_reports(self) -> None:
         for ranks in (1, 3):
             self.finish(self.start(ranks, f"--problem diffusive:12 --precond none --report {ranks}.json"), 0)

@@ -170,10 +170,5 @@ TEST(Transports, AreCheckedWithARealExchange) {
     EXPECT_THAT(reply.out, HasSubstr(world().size() > 1 ? " works" : "run this under mpirun"));
 }
 
-TEST(GpuFault, WaitsForNoOtherRank) {
-    if (world().size() == 1 || !world().is_root()) GTEST_SKIP() << "for the first of several ranks";
-    EXPECT_THROW(world().collectively([] { throw DeviceFault("lost"); }), DeviceFault);
-}
-
 }  // namespace
 }  // namespace krylith::test
