@@ -4,6 +4,7 @@ set(portable
     portable/coarsening.cpp
     portable/columns.cpp
     portable/dominance.cpp
+    portable/equilibration.cpp
     portable/ilu0.cpp
     portable/indices.cpp
     portable/interpolation.cpp

@@ -17,10 +17,13 @@ krylith_add_layer(krylith_solver
     krylov/mixed_gmres.cpp
     krylov/restarts.cpp
     krylov/short_recurrence.cpp
+    krylov/side_solver.cpp
+    krylov/singular.cpp
     krylov/stopping.cpp
     krylov/sums.cpp
     matrix/algebra.cpp
     matrix/distributed_matrix.cpp
+    matrix/equilibration.cpp
     matrix/intake.cpp
     matrix/structure.cpp
     matrix/system.cpp
@@ -34,6 +37,7 @@ krylith_add_layer(krylith_solver
     precond/ilut_factor.cpp
     precond/incomplete_lu.cpp
     precond/policy.cpp
+    precond/sparse_lu.cpp
     precond/subdomain.cpp
     prepare/bisection.cpp
     prepare/cut_refinement.cpp
@@ -47,10 +51,14 @@ krylith_add_layer(krylith_solver
     prepare/working_system.cpp
     reference/reference.cpp
     attempt.cpp
+    callbacks.cpp
+    ending.cpp
     forecast.cpp
     ladder.cpp
     linear_solver.cpp
     option_table.cpp
+    solving.cpp
+    stages.cpp
     upkeep.cpp
     words.cpp)
 target_include_directories(krylith_solver PUBLIC include)

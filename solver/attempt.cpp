@@ -35,6 +35,24 @@ private:
     Apply apply_;
 };
 
+void require_lu_memory(const char* how_near, double bytes, const Options& options) {
+    if (bytes > 1e9 * options.lu_memory)
+        throw input_error(
+            "an exact LU would take {} {}, over the limit of {:g} GB; raise --lu-memory, or use --precond "
+            "auto",
+            how_near, readable_bytes(bytes), options.lu_memory);
+}
+
+Preparation prepare_for(CheckedMatrix& A, const Diagonal& diagonal, const Choice& choice,
+                        const Options& options) {
+    // Matching and ordering take long, so what cannot fit even without fill is refused first.
+    const auto entries = static_cast<double>(A.matrix.total_entries());
+    if (options.precond == Precond::lu)
+        require_lu_memory("at least",
+                          ExactFactor::bytes_for(0, 0, 1.0 * A.matrix.rows().total()) + 8 * entries, options);
+    return prepare(A, diagonal, choice.precond, choice.matching, options);
+}
+
 }  // namespace
 
 int usable_restart(int restart, GlobalIndex rows, int max_iters) {
@@ -45,8 +63,10 @@ Attempt::Attempt(CheckedMatrix& A, const Diagonal& diagonal, const Choice& choic
                  const Callbacks& callbacks)
     : kind_(choice.precond),
       matched_(choice.matching),
+      is_callers_(callbacks.precondition && options.precond == Precond::automatic),
       largest_(A.survey.largest.value),
-      preparation_(prepare(A, diagonal, kind_, choice.matching, options)) {
+      preparation_(is_callers_ ? Preparation{WorkingSystem(A.matrix)}
+                               : prepare_for(A, diagonal, choice, options)) {
     DistributedMatrix<double>& matrix = preparation_.system.matrix();
     const Communicator& comm = matrix.comm();
     const double entries = std::max(1.0, static_cast<double>(matrix.total_entries()));
@@ -54,7 +74,6 @@ Attempt::Attempt(CheckedMatrix& A, const Diagonal& diagonal, const Choice& choic
     halo_ = comm.sum<GlobalIndex>(matrix.halo().size());
 
     matrix.pack();
-    is_callers_ = callbacks.precondition && options.precond == Precond::automatic;
     if (is_callers_) M_ = std::make_unique<CallersPreconditioner>(callbacks.precondition);
     build_preconditioner(A, choice, options);
     if (!flaw_.empty()) return;
@@ -165,18 +184,27 @@ bool Attempt::refresh(const CheckedMatrix& A) {
 void Attempt::build_exact_lu(const Choice& choice, const Options& options) {
     require_gatherable(preparation_.system.matrix(), options, "an exact LU");
     auto lu = std::make_unique<ExactLu>(preparation_.system.matrix());
-    const bool too_large = lu->cost().bytes > 1e9 * options.lu_memory;
-    if (too_large && options.precond == Precond::lu)
-        throw input_error(
-            "an exact LU would take about {}, over the limit of {:g} GB; raise --lu-memory, or use --precond "
-            "auto",
-            readable_bytes(lu->cost().bytes), options.lu_memory);
-    if (too_large || lu->cost().flops > choice.most_flops) {
-        flaw_ = fmt::format("it would take {:.0e} operations and {}", lu->cost().flops,
-                            readable_bytes(lu->cost().bytes));
+    const bool is_named = options.precond == Precond::lu;
+    const ExactLu::Cost estimated = lu->cost(), most{choice.most_flops, 1e9 * options.lu_memory};
+    if (is_named) require_lu_memory("about", estimated.bytes, options);
+    if (estimated.bytes > most.bytes || estimated.flops > most.flops) {
+        flaw_ = fmt::format("it would take {:.0e} operations and {}", estimated.flops,
+                            readable_bytes(estimated.bytes));
         return;
     }
-    zero_pivot_ = !lu->factorise();
+    // Pivoting adds some work to any estimate.
+    const LuOutcome outcome = lu->factorise({4 * most.flops, most.bytes});
+    if (outcome == LuOutcome::over_budget && is_named)
+        throw input_error(
+            "pivoting made the exact LU outgrow the limit of {:g} GB; raise --lu-memory, or use --precond "
+            "auto",
+            options.lu_memory);
+    if (outcome != LuOutcome::factorised) {
+        flaw_ = outcome == LuOutcome::unstable ? "its factors are unstable"
+                                               : "pivoting made its factors too large";
+        return;
+    }
+    zero_pivot_ = lu->was_singular();
     M_ = std::move(lu);
 }
 

@@ -6,19 +6,12 @@
 
 #include <krylith/result.hpp>
 
+#include "solver/callbacks.hpp"
 #include "solver/krylov/restarts.hpp"
 #include "solver/precond/policy.hpp"
 #include "solver/precond/preconditioner.hpp"
 
 namespace krylith {
-
-// The caller's own functions; either may be empty.
-struct Callbacks {
-    Apply multiply;      // in place of A, which then only serves to precondition
-    Apply precondition;  // in place of the automatic choice
-
-    bool is_matrix_free(const CheckedMatrix& A) const { return multiply && A.matrix.total_entries() == 0; }
-};
 
 // One choice, built: the prepared system, its preconditioner and the workspace to iterate with.
 class Attempt {
@@ -34,12 +27,14 @@ public:
     bool found_singular() const { return zero_pivot_ || !deficiency().empty(); }
 
     Cycles cycles() {
-        return {preparation_.system, *method_, residual_.empty() ? method_->residual() : residual_};
+        const WorkingSystem& system = preparation_.system;
+        return {system, *method_, system.is_as_given() ? method_->residual() : residual_};
     }
     // These two take A's new values, first into the working system and then into the preconditioner. If they
     // cannot, the attempt is of no more use.
     bool follow(const CheckedMatrix& A);
     bool refresh(const CheckedMatrix& A);
+    bool has_new_pivots() const { return M_ && M_->has_new_pivots(); }
     // The work of a refresh, in iterations.
     double refresh_cost() const { return refresh_cost_; }
     // Fills in what was used, and its warnings.
@@ -53,7 +48,7 @@ private:
     bool has_unstable_factors();
 
     Precond kind_;
-    bool matched_, is_callers_ = false;
+    bool matched_, is_callers_;
     double largest_;  // of A's entries, at the analysis
     Preparation preparation_;
     std::unique_ptr<Preconditioner<double>> M_;

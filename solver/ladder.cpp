@@ -7,6 +7,7 @@
 #include "solver/errors.hpp"
 #include "solver/krylov/cg.hpp"
 #include "solver/option_table.hpp"
+#include "solver/stages.hpp"
 #include "solver/stopwatch.hpp"
 
 namespace krylith {
@@ -33,6 +34,8 @@ Attempt* Ladder::current() {
     plan();
     rung_ = 0;
     story_.clear();
+    deficiency_.clear();
+    found_singular_ = tried_lu_ = false;
     seconds_ += stopwatch.seconds();
     build();
     return attempt_.get();
@@ -42,7 +45,7 @@ void Ladder::update(Reuse reuse) {
     if (!attempt_) return;
     told_to_keep_ = reuse != Reuse::automatic;
     if (reuse == Reuse::automatic) reuse = failed_ ? Reuse::nothing : upkeep_.advise();
-    if (reuse == Reuse::nothing || attempt_->found_singular() || !attempt_->follow(A_)) return reset();
+    if (reuse == Reuse::nothing || found_singular_ || !attempt_->follow(A_)) return reset();
     story_.clear();
     reused_ = Reuse::preconditioner;
     if (reuse == Reuse::analysis && !refresh()) reset();
@@ -61,6 +64,7 @@ bool Ladder::refresh() {
         serves = rung_ < choices_.size() && same_method(choices_[rung_], in_use);
     }
     serves = serves && attempt_->refresh(A_);
+    upheaval_ = upheaval_ || attempt_->has_new_pivots();
     reused_ = Reuse::analysis;
     upkeep_.refreshed();
     seconds_ += stopwatch.seconds();
@@ -84,13 +88,13 @@ bool Ladder::should_climb(const Stopping& stopping) {
     return stopping.needs_help() && has_stronger();
 }
 
-// Where exact factors fail, nothing else will do better. Where ILUT fails on a matrix that is known to be
-// singular, there is probably no solution, and an expensive LU would only delay the diagnosis.
+// Where ILUT or exact factors fail on a matrix that is structurally singular, there is probably no solution,
+// and going on would only delay the diagnosis.
 bool Ladder::has_stronger() const {
     if (reused_ != Reuse::nothing) return true;
     if (rung_ + 1 >= choices_.size()) return false;
     const Precond kind = choices_[rung_].precond;
-    return kind != Precond::lu && !(kind == Precond::ilut && !deficiency_.empty());
+    return deficiency_.empty() || (kind != Precond::lu && kind != Precond::ilut);
 }
 
 Attempt* Ladder::climb(int iterations) {
@@ -111,7 +115,9 @@ void Ladder::build() {
     const bool has_an_iterate = rung_ > 0;
     for (; rung_ < choices_.size(); ++rung_) {
         const Choice& choice = choices_[rung_];
+        if (choice.precond == Precond::lu && tried_lu_ && options_.precond != Precond::lu) continue;
         std::string flaw;
+        last_tried_ = choice.precond;
         // These take their memory from outside the pool.
         if (choice.matching || choice.precond == Precond::ilut || choice.precond == Precond::lu)
             A_.matrix.device().give_back_spare();
@@ -119,10 +125,12 @@ void Ladder::build() {
             A_.matrix.comm().collectively(
                 [&] { attempt_ = std::make_unique<Attempt>(A_, diagonal_, choice, options_, callbacks_); });
             flaw = attempt_->flaw();
-            deficiency_ = attempt_->deficiency();
-            last_tried_ = choice.precond;
+            if (!attempt_->deficiency().empty()) deficiency_ = attempt_->deficiency();
+            found_singular_ = found_singular_ || attempt_->found_singular();
+            tried_lu_ = tried_lu_ || (choice.precond == Precond::lu && flaw.empty());
         } catch (const Error& error) {
             attempt_.reset();
+            if (stages_were_stopped(A_.matrix.comm())) throw;
             // An iterate is worth more than the error, and what follows multigrid needs less memory.
             if (!has_an_iterate && (choice.precond != Precond::amg || options_.precond == Precond::amg))
                 throw;
@@ -137,6 +145,7 @@ void Ladder::build() {
     A_.matrix.device().give_back_spare();  // the solver may live long
     reused_ = Reuse::nothing;
     failed_ = false;
+    upheaval_ = true;
     if (attempt_) upkeep_.analysed(attempt_->refresh_cost());
     seconds_ += stopwatch.seconds();
 }
@@ -154,14 +163,11 @@ void Ladder::describe(Result& result) const {
         if (options_.precond == Precond::automatic)
             result.choice += fmt::format(", since {}", choices_[rung_].reason);
     } else {
-        result.choice.resize(story_.size() - 2);
-        if (!result.converged()) result.explanation = result.choice + "; try another --precond";
+        result.partition = "rows";
+        result.choice = rung_ < choices_.size() || story_.empty()
+                            ? story_ + result.preconditioner + ", whose set-up was stopped"
+                            : flaw();
     }
-    if (deficiency_.empty()) return;
-    if (result.converged())
-        result.warnings.push_back(deficiency_);
-    else
-        result.explanation = deficiency_;
 }
 
 double Ladder::take_seconds() { return std::exchange(seconds_, 0); }

@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "solver/attempt.hpp"
@@ -33,7 +34,17 @@ public:
     // Gives up the one in use, which spent `iterations` in vain, for the next that can be built.
     Attempt* climb(int iterations);
 
-    // Adds what was tried and found to a result whose status is known.
+    bool has_stronger() const;
+    Reuse reused() const { return reused_; }
+    // Whether it has analysed or pivoted anew since the last call, which is a sign that A has changed much.
+    bool take_upheaval() { return std::exchange(upheaval_, false); }
+    // What this analysis has shown: that matching or exact factors found the matrix singular, and why if that
+    // is structural; that LU cost too much to try; and why nothing could be built, if nothing could.
+    bool found_singular() const { return found_singular_; }
+    const std::string& deficiency() const { return deficiency_; }
+    bool passed_over_lu() const { return options_.precond == Precond::automatic && !tried_lu_; }
+    std::string flaw() const { return attempt_ || story_.empty() ? "" : story_.substr(0, story_.size() - 2); }
+    // Adds what was tried.
     void describe(Result& result) const;
     // The time spent building since the last call.
     double take_seconds();
@@ -42,7 +53,6 @@ private:
     void plan();
     void build();
     bool refresh();
-    bool has_stronger() const;
 
     CheckedMatrix& A_;
     const Options& options_;
@@ -53,6 +63,7 @@ private:
     std::unique_ptr<Attempt> attempt_;
     std::string story_;  // of the rungs below
     std::string deficiency_;
+    bool found_singular_ = false, tried_lu_ = false, upheaval_ = false;
     Precond last_tried_ = Precond::none;
     Upkeep upkeep_;
     Reuse reused_ = Reuse::nothing;  // of what was made for earlier values

@@ -25,7 +25,8 @@ struct SolveTerms {
     IterateObserver on_best_iterate;
 };
 
-// Solves with one square matrix, on one device for each rank. Every call is collective.
+// Solves with one square matrix, on one device for each rank. Every call is collective. Under a StageWatch,
+// long set-ups can be stopped; the solve is then `interrupted`.
 class LinearSolver {
 public:
     // These two check and analyse A, and build the preconditioner.
@@ -55,6 +56,7 @@ public:
 
 private:
     struct State;
+    class Solving;
     std::unique_ptr<State> state_;
 };
 

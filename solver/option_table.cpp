@@ -156,7 +156,7 @@ std::span<const OptionSpec> option_table() {
         number<double>(
             "backward-tol", &Options::backward_tol, 0, any,
             "Unless atol is met, go on until the componentwise backward error is this small; 0 is off",
-            "rtol / 100"),
+            "rtol / 100; off from rtol 1e-3"),
         number<int>("max-iters", &Options::max_iters, 0, std::numeric_limits<int>::max(), "Iteration limit"),
         number<int>("restart", &Options::restart, 1, longest_cycle, "Iterations in a GMRES cycle"),
         number<int>("block-size", &Options::block_size, 1, 128, "Unknowns per cell or node", "detected"),
@@ -173,7 +173,7 @@ std::span<const OptionSpec> option_table() {
                     "The most entries that matching, graph partitioning or lu may bring onto one rank"),
         number<double>("lu-memory", &Options::lu_memory, 0, any, "The most memory for lu's factors, in GB"),
         on_off("estimate-error", &Options::estimate_error,
-               "Estimate the solution's error; auto does where it is cheap"),
+               "Estimate the solution's error; auto does unless backward-tol is off"),
         on_off("reproducible", &Options::reproducible,
                "The same bits on any number of ranks and threads of one device type"),
         choice("transport", &Options::transport, transports(), "How GPU arrays travel between ranks"),

@@ -41,7 +41,7 @@ const char* name_of(Precond precond);
 const char* name_of(Transport transport);
 
 inline double backward_tolerance(const Options& options) {
-    return options.backward_tol.value_or(options.rtol / 100);
+    return options.backward_tol.value_or(options.rtol < 1e-3 ? options.rtol / 100 : 0);
 }
 
 }  // namespace krylith

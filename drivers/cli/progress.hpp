@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <ostream>
+#include <string>
 
 #include <krylith/result.hpp>
 
@@ -18,11 +19,16 @@ public:
     ProgressLine& operator=(const ProgressLine&) = delete;
 
     void show(int column, int columns, const Progress& progress);
+    // Work that is not the iteration, with the time that it has taken.
+    void show_stage(const char* stage);
 
 private:
+    void write(const std::string& line);
+
     std::ostream& err_;
     bool visible_;
-    std::chrono::steady_clock::time_point next_;
+    std::chrono::steady_clock::time_point next_, stage_began_;
+    const char* stage_ = nullptr;
     std::size_t width_ = 0;
 };
 

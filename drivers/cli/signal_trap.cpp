@@ -11,7 +11,8 @@ constexpr Clock::time_point never = Clock::time_point::max();
 std::atomic<Clock::time_point> signalled;
 int live_traps = 0;
 
-// A long factorisation cannot stop early, so a user who insists is obeyed. Launchers repeat a signal at once.
+// Reading and validating cannot stop early, so a user who insists is obeyed. Launchers repeat a signal at
+// once.
 void note_signal(int number) {
     const Clock::time_point now = Clock::now(), first = signalled;
     if (first == never) {

@@ -18,6 +18,7 @@
 #include "solver/linear_solver.hpp"
 #include "solver/option_table.hpp"
 #include "solver/reference/reference.hpp"
+#include "solver/stages.hpp"
 #include "solver/stopwatch.hpp"
 
 namespace krylith::cli {
@@ -49,6 +50,14 @@ void solve_each(const Context& context, const SolveRequest& request, const Devic
     const Stopwatch total;
     Checkpointing checkpointing(context, request, inputs.A, inputs.b, inputs.x, device.threads());
     report.resumed_from_iteration = checkpointing.resumed_from_iteration();
+    if (!trap) trap.emplace();
+    const auto stopping = [&] { return context.told_to_stop() || trap->sprung(); };
+    ProgressLine line(context.err, request.progress);
+    const StageMonitor on_stage = [&](const char* stage) {
+        line.show_stage(stage);
+        return !stopping();
+    };
+    const StageWatch watch(on_stage);
     LinearSolver solver(context.comm, device, inputs.A, request.options);
     report.transport = transport_name(solver.comm(), device);
     Profile& profile = solver.comm().link()->profile;
@@ -56,9 +65,6 @@ void solve_each(const Context& context, const SolveRequest& request, const Devic
     report.block_size = solver.block_size();
     if (!request.validate) inputs.A = {};  // the solver has its own copy
 
-    if (!trap) trap.emplace();
-    const auto stopping = [&] { return context.told_to_stop() || trap->sprung(); };
-    ProgressLine line(context.err, request.progress);
     for (int k = 0; k < inputs.b.count; ++k) {
         if (k > 0 && context.comm.any(stopping())) {
             report.columns.resize(inputs.b.count, {untried(report.columns.back().result)});

@@ -32,6 +32,7 @@ struct MeasureRow {
     double x_largest;
     const double* b;
     double *r, *measured;
+    InUnits in_units;
 
     KRYLITH_PORTABLE Row sum(Index i, CsrView<double> A, Index begin, Index end) const {
         Row row;
@@ -51,8 +52,10 @@ struct MeasureRow {
         const double worse = std::abs(plain) > std::abs(exact) ? plain : exact;  // NaN if either is
         if (measured) measured[i] = worse;
         size.norm.add(worse);
-        if (worse != 0)
-            size.backward_error.add(std::abs(worse) / (row.magnitude + 1e-3 * row.norm * x_largest));
+        if (worse == 0) return;
+        double reach = row.norm * x_largest;
+        if (in_units.row_weight) reach = std::fmin(reach, in_units.x_largest / in_units.row_weight[i]);
+        size.backward_error.add(std::abs(worse) / (row.magnitude + 1e-3 * reach));
     }
 };
 

@@ -16,7 +16,7 @@ struct NoteBadWeight {
     }
 };
 
-struct AddNoise {
+struct RowNoise {
     using Row = Sum<double>;
     using Total = Nothing;
 
@@ -24,6 +24,7 @@ struct AddNoise {
     const double* b;
     GlobalIndex first_row;
     double* r;
+    bool drop;
 
     KRYLITH_PORTABLE Row sum(Index i, CsrView<double> A, Index begin, Index end) const {
         Row magnitude{begin == A.row_start[i] ? std::abs(b[i]) : 0};
@@ -31,7 +32,11 @@ struct AddNoise {
         return magnitude;
     }
     KRYLITH_PORTABLE void finish(Index i, Row magnitude, Nothing&) const {
-        r[i] += std::copysign(0x1p-52 * magnitude.value, random_number(0, first_row + i));
+        const double noise = 0x1p-52 * magnitude.value;
+        if (!drop)
+            r[i] += std::copysign(noise, random_number(0, first_row + i));
+        else if (std::abs(r[i]) <= noise)
+            r[i] = 0;
     }
 };
 
@@ -43,16 +48,22 @@ Occurrences find_bad_weights(const Device& device, std::span<const double> weigh
 }
 
 ResidualSize measure_residual(const Device& device, CsrView<double> A, SplitVector<double> x,
-                              double x_largest, const double* b, double* r, double* measured) {
+                              double x_largest, const double* b, double* r, double* measured,
+                              InUnits in_units) {
     device.count_work(A.bytes() + 3.0 * sizeof(double) * A.rows, 2.0 * A.entries);
-    const MeasureRow measure{x, x_largest, b, r, measured};
+    const MeasureRow measure{x, x_largest, b, r, measured, in_units};
     return device.is_gpu() ? sum_rows(device, A, measure)
                            : with_long_rows(device, A, measure, cpu::measure_whole_rows(device, A, measure));
 }
 
 void add_rounding_noise(const Device& device, CsrView<double> A, SplitVector<double> x, const double* b,
                         GlobalIndex first_row, double* r) {
-    sum_rows(device, A, AddNoise{x, b, first_row, r});
+    sum_rows(device, A, RowNoise{x, b, first_row, r, false});
+}
+
+void drop_rounding_noise(const Device& device, CsrView<double> A, SplitVector<double> x, const double* b,
+                         double* r) {
+    sum_rows(device, A, RowNoise{x, b, 0, r, true});
 }
 
 }  // namespace krylith

@@ -17,13 +17,20 @@ struct ResidualSize {
     }
 };
 
+// For unknowns whose units differ: 1 / (|A| units), and the largest of x / units.
+struct InUnits {
+    const double* row_weight = nullptr;
+    double x_largest = 0;
+};
+
 // r = b - A x, summed with its rounding errors, so that cancellation cannot make a wrong x look right.
 // Each row is measured by the larger of that and of the plain sum, which is what a user would compute;
 // that goes into `measured` too, if there is one.
 // The backward error is max |r_i| / (|A||x| + |b| + 1e-3 |A_i|_1 x_largest)_i; the last term keeps rows
-// whose solution vanishes from blocking it.
+// whose solution vanishes from blocking it. If that term is smaller in units, it is taken so.
 ResidualSize measure_residual(const Device& device, CsrView<double> A, SplitVector<double> x,
-                              double x_largest, const double* b, double* r, double* measured = nullptr);
+                              double x_largest, const double* b, double* r, double* measured = nullptr,
+                              InUnits in_units = {});
 
 // The weights that are not positive and finite, counted from `first`.
 Occurrences find_bad_weights(const Device& device, std::span<const double> weights, GlobalIndex first);
@@ -32,5 +39,9 @@ Occurrences find_bad_weights(const Device& device, std::span<const double> weigh
 // drawn from the global row numbers.
 void add_rounding_noise(const Device& device, CsrView<double> A, SplitVector<double> x, const double* b,
                         GlobalIndex first_row, double* r);
+
+// Zeroes the rows of r that are no larger than that.
+void drop_rounding_noise(const Device& device, CsrView<double> A, SplitVector<double> x, const double* b,
+                         double* r);
 
 }  // namespace krylith

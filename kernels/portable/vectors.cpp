@@ -66,6 +66,13 @@ Occurrences find_non_finite(const Device& device, std::span<const double> x, Glo
     return reduce<Occurrences>(device, length(x), NoteNonFinite{x.data(), first});
 }
 
+Occurrences find_zeros(const Device& device, std::span<const double> x, GlobalIndex first) {
+    const double* value = x.data();
+    return reduce<Occurrences>(device, length(x), [=] KRYLITH_PORTABLE(Index i, Occurrences & found) {
+        if (value[i] == 0) found.note(first + i);
+    });
+}
+
 template <class From, class To>
 void divide(const Device& device, std::span<const From> x, double divisor, std::span<To> y) {
     device.count_work(x.size_bytes() + y.size_bytes(), x.size());

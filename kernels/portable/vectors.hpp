@@ -11,8 +11,9 @@ namespace krylith {
 template <class T>
 Norm norm(const Device& device, std::span<const T> x);
 
-// The positions that hold NaN or infinity, counted from `first`.
+// The positions that hold NaN or infinity, or zero, counted from `first`.
 Occurrences find_non_finite(const Device& device, std::span<const double> x, GlobalIndex first);
+Occurrences find_zeros(const Device& device, std::span<const double> x, GlobalIndex first);
 
 // y = x / divisor; y may be x.
 template <class From, class To>

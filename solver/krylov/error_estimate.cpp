@@ -1,37 +1,177 @@
 #include "solver/krylov/error_estimate.hpp"
 
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "kernels/portable/dominance.hpp"
 #include "kernels/portable/residual.hpp"
 #include "kernels/portable/vectors.hpp"
+#include "solver/krylov/singular.hpp"
 #include "solver/krylov/sums.hpp"
 
 namespace krylith {
+namespace {
 
-std::optional<double> estimate_error(DistributedMatrix<double>& A, std::span<const double> b,
-                                     std::span<const double> x, const Cycles& cycles, int max_iters) {
-    const Device& device = A.device();
-    true_residual({A, b}, x, cycles.residual);
-    add_rounding_noise(device, A.local(), A.with_halo(x), b.data(), A.rows().first(), cycles.residual.data());
-    A.comm().agree();
-    cycles.system.to_working(cycles.residual, cycles.method.residual());
+using Basis = ErrorEstimate::Basis;
+using Sizes = ErrorEstimator::Sizes;
 
-    // Judged on the working system, where every row counts: a small one can carry most of the error.
-    DistributedMatrix<double>& working = cycles.system.matrix();
-    const Array<double> rhs = to_device(device, cycles.method.residual());
-    Array<double> d = zeros<double>(device, rhs.size()), spare(device, rhs.size());
-    Array<double> error = zeros<double>(device, x.size());
-    const double rhs_length = length(A, rhs);
-    if (rhs_length == 0) return 0;
-    Stopping stopping({.rtol = 1e-3, .backward_tol = 0, .max_iters = max_iters}, rhs_length);
-    const Monitor none;
-    std::vector<double> history;
-    Recorder recorder(none, rhs_length, history);
-    run_cycles({working, rhs}, d, spare, {WorkingSystem(working), cycles.method, cycles.method.residual()},
-               stopping, recorder);
+std::pair<double, double> length_and_largest(DistributedMatrix<double>& A, std::span<const double> x) {
+    const Norm all = A.comm().merged(norm(A.device(), x));
+    return {A.device().is_reproducible() ? length(A, x) : all.value(), all.largest.value};
+}
+
+Sizes sizes_of(const SideSolver& solver, std::span<const double> x) {
+    const auto given = length_and_largest(solver.A, x);
+    const auto in_units = solver.equilibration.has_units()
+                              ? length_and_largest(solver.A, solver.equilibration.in_units(x))
+                              : given;
+    return {given.first, given.second, in_units.first, in_units.second};
+}
+
+double root_of_rows(const SideSolver& solver) {
+    return std::sqrt(static_cast<double>(solver.A.rows().total()));
+}
+
+// The residual, and what rounding A and b may have done to it.
+void perturbation_of(DistributedMatrix<double>& A, std::span<const double> b, std::span<const double> x,
+                     std::span<double> r) {
+    A.multiply(x, r, -1, b.data());
+    add_rounding_noise(A.device(), A.local(), A.with_halo(x), b.data(), A.rows().first(), r.data());
+}
+
+// Rayleigh's, of the equilibrated matrix, but for a constant factor.
+double quotient_of(const SideSolver& solver, std::span<const double> y) {
+    Array<double> product(solver.A.device(), y.size());
+    solver.A.comm().agree();
+    solver.A.multiply(y, product);
+    weigh<double, double, double>(solver.A.device(), solver.equilibration.row_weights(), product, product);
+    return exact_dot(solver.A, solver.equilibration.in_units(y), product);
+}
+
+// Of the y that a right-hand side with equilibrated entries of size 1 gives, at most.
+Sizes sizes_by_dominance(const SideSolver& solver) {
+    const double largest = solver.equilibration.dominance_bound(), length = largest * root_of_rows(solver);
+    return {length, largest, length, largest};
+}
+
+// The 2-norm does justice to an error that is spread out, and the largest entry to one in a few unknowns.
+ErrorEstimate bound_from(const SideSolver& solver, const Sizes& y, std::span<const double> equilibrated,
+                         const Sizes& x) {
+    const auto [length, largest] = length_and_largest(solver.A, equilibrated);
+    const double mean = length / root_of_rows(solver);
+    return {Basis::sound, std::max(mean / x.length * y.length, largest / x.largest * y.largest),
+            std::max(mean / x.length_in_units * y.length_in_units,
+                     largest / x.largest_in_units * y.largest_in_units)};
+}
+
+std::optional<ErrorEstimate> solve_for_error(const SideSolver& solver, std::span<const double> perturbation,
+                                             const Sizes& x) {
+    const Equations equations = solver.equilibrated(perturbation);
+    const double size = equations.norm_of(perturbation);
+    Array<double> error = zeros<double>(solver.A.device(), perturbation.size());
+    const Quality reached = solver.solve(equations, error, 1e-3 * size).best;
     // Even a looser solve gives the order of magnitude.
-    if (!(stopping.best().residual <= 0.1 * rhs_length)) return {};
-    cycles.system.add_correction(1, d, error);
-    const double error_length = length(A, error), x_length = length(A, x);
-    return x_length > 0 ? error_length / x_length : 1;
+    if (!(reached.residual <= 0.1 * size) && !reached.at_floor) return {};
+    const Sizes found = sizes_of(solver, error);
+    return ErrorEstimate{Basis::sound, found.length / x.length, found.length_in_units / x.length_in_units};
+}
+
+ErrorEstimate times(double factor, const ErrorEstimate& bound) {
+    return {bound.basis, factor * bound.as_given, factor * bound.in_units};
+}
+
+}  // namespace
+
+// Its right-hand side has three parts of like size. A constant excites the smoothest error, random values all
+// others, and the answer's own residual whatever the iteration finds hardest.
+ErrorEstimator::Probe ErrorEstimator::make_probe(const SideSolver& solver,
+                                                 std::span<const double> perturbation, bool is_exact) {
+    DistributedMatrix<double>& A = solver.A;
+    const Device& device = A.device();
+    const Index rows = A.rows().count();
+    Array<double> rhs = sequence(device, rows, 1, 0), y(device, rows);
+    fill_random<double>(device, y, A.rows().first(), 1);
+    add_scaled<double, double>(device, 2, y, rhs);
+    divide<double, double>(device, perturbation, length(A, perturbation), y);
+    add_scaled<double, double>(device, std::copysign(root_of_rows(solver), exact_dot(A, rhs, y)), y, rhs);
+    weigh<double, double, double>(device, inverse_powers(device, solver.equilibration.row_weights(), 1), rhs,
+                                  rhs);
+    set_zero(device, y);
+
+    // About 1 of it lies outside a singular matrix's range, so a much smaller residual shows an inverse.
+    constexpr double enough = 1e-2;
+    const bool is_cheap = is_exact || A.total_entries() <= 100'000;
+    const Halt halt = solver.solve(solver.equilibrated(rhs), y, is_cheap ? 1e-6 : enough);
+    Probe probe{.sizes = sizes_of(solver, y),
+                .row_sum = solver.equilibration.shapes().row_sum.value,
+                .generation = solver.equilibration.generation(),
+                .iterations = halt.iterations};
+    const bool is_huge = halt.best.at_floor || probe.sizes.largest_in_units > 1e12;
+    if (is_huge || !halt.residual_met) {
+        if (NullVector v = is_huge ? find_null_vector(solver, y) : find_null_vector(solver)) {
+            probe.basis = Basis::singular;
+            probe.y = std::move(*v);
+            return probe;
+        }
+    }
+    if (halt.best.residual <= enough || halt.best.at_floor) probe.basis = Basis::sound;
+    probe.quotient = quotient_of(solver, y);
+    probe.y = std::move(y);
+    return probe;
+}
+
+bool ErrorEstimator::still_holds(const Probe& probe, const SideSolver& solver) const {
+    if (probe.generation != solver.equilibration.generation()) return false;
+    if (is_checked_) return true;
+    if (probe.basis == Basis::singular) return is_null_vector(solver, probe.y);
+    if (work_since_probe_ >= 10.0 * probe.iterations) return false;
+    if (solver.equilibration.shapes().row_sum.value < probe.row_sum / 4) return false;
+    const double change = quotient_of(solver, probe.y) / probe.quotient;
+    return change > 0.25 && change < 4;
+}
+
+ErrorEstimate ErrorEstimator::estimate(const SideSolver& solver, std::span<const double> b,
+                                       std::span<const double> x, std::span<double> spare, bool is_exact,
+                                       bool always_sharpen) {
+    const Equilibration& equilibration = solver.equilibration;
+    const Sizes of_x = sizes_of(solver, x);
+    if (of_x.length == 0) return times(length(solver.A, b) > 0 ? 1 : 0, {Basis::sound, 1, 1});
+    perturbation_of(solver.A, b, x, spare);
+    weigh<double, double, double>(solver.A.device(), equilibration.row_weights(), spare, spare);
+    const std::span<const double> equilibrated = spare;
+    const auto sharpen = [&] {
+        perturbation_of(solver.A, b, x, spare);
+        return solve_for_error(solver, spare, of_x);
+    };
+
+    if (equilibration.dominance_bound() < 1e3 && !equilibration.has_units()) {
+        const ErrorEstimate bound = bound_from(solver, sizes_by_dominance(solver), equilibrated, of_x);
+        if (bound.worse() <= most_trusted_error && !always_sharpen) return bound;
+        return sharpen().value_or(bound);
+    }
+
+    if (!probe_ || (always_sharpen && !is_checked_) || !still_holds(*probe_, solver)) {
+        probe_.reset();
+        probe_ = make_probe(solver, equilibrated, is_exact);
+        work_since_probe_ = 0;
+    }
+    is_checked_ = true;
+    Probe& probe = *probe_;
+    if (probe.basis != Basis::sound) return {probe.basis};
+    const ErrorEstimate bound = bound_from(solver, probe.sizes, equilibrated, of_x);
+    if (!always_sharpen) {
+        if (bound.worse() <= most_trusted_error) return bound;
+        // The last sharpening serves again where it leaves no doubt.
+        if (const std::optional<double> sharpness = probe.sharpness) {
+            const ErrorEstimate cautious = times(std::max(10 * *sharpness, 0.03), bound);
+            if (cautious.worse() <= most_trusted_error) return cautious;
+            if (*sharpness * bound.worse() > 3 * most_trusted_error) return times(*sharpness, bound);
+        }
+    }
+    const std::optional<ErrorEstimate> sharp = sharpen();
+    if (sharp) probe.sharpness = sharp->worse() / bound.worse();
+    return sharp.value_or(bound);
 }
 
 }  // namespace krylith

@@ -16,8 +16,17 @@ double Equations::norm_of(std::span<const double> residual) const {
     return length(A, weighted);
 }
 
-Quality true_residual(const Equations& equations, std::span<const double> x, std::span<double> r) {
-    const auto& [A, b, weights] = equations;
+double Equations::rounding_floor(std::span<const double> x) const {
+    Array<double> noise = zeros<double>(A.device(), x.size());
+    A.comm().agree();
+    add_rounding_noise(A.device(), A.matrix()->local(), A.matrix()->with_halo(x), b.data(), A.rows().first(),
+                       noise.data());
+    return norm_of(noise);
+}
+
+Quality true_residual(const Equations& equations, std::span<const double> x, std::span<double> r,
+                      const Stopping& stopping) {
+    const auto& [A, b, weights, equilibration] = equations;
     const Device& device = A.device();
     // Rows' own values, so that they can be summed again in a way that no order changes.
     Array<double> measured(device, device.is_reproducible() ? r.size() : 0);
@@ -30,9 +39,13 @@ Quality true_residual(const Equations& equations, std::span<const double> x, std
         quality.residual = length(A, b);
         quality.backward_error = quality.residual > 0 ? 1 : 0;
     } else if (DistributedMatrix<double>* matrix = A.matrix()) {
-        const ResidualSize size =
-            A.comm().merged(measure_residual(device, matrix->local(), matrix->with_halo(x),
-                                             x_norm.largest.value, b.data(), r.data(), measured.data()));
+        InUnits in_units;
+        if (equilibration != nullptr && equilibration->has_units())
+            in_units = {equilibration->row_weights().data(),
+                        A.comm().max(norm<double>(device, equilibration->in_units(x)).largest.value)};
+        const ResidualSize size = A.comm().merged(
+            measure_residual(device, matrix->local(), matrix->with_halo(x), x_norm.largest.value, b.data(),
+                             r.data(), measured.data(), in_units));
         quality = {device.is_reproducible() ? length(A, measured) : size.norm.value(),
                    size.backward_error.value};
     } else {
@@ -43,6 +56,9 @@ Quality true_residual(const Equations& equations, std::span<const double> x, std
     }
     quality.working_residual = quality.residual;
     if (weights && std::isfinite(quality.residual)) quality.residual = equations.norm_of(r);
+    if (quality.backward_error <= 1e-9 && !stopping.residual_met(quality))
+        quality.at_floor = A.matrix() != nullptr ? quality.residual <= 4 * equations.rounding_floor(x)
+                                                 : quality.backward_error <= 16 * 0x1p-52;
     return quality;
 }
 
@@ -52,8 +68,16 @@ void run_cycles(const Equations& equations, std::span<double> x, std::span<doubl
     const Device& device = A.device();
     KrylovMethod<double>& method = cycles.method;
     const auto verify = [&] {
-        Quality quality = true_residual(equations, x, cycles.residual);
-        if (!cycles.system.is_as_given() && std::isfinite(quality.residual)) {
+        Quality quality = true_residual(equations, x, cycles.residual, stopping);
+        // Mere rounding in huge rows, such as a penalty's, would hide the other rows from the next cycle.
+        const bool hidden = stopping.residual_met(quality) && !stopping.satisfied(quality) &&
+                            quality.backward_error > 1e3 * quality.residual / stopping.halt().b_norm;
+        if (hidden) {
+            drop_rounding_noise(device, A.matrix()->local(), A.matrix()->with_halo(x), equations.b.data(),
+                                cycles.residual.data());
+            A.comm().agree();
+        }
+        if ((hidden || !cycles.system.is_as_given()) && std::isfinite(quality.residual)) {
             cycles.system.to_working(cycles.residual, method.residual());
             quality.working_residual = length(A, method.residual());
         }

@@ -5,6 +5,7 @@
 
 #include "solver/krylov/method.hpp"
 #include "solver/krylov/stopping.hpp"
+#include "solver/matrix/equilibration.hpp"
 #include "solver/monitor.hpp"
 #include "solver/prepare/working_system.hpp"
 
@@ -22,12 +23,16 @@ struct Equations {
     Operator<double> A;
     std::span<const double> b;
     std::optional<std::span<const double>> weights;  // of the rows, in the norm of the residual
+    const Equilibration* equilibration = nullptr;    // for the backward error
 
     double norm_of(std::span<const double> residual) const;
+    // The norm of eps (|A||x| + |b|). For a matrix, not a function.
+    double rounding_floor(std::span<const double> x) const;
 };
 
-// Leaves b - A x in r.
-Quality true_residual(const Equations& equations, std::span<const double> x, std::span<double> r);
+// Leaves b - A x in r. Whether x is at the floor is found out only if `stopping` wants a smaller residual.
+Quality true_residual(const Equations& equations, std::span<const double> x, std::span<double> r,
+                      const Stopping& stopping);
 
 // Runs cycles until `stopping` says no more, and checks each against the equations themselves.
 // x ends as the best iterate; `spare` is a vector of workspace.

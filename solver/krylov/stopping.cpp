@@ -3,55 +3,53 @@
 #include <algorithm>
 #include <cmath>
 
-#include <fmt/core.h>
-
 #include "solver/option_table.hpp"
 
 namespace krylith {
 namespace {
 
 constexpr double epsilon = std::numeric_limits<double>::epsilon();
-constexpr int most_stalled_cycles = 4;
 
 }  // namespace
-
-const char* name_of(Status status) {
-    switch (status) {
-        case Status::converged: return "converged";
-        case Status::max_iterations: return "max_iterations";
-        case Status::stagnated: return "stagnated";
-        case Status::breakdown: return "breakdown";
-        case Status::interrupted: return "interrupted";
-    }
-    return "unknown";
-}
-
-double Result::operator_complexity() const {
-    double entries = 0;
-    for (const LevelSize& level : levels) entries += static_cast<double>(level.entries);
-    return entries > 0 ? entries / static_cast<double>(levels[0].entries) : 0;
-}
 
 Stopping::Stopping(const Options& options, double b_norm)
     : b_norm_(b_norm),
       tolerance_(std::min(std::max(options.rtol * b_norm, options.atol), std::numeric_limits<double>::max())),
       atol_(options.atol),
       backward_tol_(backward_tolerance(options)),
-      max_iters_(options.max_iters),
-      is_gmres_(options.method == Method::gmres) {}
+      max_iters_(options.max_iters) {}
 
 bool Stopping::satisfied(const Quality& quality) const {
     return residual_met(quality) &&
            (quality.residual <= atol_ || backward_tol_ == 0 || quality.backward_error <= backward_tol_);
 }
 
-// Any steady gain counts while the residual is too large. After that, only a gain worth its time does.
-bool Stopping::is_progress(const Quality& now, int steps) const {
-    // CG and BiCGStab return the best of a long cycle, which at rounding level nearly always gains a little.
-    const double gain = residual_met(best_) || (!is_gmres_ && at_rounding_level()) ? 0.8 : 1 - 1e-6 * steps;
-    return now.residual < gain * least_.residual || now.working_residual < gain * least_.working_residual ||
-           (residual_met(best_) && now.backward_error < gain * least_.backward_error);
+bool Stopping::is_better(const Quality& now) const {
+    if (satisfied(now)) return true;
+    const bool by_backward_error = now.backward_error < best_.backward_error;
+    if (residual_met(best_)) return residual_met(now) && by_backward_error;
+    // Where rows differ widely in size, even the exact solution can have a larger residual than zero has.
+    if (now.at_floor && !best_.at_floor) return true;
+    if (now.at_floor && by_backward_error && best_.backward_error > 16 * epsilon)
+        return now.residual < 4 * best_.residual;
+    return now.residual < best_.residual;
 }
+
+// Any steady gain counts while there is no answer. After that, only a gain worth its time does.
+bool Stopping::is_progress(const Quality& now, const StepReport& cycle) const {
+    double gain = 1 - 1e-6 * cycle.columns;
+    // Rounding shows in a cycle that gains under half the digits that it claims.
+    if (best_.at_floor) gain = std::clamp(std::sqrt(cycle.estimate), 0.8, std::max(gain, 0.8));
+    if (residual_met(best_) && (patience_ || halt().converged())) gain = 0.8;
+    if (now.residual < gain * least_.residual || now.working_residual < gain * least_.working_residual)
+        return true;
+    if (residual_met(best_)) return now.backward_error < gain * least_.backward_error;
+    return best_.at_floor && least_.backward_error > 16 * epsilon &&
+           now.backward_error < 0.5 * least_.backward_error;
+}
+
+// At the floor, only luck can still meet the tolerance, and only one that is near.
+int Stopping::stalls_allowed() const { return best_.at_floor && best_.residual > 2 * tolerance_ ? 1 : 4; }
 
 // The iterations that a rate is judged over.
 int Stopping::rate_window() const { return std::min(90, patience_.value_or(0) / 10); }
@@ -81,7 +79,7 @@ double Stopping::digits_of_attempt() const { return std::log10(attempt_start_.se
 
 bool Stopping::needs_help() const {
     if (!std::isfinite(best_.residual) || at_rounding_level()) return false;  // no preconditioner mends these
-    return !residual_met(best_) && obstacle_ && obstacle_ != Status::interrupted && iterations_ < max_iters_;
+    return obstacle_ && is_unfinished();
 }
 
 bool Stopping::observe(const Quality& now, const StepReport& cycle) {
@@ -95,18 +93,16 @@ bool Stopping::observe(const Quality& now, const StepReport& cycle) {
         obstacle_ = at_rounding_level() ? Status::stagnated : Status::breakdown;
         return false;
     }
-    if (first || is_progress(now, cycle.columns)) {
+    if (first || is_progress(now, cycle)) {
         stalled_cycles_ = 0;
         least_ = {std::min(least_.residual, now.residual),
                   std::min(least_.backward_error, now.backward_error),
                   std::min(least_.working_residual, now.working_residual)};
-    } else if (++stalled_cycles_ == most_stalled_cycles && !obstacle_) {
+    } else if (++stalled_cycles_ >= stalls_allowed() && !obstacle_) {
         obstacle_ =
             cycle.end == CycleEnd::breakdown && !at_rounding_level() ? Status::breakdown : Status::stagnated;
     }
-    const bool better = satisfied(now) ||
-                        (residual_met(best_) ? residual_met(now) && now.backward_error < best_.backward_error
-                                             : now.residual < best_.residual);
+    const bool better = is_better(now);
     if (better) best_ = now;
     // Near the solution of a singular system, the curvature's sign is only rounding.
     if (cycle.end == CycleEnd::indefinite && !obstacle_ && !residual_met(best_) && !at_rounding_level())
@@ -123,59 +119,28 @@ CycleGoal Stopping::next_goal() const {
     double reduction = residual_met(now_)
                            ? std::max(0.3 * backward_tol_ / now_.backward_error, atol_ / now_.residual)
                            : tolerance_ / now_.residual;
-    // A gain in another norm carries over only roughly.
-    if (now_.working_residual != now_.residual) reduction *= 0.1;
+    // A gain in another norm carries over only roughly, and the more so the larger it is.
+    if (now_.working_residual != now_.residual) reduction *= std::max(0.1, std::pow(reduction, 0.25));
     // A cycle that met its goal without ending the solve aimed too low.
     if (last_end_ == CycleEnd::target_met) reduction = std::min(reduction, 0.3);
     if (stalled_cycles_ > 0) reduction = std::min(reduction, std::pow(1e-2, stalled_cycles_));
+    if (now_.at_floor) reduction = std::max(reduction, 1e-2);
     return {attempt_end_ - iterations_, std::max(reduction, epsilon), patience_.has_value(), iterations_};
 }
 
-// A huge x has a tiny backward error too, so the residual must also have fallen.
 bool Stopping::at_rounding_level() const {
-    return best_.backward_error <= 16 * epsilon && best_.residual < 1e-3 * b_norm_;
+    return residual_met(best_) ? best_.backward_error <= 1e-13 : best_.at_floor;
 }
 
-const char* Stopping::explanation(Status status) const {
-    if (status == Status::interrupted) return "the solve was stopped before it had converged";
-    if (status == Status::max_iterations)
-        return is_gmres_ ? "the iteration limit was reached; raise --max-iters or --restart, or use a "
-                           "stronger --precond"
-                         : "the iteration limit was reached; raise --max-iters, or use a stronger --precond";
-    if (last_end_ == CycleEnd::overflow)
-        return "the numbers overflowed; the matrix is probably singular or very badly scaled";
-    if (at_rounding_level())
-        return "the residual is as small as double precision allows for this system; ask for a larger --rtol";
-    if (last_end_ == CycleEnd::indefinite)
-        return "cg needs a definite matrix, and this one is indefinite, or singular with b outside its "
-               "range; use --method gmres";
-    if (!is_gmres_)
-        return status == Status::breakdown
-                   ? "the recurrence keeps breaking down; the matrix may be singular, or need --method gmres"
-                   : "the residual no longer falls; the matrix may be singular, or need a stronger --precond "
-                     "or --method gmres";
-    if (status == Status::breakdown)
-        return "no direction is left that reduces the residual; the matrix is probably singular, with b "
-               "outside its range";
-    return "restarts no longer reduce the residual; the matrix may be singular, or need a stronger --precond "
-           "or a longer --restart";
-}
-
-void Stopping::conclude(Result& result) const {
-    result.iterations = iterations_;
-    result.relative_residual = b_norm_ > 0 ? best_.residual / b_norm_ : best_.residual;
-    result.backward_error = best_.backward_error;
-    const Status reason = obstacle_.value_or(Status::max_iterations);
-    result.status = residual_met(best_) ? Status::converged : reason;
-    if (!result.converged()) {
-        result.explanation = explanation(reason);
-    } else if (!satisfied(best_)) {
-        const bool cut_short = reason == Status::max_iterations || reason == Status::interrupted;
-        result.warnings.push_back(fmt::format(
-            "the residual is met, but the backward error {} {:.1e}, above {:.1e}; small unknowns may be "
-            "inaccurate",
-            cut_short ? "had only reached" : "stopped improving at", best_.backward_error, backward_tol_));
-    }
+Halt Stopping::halt() const {
+    return {best_,
+            b_norm_,
+            backward_tol_,
+            residual_met(best_),
+            satisfied(best_),
+            obstacle_.value_or(Status::max_iterations),
+            last_end_,
+            iterations_};
 }
 
 }  // namespace krylith

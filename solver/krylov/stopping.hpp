@@ -17,6 +17,26 @@ struct Quality {
     double backward_error = std::numeric_limits<double>::infinity();
     double working_residual =
         std::numeric_limits<double>::infinity();  // in the norm that the cycles minimise
+    bool at_floor = false;  // rounding x to double precision would leave about this residual
+};
+
+// Whatever the residual, an iterate with a larger backward error is no answer, unless its tolerance is
+// larger.
+inline constexpr double most_backward_error = 1e-4;
+
+// Where the cycles stopped, and why.
+struct Halt {
+    Quality best;
+    double b_norm = 0, backward_tol = 0;
+    bool residual_met = false;
+    bool satisfied = false;                  // the backward error too
+    Status reason = Status::max_iterations;  // unless satisfied
+    CycleEnd last_end = CycleEnd::not_yet;
+    int iterations = 0;
+
+    bool converged() const {
+        return satisfied || (residual_met && best.backward_error <= most_backward_error);
+    }
 };
 
 // When to give up on one preconditioner for the next.
@@ -35,6 +55,11 @@ public:
     // Takes the newest iterate's figures and the cycle that made it. True if it is the best so far.
     bool observe(const Quality& now, const StepReport& cycle = {});
     void give_up(Status reason) { obstacle_ = reason; }
+    // For an iterate that takes the best one's place, though its figures may be worse.
+    void replace_best(const Quality& quality) { best_ = now_ = quality; }
+
+    bool residual_met(const Quality& quality) const { return quality.residual <= tolerance_; }
+    bool satisfied(const Quality& quality) const;
 
     bool go_on() const { return !satisfied(best_) && !obstacle_ && iterations_ < attempt_end_; }
     CycleGoal next_goal() const;
@@ -46,9 +71,10 @@ public:
     bool is_unfinished() const {
         return !satisfied(best_) && obstacle_ != Status::interrupted && iterations_ < max_iters_;
     }
+    // Whether no method could make the best iterate much better.
     bool at_rounding_level() const;
     bool has_failed() const {
-        return !residual_met(best_) && obstacle_ != Status::interrupted && !at_rounding_level();
+        return !halt().converged() && obstacle_ != Status::interrupted && !at_rounding_level();
     }
 
     // Powers of ten in the residual: about how many the whole solve needs, and how many this attempt gained.
@@ -56,20 +82,17 @@ public:
     double digits_of_attempt() const;
     int iterations_of_attempt() const { return iterations_ - attempt_start_.first; }
 
-    // Fills in the status, the figures and the words that go with them.
-    void conclude(Result& result) const;
+    Halt halt() const;
 
 private:
-    bool residual_met(const Quality& quality) const { return quality.residual <= tolerance_; }
-    bool satisfied(const Quality& quality) const;
-    bool is_progress(const Quality& now, int steps) const;
+    bool is_better(const Quality& now) const;
+    bool is_progress(const Quality& now, const StepReport& cycle) const;
+    int stalls_allowed() const;
     bool is_too_slow(int patience) const;
     int rate_window() const;
-    const char* explanation(Status status) const;
 
     double b_norm_, tolerance_, atol_, backward_tol_;
     int max_iters_;
-    bool is_gmres_;
     int iterations_ = 0;
     int attempt_end_ = max_iters_;
     std::pair<int, double> attempt_start_;  // the iteration and residual

@@ -1,171 +1,183 @@
 #include "solver/precond/exact_factor.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <limits>
+#include <memory>
 #include <new>
 #include <stdexcept>
+#include <utility>
 
 #include <klu.h>
+
+#include "solver/prepare/graph.hpp"
+#include "solver/stages.hpp"
 
 namespace krylith {
 namespace {
 
-// The diagonal is the pivot unless it is smaller than this, relative to the best candidate.
-constexpr double pivot_tolerance = 1e-3;
-// Shifts of the diagonal that are tried in turn on a matrix with a zero pivot.
-constexpr double first_shift = 1e-12, shift_growth = 1e3;
+constexpr Index added = -1;
+constexpr double bytes_per_entry = sizeof(double) + sizeof(Index);
+constexpr double singular_shift = 1e-12;
 
-// Stored zeros would hide block triangular form. With a whole diagonal, KLU keeps the caller's matching.
-HostMatrix nonzeros_and_diagonal(const HostMatrix& A) {
-    HostMatrix result;
-    result.column.reserve(A.entries());
-    result.value.reserve(A.entries());
-    const auto add = [&](Index j, double value) {
-        result.column.push_back(j);
-        result.value.push_back(value);
-    };
-    for (Index i = 0; i < A.rows(); ++i) {
-        Index k = A.row_start[i];
-        const Index end = A.row_start[i + 1];
-        for (; k < end && A.column[k] < i; ++k)
-            if (A.value[k] != 0) add(A.column[k], A.value[k]);
-        add(i, k < end && A.column[k] == i ? A.value[k++] : 0);
-        for (; k < end; ++k)
-            if (A.value[k] != 0) add(A.column[k], A.value[k]);
-        if (std::ssize(result.column) > most_per_rank) throw std::bad_alloc();
-        result.row_start.push_back(static_cast<Index>(result.column.size()));
-    }
-    return result;
+// Calls visit(column, place in A) for row i's nonzeros and its diagonal. Stored zeros would hide block
+// triangular form, and with a whole diagonal the analysis keeps the caller's matching.
+template <class Visit>
+void for_nonzeros_and_diagonal(const HostMatrix& A, Index i, const Visit& visit) {
+    Index p = A.row_start[i];
+    const Index end = A.row_start[i + 1];
+    for (; p < end && A.column[p] < i; ++p)
+        if (A.value[p] != 0) visit(A.column[p], p);
+    visit(i, p < end && A.column[p] == i ? p++ : added);
+    for (; p < end; ++p)
+        if (A.value[p] != 0) visit(A.column[p], p);
 }
 
-void enlarge_diagonal(HostMatrix& A, double shift) {
-    for (Index i = 0; i < A.rows(); ++i)
-        for (Index k = A.row_start[i]; k < A.row_start[i + 1]; ++k)
-            if (A.column[k] == i) A.value[k] += std::copysign(shift, A.value[k]);
+struct Analysis {
+    std::vector<Index> row_order, column_order, block_start;
+    double entries = 0, flops = 0;
+};
+
+// KLU reads rows as columns, so its upper block triangular form of A^T is a lower one of A. Its 32-bit
+// analysis overflows in counting the fill.
+Analysis order_blocks(std::vector<SuiteSparse_long>& row_start, std::vector<SuiteSparse_long>& column) {
+    klu_l_common common{};
+    klu_l_defaults(&common);
+    const auto release = [&](klu_l_symbolic* found) { klu_l_free_symbolic(&found, &common); };
+    const SuiteSparse_long n = std::ssize(row_start) - 1;
+    const std::unique_ptr<klu_l_symbolic, decltype(release)> found(
+        klu_l_analyze(n, row_start.data(), column.data(), &common), release);
+    if (common.status == KLU_INVALID) throw std::logic_error("KLU was given a malformed matrix");
+    if (!found) throw std::bad_alloc();
+    return {{found->Q, found->Q + n},
+            {found->P, found->P + n},
+            {found->R, found->R + found->nblocks + 1},
+            found->lnz + found->unz + static_cast<double>(found->nzoff - n),
+            found->est_flops};
 }
 
 }  // namespace
 
-// KLU reads rows as columns, so it holds the factors of A^T. It takes no matrix without rows, for which
-// `symbolic` and `numeric` stay null.
-struct ExactFactor::Klu {
-    klu_common common{};
-    klu_symbolic* symbolic = nullptr;
-    klu_numeric* numeric = nullptr;
-
-    Klu() {
-        klu_defaults(&common);
-        common.tol = pivot_tolerance;
-        common.scale = 0;
-    }
-    Klu(const Klu&) = delete;
-    Klu& operator=(const Klu&) = delete;
-    ~Klu() {
-        klu_free_numeric(&numeric, &common);
-        klu_free_symbolic(&symbolic, &common);
-    }
-
-    void check() const {
-        if (common.status == KLU_OUT_OF_MEMORY || common.status == KLU_TOO_LARGE) throw std::bad_alloc();
-        if (common.status == KLU_INVALID) throw std::logic_error("KLU was given a malformed matrix");
-    }
-    std::span<double> pivots() const {
-        return {static_cast<double*>(numeric->Udiag), static_cast<std::size_t>(numeric->n)};
-    }
-};
-
-ExactFactor::ExactFactor(HostMatrix A) : A_(std::move(A)), klu_(std::make_unique<Klu>()) {
-    if (A_.rows() == 0) return;
-    A_ = nonzeros_and_diagonal(A_);
-    klu_->symbolic = klu_analyze(A_.rows(), A_.row_start.data(), A_.column.data(), &klu_->common);
-    klu_->check();
+ExactFactor::ExactFactor(const HostMatrix& A) : b_(A.rows()), x_(A.rows()) {
+    if (A.rows() == 0) return;
+    if (GlobalIndex{A.entries()} + A.rows() > most_per_rank) throw std::bad_alloc();
+    analyse(A);
+    split(A);
+    take_values(A);
 }
 
-ExactFactor::ExactFactor(ExactFactor&&) noexcept = default;
-ExactFactor& ExactFactor::operator=(ExactFactor&&) noexcept = default;
-ExactFactor::~ExactFactor() = default;
-
-double ExactFactor::estimated_entries() const {
-    const klu_symbolic* symbolic = klu_->symbolic;
-    return symbolic ? symbolic->lnz + symbolic->unz - symbolic->n + symbolic->nzoff : 0;
+void ExactFactor::analyse(const HostMatrix& A) {
+    struct Task {
+        std::vector<SuiteSparse_long> row_start{0}, column;
+        Analysis found;
+    };
+    const auto task = std::make_shared<Task>();
+    task->column.reserve(A.entries());
+    for (Index i = 0; i < A.rows(); ++i) {
+        for_nonzeros_and_diagonal(A, i, [&](Index j, Index) { task->column.push_back(j); });
+        task->row_start.push_back(std::ssize(task->column));
+    }
+    run_library_call(A.entries(), [task] { task->found = order_blocks(task->row_start, task->column); });
+    row_order_ = std::move(task->found.row_order);
+    column_order_ = std::move(task->found.column_order);
+    block_start_ = std::move(task->found.block_start);
+    estimated_entries_ = task->found.entries;
+    estimated_flops_ = task->found.flops;
 }
 
-double ExactFactor::estimated_flops() const { return klu_->symbolic ? klu_->symbolic->est_flops : 0; }
+void ExactFactor::split(const HostMatrix& A) {
+    std::vector<Index> new_column(A.rows());
+    for (Index j = 0; j < A.rows(); ++j) new_column[column_order_[j]] = j;
+    blocks_.column.reserve(A.entries());
+    block_sources_.reserve(A.entries());
+    for (std::size_t block = 0; block + 1 < block_start_.size(); ++block)
+        for (Index i = block_start_[block]; i < block_start_[block + 1]; ++i) {
+            for_nonzeros_and_diagonal(A, row_order_[i], [&](Index j, Index source) {
+                const bool inside = new_column[j] >= block_start_[block];
+                (inside ? blocks_ : coupling_).column.push_back(new_column[j]);
+                (inside ? block_sources_ : coupling_sources_).push_back(source);
+            });
+            blocks_.row_start.push_back(static_cast<Index>(blocks_.column.size()));
+            coupling_.row_start.push_back(static_cast<Index>(coupling_.column.size()));
+        }
+    for (Index i = 0; i < A.rows(); ++i)
+        for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p)
+            if (A.value[p] == 0 && A.column[p] != i) dropped_zeros_.push_back(p);
+}
+
+void ExactFactor::take_values(const HostMatrix& A) {
+    const auto take = [&](const std::vector<Index>& sources, std::vector<double>& values) {
+        values.resize(sources.size());
+        std::ranges::transform(sources, values.begin(), [&](Index p) { return p == added ? 0 : A.value[p]; });
+    };
+    take(block_sources_, blocks_.value);
+    take(coupling_sources_, coupling_.value);
+}
+
+double ExactFactor::bytes_for(double factor_entries, double matrix_entries, double rows) {
+    constexpr double per_row = 120;  // orders, pivots, where the rows lie, and workspace
+    return bytes_per_entry * factor_entries + (bytes_per_entry + sizeof(Index)) * matrix_entries +
+           per_row * rows;
+}
 
 double ExactFactor::estimated_bytes() const {
-    constexpr double per_entry = sizeof(double) + sizeof(Index), per_row = 120;  // permutations and workspace
-    return per_entry * (klu_->common.initmem_amd * estimated_entries() + A_.entries()) + per_row * A_.rows();
+    return bytes_for(estimated_entries_, 1.0 * blocks_.entries() + coupling_.entries(), blocks_.rows());
 }
 
-bool ExactFactor::try_to_factorise() {
-    klu_free_numeric(&klu_->numeric, &klu_->common);
-    klu_->numeric =
-        klu_factor(A_.row_start.data(), A_.column.data(), A_.value.data(), klu_->symbolic, &klu_->common);
-    klu_->check();
-    return klu_->numeric && std::ranges::all_of(klu_->pivots(), [](double p) { return std::isfinite(p); });
-}
-
-void ExactFactor::factorise() {
-    if (A_.rows() == 0) return;
-    for (double shift = first_shift; !try_to_factorise(); shift *= shift_growth) {
-        if (std::isinf(shift)) throw std::logic_error("KLU was given values that are not finite");
-        was_singular_ = true;
-        enlarge_diagonal(A_, shift);
+// Pivoting within rows lets the entries of some matrices grow exponentially, even when it takes the largest.
+// Pivoting within columns, which is to factorise the transpose, fails on other ones.
+LuOutcome ExactFactor::factorise_stably() {
+    struct Way {
+        bool of_transpose;
+        double pivot_tolerance, most_growth;
+    };
+    const double noise = std::numeric_limits<double>::epsilon() * blocks_.rows();
+    LuOutcome outcome = LuOutcome::unstable;
+    for (const Way& way : {Way{false, 1e-3, 1e10}, Way{true, 1, 1e10}, Way{false, 1, 1e15}}) {
+        of_transpose_ = way.of_transpose;
+        const SparseLu::Settings settings{way.pivot_tolerance, way.most_growth, noise, was_singular_,
+                                          budget_};
+        outcome =
+            of_transpose_ ? lu_.factorise(transposed(blocks_), settings) : lu_.factorise(blocks_, settings);
+        if (outcome != LuOutcome::unstable) break;
     }
-    // Rounding usually leaves noise in place of a zero pivot. Raising it is a change of rank one.
-    const double noise = std::numeric_limits<double>::epsilon() * A_.rows();
-    for (double& pivot : klu_->pivots()) {
-        if (std::abs(pivot) >= noise) continue;
-        was_singular_ = true;
-        pivot = std::copysign(noise, pivot);
-    }
-    chosen_pivots_.assign(klu_->pivots().begin(), klu_->pivots().end());
+    return outcome;
 }
 
-bool ExactFactor::take_values(const HostMatrix& A) {
-    for (Index i = 0; i < A.rows(); ++i) {
-        Index q = A_.row_start[i];
-        const Index end = A_.row_start[i + 1];
-        std::fill(A_.value.begin() + q, A_.value.begin() + end, 0);
-        for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p) {
-            while (q < end && A_.column[q] < A.column[p]) ++q;
-            if (q < end && A_.column[q] == A.column[p])
-                A_.value[q] = A.value[p];
-            else if (A.value[p] != 0)
-                return false;
-        }
-    }
-    return true;
-}
-
-bool ExactFactor::old_pivots_serve() {
-    if (klu_refactor(A_.row_start.data(), A_.column.data(), A_.value.data(), klu_->symbolic, klu_->numeric,
-                     &klu_->common) == 0)
-        return false;
-    const double noise = std::numeric_limits<double>::epsilon() * A_.rows();
-    return std::ranges::equal(klu_->pivots(), chosen_pivots_, [&](double now, double then) {
-        const double change = std::abs(now / then);
-        return change > pivot_tolerance && change < 1 / pivot_tolerance && std::abs(now) >= noise;
-    });
+LuOutcome ExactFactor::factorise(double most_bytes, double most_flops) {
+    budget_ = {estimated_entries_ + (most_bytes - estimated_bytes()) / bytes_per_entry - coupling_.entries(),
+               most_flops};
+    if (const LuOutcome outcome = factorise_stably(); outcome != LuOutcome::zero_pivot) return outcome;
+    // Shifting every row, and not only the last pivot, spreads what b has outside the range over all rows.
+    was_singular_ = true;
+    for (Index i = 0; i < blocks_.rows(); ++i)
+        for (Index p = blocks_.row_start[i]; p < blocks_.row_start[i + 1]; ++p)
+            if (blocks_.column[p] == i) blocks_.value[p] += std::copysign(singular_shift, blocks_.value[p]);
+    return factorise_stably();
 }
 
 bool ExactFactor::refactorise(const HostMatrix& A) {
-    if (A_.rows() == 0) return true;
-    if (was_singular_ || !take_values(A)) return false;
-    if (!old_pivots_serve()) factorise();
-    return !was_singular_;
-}
-
-GlobalIndex ExactFactor::entries() const {
-    const klu_numeric* numeric = klu_->numeric;
-    return numeric ? GlobalIndex{numeric->lnz} + numeric->unz - numeric->n + numeric->nzoff : 0;
+    if (was_singular_ || std::ranges::any_of(dropped_zeros_, [&](Index p) { return A.value[p] != 0; }))
+        return false;
+    take_values(A);
+    has_new_pivots_ = !(of_transpose_ ? lu_.refactorise(transposed(blocks_)) : lu_.refactorise(blocks_));
+    return !has_new_pivots_ || factorise_stably() == LuOutcome::factorised;
 }
 
 void ExactFactor::solve(std::span<double> x) {
-    if (A_.rows() == 0) return;
-    klu_tsolve(klu_->symbolic, klu_->numeric, A_.rows(), 1, x.data(), &klu_->common);
-    klu_->check();
+    for (std::size_t block = 0; block + 1 < block_start_.size(); ++block) {
+        const Index begin = block_start_[block], end = block_start_[block + 1];
+        for (Index i = begin; i < end; ++i) {
+            double rest = x[row_order_[i]];
+            for (Index p = coupling_.row_start[i]; p < coupling_.row_start[i + 1]; ++p)
+                rest -= coupling_.value[p] * x_[coupling_.column[p]];
+            b_[i] = rest;
+        }
+        if (of_transpose_)
+            lu_.solve_transposed(begin, end, b_, x_);
+        else
+            lu_.solve(begin, end, b_, x_);
+    }
+    for (std::size_t j = 0; j < x.size(); ++j) x[column_order_[j]] = x_[j];
 }
 
 }  // namespace krylith

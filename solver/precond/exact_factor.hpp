@@ -1,48 +1,57 @@
 #pragma once
 
-#include <memory>
+#include <cmath>
 #include <span>
+#include <vector>
 
-#include "solver/matrix/host_matrix.hpp"
+#include "solver/precond/sparse_lu.hpp"
 
 namespace krylith {
 
-// A sparse LU factorisation (KLU) of a matched and scaled matrix. Throws std::bad_alloc if it does not fit.
+// The LU factors of a matched and scaled matrix: block triangular form, with each diagonal block factorised
+// in minimum-degree order.
 class ExactFactor {
 public:
     // Only analyses the pattern, so that the caller can weigh the estimates before it factorises.
-    explicit ExactFactor(HostMatrix A);
-    ExactFactor(ExactFactor&&) noexcept;
-    ExactFactor& operator=(ExactFactor&&) noexcept;
-    ~ExactFactor();
+    explicit ExactFactor(const HostMatrix& A);
 
+    // The memory that factors with this many entries take, with the matrix and the workspace.
+    static double bytes_for(double factor_entries, double matrix_entries, double rows);
     // These assume that the pivots stay on the diagonal.
-    double estimated_entries() const;
-    double estimated_flops() const;
+    double estimated_entries() const { return estimated_entries_; }
+    double estimated_flops() const { return estimated_flops_; }
     double estimated_bytes() const;
 
-    // A singular matrix is perturbed slightly, so that GMRES can still solve a consistent system.
-    void factorise();
+    // A singular matrix is shifted slightly, so that GMRES can still solve a consistent system. The outcome
+    // is therefore never zero_pivot.
+    LuOutcome factorise(double most_bytes = INFINITY, double most_flops = INFINITY);
     // Takes new values, with the old pivots while they stay about as large. False if a value lies where the
-    // analysis saw a zero, or if the matrix is now singular.
+    // analysis saw a zero, or if the matrix is now singular or cannot be factorised within the same limits.
     bool refactorise(const HostMatrix& A);
-    GlobalIndex entries() const;
+    bool has_new_pivots() const { return has_new_pivots_; }
+    GlobalIndex entries() const { return static_cast<GlobalIndex>(lu_.entries()) + coupling_.entries(); }
+    double flops() const { return lu_.flops(); }
     bool was_singular() const { return was_singular_; }
 
     // Replaces x by A^-1 x. Allocates nothing.
     void solve(std::span<double> x);
 
 private:
-    struct Klu;
+    void analyse(const HostMatrix& A);
+    void split(const HostMatrix& A);
+    void take_values(const HostMatrix& A);
+    LuOutcome factorise_stably();
 
-    bool try_to_factorise();
-    bool take_values(const HostMatrix& A);
-    bool old_pivots_serve();
+    std::vector<Index> row_order_, column_order_, block_start_{0};
+    HostMatrix blocks_, coupling_;  // in those orders: the diagonal blocks, and what lies below them
+    std::vector<Index> block_sources_, coupling_sources_;  // each entry's place in A; -1 for an added zero
+    std::vector<Index> dropped_zeros_;
+    double estimated_entries_ = 0, estimated_flops_ = 0;
 
-    HostMatrix A_;
-    std::unique_ptr<Klu> klu_;
-    std::vector<double> chosen_pivots_;  // their values when they were chosen
-    bool was_singular_ = false;
+    LuBudget budget_;
+    SparseLu lu_;
+    bool of_transpose_ = false, was_singular_ = false, has_new_pivots_ = false;
+    std::vector<double> b_, x_;
 };
 
 }  // namespace krylith

@@ -5,9 +5,12 @@
 #include <utility>
 
 #include "solver/matrix/transfer.hpp"
+#include "solver/stages.hpp"
 
 namespace krylith {
 namespace {
+
+constexpr const char* factorising = "factorising for lu";
 
 // Between host vectors split as `from` and as `to`.
 HaloExchange<double> mover(const Communicator& comm, const Partition& from, const Partition& to) {
@@ -21,11 +24,12 @@ HaloExchange<double> mover(const Communicator& comm, const Partition& from, cons
 
 ExactLu::ExactLu(const DistributedMatrix<double>& A)
     : comm_(A.comm()), device_(A.device()), share_(A.rows().count()) {
-    HostMatrix whole = gather_matrix(A);
-    if (comm_.is_root()) {
-        factor_.emplace(std::move(whole));
+    const HostMatrix whole = gather_matrix(A);
+    run_stage(comm_, "ordering for lu", [&] {
+        if (!comm_.is_root()) return;
+        factor_.emplace(whole);
         cost_ = {factor_->estimated_flops(), factor_->estimated_bytes()};
-    }
+    });
     comm_.broadcast(cost_);
     if (comm_.size() == 1) return;
     const Partition root = all_on_root(comm_, A.rows().total());
@@ -34,18 +38,24 @@ ExactLu::ExactLu(const DistributedMatrix<double>& A)
     from_root_.emplace(mover(comm_, root, A.rows()));
 }
 
-bool ExactLu::factorise() {
-    if (factor_) factor_->factorise();
-    if (!comm_.any(factor_ && factor_->was_singular())) return true;
-    warnings.emplace_back(
-        "the matrix is singular, or too near it for double precision; if there is a solution, there are "
-        "many");
-    return false;
+LuOutcome ExactLu::factorise(const Cost& most) {
+    LuOutcome outcome = LuOutcome::factorised;
+    run_stage(comm_, factorising, [&] {
+        if (factor_) outcome = factor_->factorise(most.bytes, most.flops);
+    });
+    comm_.broadcast(outcome);
+    was_singular_ = comm_.any(factor_ && factor_->was_singular());
+    if (factor_) cost_.flops = factor_->flops();
+    comm_.broadcast(cost_);
+    return outcome;
 }
 
 bool ExactLu::refresh(const DistributedMatrix<double>& A, double) {
     const HostMatrix whole = gather_matrix(A);
-    return !comm_.any(factor_ && !factor_->refactorise(whole));
+    bool serves = true;
+    run_stage(comm_, factorising, [&] { serves = !factor_ || factor_->refactorise(whole); });
+    has_new_pivots_ = comm_.any(factor_ && factor_->has_new_pivots());
+    return !comm_.any(!serves);
 }
 
 void ExactLu::apply(std::span<const double> x, std::span<double> y) {

@@ -5,6 +5,8 @@
 #include <functional>
 #include <queue>
 
+#include "solver/stages.hpp"
+
 namespace krylith {
 namespace {
 
@@ -34,6 +36,7 @@ public:
             eliminate(i, room);
             keep_largest(room);
             store(i);
+            interruption_point(1.0 + static_cast<double>(kept_.size()) * room);
         }
         return std::move(factors_);
     }

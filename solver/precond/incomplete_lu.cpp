@@ -10,6 +10,7 @@
 #include "solver/precond/ilut_factor.hpp"
 #include "solver/precond/subdomain.hpp"
 #include "solver/prepare/ordering.hpp"
+#include "solver/stages.hpp"
 
 namespace krylith {
 namespace {
@@ -65,6 +66,7 @@ Factorised ilu0(const DistributedMatrix<double>& A, SchwarzSettings schwarz, boo
     // Under a strong diagonal a small pivot is usually right; after matching it usually starts a blow-up.
     const double least_pivot = schwarz.strong_diagonal ? 1e-10 : 1e-2;
     const Device& device = A.device();
+    run_stage(A.comm(), "factorising for ilu0");
     Subdomain subdomain(A, schwarz.overlap, schwarz.block_size);
     Csr<double> padded;
     if (whole_blocks)
@@ -80,16 +82,20 @@ Factorised ilut(const DistributedMatrix<double>& A, SchwarzSettings schwarz, dou
     const Device& device = A.device();
     Subdomain subdomain(A, schwarz.overlap, schwarz.block_size);
     // Minimum degree serves where the budget holds most of the fill. On a large grid it does not.
-    if (schwarz.strong_diagonal && A.total_entries() > 300'000)
-        unscramble(device, subdomain);
-    else
-        subdomain.reorder(minimum_degree_order(to_host_matrix(device, subdomain.matrix())));
+    run_stage(A.comm(), "ordering for ilut", [&] {
+        if (schwarz.strong_diagonal && A.total_entries() > 300'000)
+            unscramble(device, subdomain);
+        else
+            subdomain.reorder(minimum_degree_order(to_host_matrix(device, subdomain.matrix())));
+    });
     const double share =
         subdomain.matrix().entries / std::max(1.0, A.comm().sum(1.0 * subdomain.matrix().entries));
     const IlutSettings settings{.most_entries =
                                     std::min<double>(fill * share * A.total_entries(), most_per_rank)};
-    const Csr<double> LU =
-        to_device_matrix(device, factor_ilut(to_host_matrix(device, subdomain.matrix()), settings));
+    Csr<double> LU;
+    run_stage(A.comm(), "factorising for ilut", [&] {
+        LU = to_device_matrix(device, factor_ilut(to_host_matrix(device, subdomain.matrix()), settings));
+    });
     TriangularFactors<double> factors(device, LU.view(), diagonal_of(device, LU.view()),
                                       schedule(device, LU.view(), Side::lower));
     return {std::move(subdomain), std::move(factors)};

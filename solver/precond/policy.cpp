@@ -75,6 +75,9 @@ std::vector<Choice> choices_for(const CheckedMatrix& A, const Diagonal& diagonal
     Choice& last = add(Precond::ilut, matching_later, "more fill and a longer restart are all that is left");
     last.fill *= 2;
     last.restart = std::max(options.restart, std::min(4 * options.restart, 500));
+    last.patience.reset();
+    // Factors can be unstable where the matrix itself is harmless.
+    add(strong ? Precond::jacobi : Precond::none, false, "every factorisation has failed");
     return choices;
 }
 

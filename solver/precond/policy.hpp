@@ -1,6 +1,7 @@
 #pragma once
 
 #include <limits>
+#include <optional>
 #include <vector>
 
 #include <krylith/options.hpp>
@@ -19,8 +20,9 @@ struct Choice {
     double most_flops = std::numeric_limits<double>::infinity();  // an LU that would take more is passed over
     bool is_probe = false;  // only asks whether it would be cheap, so passing it over is not news
     bool single_precision = false;
-    int patience =
-        4000;  // it gives way to the next choice if it looks like needing more iterations than this
+    // It gives way to the next choice if it looks like needing more iterations than this, or else if it
+    // stalls.
+    std::optional<int> patience = 4000;
 };
 
 // What to try, in order; each starts from the best iterate of those before. A named preconditioner is

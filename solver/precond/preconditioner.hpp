@@ -32,6 +32,8 @@ public:
     virtual std::vector<LevelSize> levels() const { return {}; }
     // Takes new values on the same pattern, unless its analysis does not serve them. Collective.
     virtual bool refresh(const DistributedMatrix<double>& /*A*/, double /*largest_entry*/) { return false; }
+    // Whether the latest refresh had to choose them, since the old ones had changed so much.
+    virtual bool has_new_pivots() const { return false; }
     // This rank's work in a refresh, as the number of entries that a product could read for the same.
     virtual double refresh_work() const { return 0; }
 

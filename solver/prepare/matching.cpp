@@ -9,6 +9,8 @@
 #include <numeric>
 #include <span>
 
+#include "solver/stages.hpp"
+
 namespace krylith {
 namespace {
 
@@ -91,6 +93,7 @@ private:
     // Calls visit(column, cost) for the nonzero entries of a row.
     template <class Visit>
     void for_row(Index i, Visit visit) const {
+        if (i % 64 == 0) interruption_point(64.0 * (1 + row_start_[i + 1] - row_start_[i]));
         for (Index k = row_start_[i]; k < row_start_[i + 1]; ++k)
             if (cost_[k] < infinity) visit(column_[k], cost_[k]);
     }

@@ -1,6 +1,7 @@
 #include "solver/prepare/ordering.hpp"
 
 #include <algorithm>
+#include <memory>
 #include <new>
 #include <numeric>
 #include <stdexcept>
@@ -9,6 +10,7 @@
 #include <amd.h>
 
 #include "solver/prepare/graph.hpp"
+#include "solver/stages.hpp"
 
 namespace krylith {
 namespace {
@@ -40,11 +42,13 @@ std::vector<Index> minimum_degree_order(const HostMatrix& A) {
     std::vector<Index> order(A.rows());
     std::iota(order.begin(), order.end(), 0);
     if (A.entries() == 0) return order;  // AMD refuses null arrays.
-    const int status =
-        amd_order(A.rows(), A.row_start.data(), A.column.data(), order.data(), nullptr, nullptr);
-    if (status == AMD_OUT_OF_MEMORY) throw std::bad_alloc();
-    if (status == AMD_INVALID) throw std::logic_error("AMD was given a malformed matrix");
-    return order;
+    const auto found = std::make_shared<std::vector<Index>>(std::move(order));
+    run_library_call(A.entries(), [found, rows = A.rows(), row_start = A.row_start, column = A.column] {
+        const int status = amd_order(rows, row_start.data(), column.data(), found->data(), nullptr, nullptr);
+        if (status == AMD_OUT_OF_MEMORY) throw std::bad_alloc();
+        if (status == AMD_INVALID) throw std::logic_error("AMD was given a malformed matrix");
+    });
+    return std::move(*found);
 }
 
 std::vector<Index> narrow_band_order(const HostMatrix& A) {

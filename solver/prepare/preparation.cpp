@@ -11,11 +11,14 @@
 #include "solver/matrix/transfer.hpp"
 #include "solver/prepare/graph_partition.hpp"
 #include "solver/prepare/matching.hpp"
+#include "solver/stages.hpp"
 
 namespace krylith {
 namespace {
 
 using Matrix = DistributedMatrix<double>;
+
+constexpr const char* matching_stage = "matching";
 
 GlobalIndex gathered_size(const Matrix& A) { return std::max(A.total_entries(), A.rows().total()); }
 
@@ -55,6 +58,13 @@ std::string deficiency_on_all(const Communicator& comm, const Matching& on_root)
     return text;
 }
 
+Matching match_on_root(const Matrix& A) {
+    const HostMatrix whole = gather_matrix(A);
+    Matching matching;
+    run_stage(A.comm(), matching_stage, [&] { matching = match(whole); });
+    return matching;
+}
+
 // Exact matching is serial. On a large matrix an auction on the root's device is tried first.
 bool match_quickly(WorkingSystem& system) {
     const Matrix& A = system.matrix();
@@ -72,9 +82,10 @@ bool match_quickly(WorkingSystem& system) {
 
 // Columns are permuted, so that rows stay with their ranks.
 std::string match_and_scale(WorkingSystem& system) {
-    if (match_quickly(system)) return "";
     const Matrix& A = system.matrix();
-    const Matching matching = match(gather_matrix(A));
+    run_stage(A.comm(), matching_stage);
+    if (match_quickly(system)) return "";
+    const Matching matching = match_on_root(A);
     std::vector<double> new_column(matching.column_of_row.size());
     for (std::size_t i = 0; i < new_column.size(); ++i)
         new_column[matching.column_of_row[i]] = static_cast<double>(i);
@@ -88,8 +99,10 @@ void partition_by_graph(WorkingSystem& system, int block_size) {
     const Matrix& A = system.matrix();
     const int ranks = A.comm().size();
     const HostMatrix whole = gather_matrix(A);
-    const std::vector<int> part =
-        A.comm().is_root() ? partition_graph(whole, ranks, block_size) : std::vector<int>();
+    std::vector<int> part;
+    run_stage(A.comm(), "partitioning", [&] {
+        if (A.comm().is_root()) part = partition_graph(whole, ranks, block_size);
+    });
 
     Parcels<GlobalIndex> old_rows{std::vector<GlobalIndex>(part.size()), std::vector<std::int64_t>(ranks)};
     for (const int rank : part) ++old_rows.counts[rank];
@@ -122,9 +135,7 @@ Diagonal assess_diagonal(Matrix& A) {
     return best;
 }
 
-std::string explain_deficiency(const Matrix& A) {
-    return deficiency_on_all(A.comm(), match(gather_matrix(A)));
-}
+std::string explain_deficiency(const Matrix& A) { return deficiency_on_all(A.comm(), match_on_root(A)); }
 
 bool is_gatherable(const Matrix& A, const Options& options) {
     return gathered_size(A) <= options.gather_limit;

@@ -51,8 +51,9 @@ find_package(Python3 3.10 QUIET COMPONENTS Interpreter)
 if(Python3_FOUND)
     add_test(NAME program.batch COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/batch_processes.py)
     add_test(NAME program.cluster COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/cluster_processes.py)
-    set_tests_properties(program.batch program.cluster PROPERTIES PROCESSORS 4 TIMEOUT 600 ENVIRONMENT
+    add_test(NAME program.stages COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/stages_processes.py)
+    set_tests_properties(program.batch program.cluster program.stages PROPERTIES PROCESSORS 4 TIMEOUT 600 ENVIRONMENT
         "${KRYLITH_TEST_ENVIRONMENT};KRYLITH_PROGRAM=$<TARGET_FILE:krylith_program>;KRYLITH_MPIEXEC=${MPIEXEC_EXECUTABLE}")
 else()
-    message(STATUS "Krylith: program.batch and program.cluster off, because Python 3.10 or newer was not found")
+    message(STATUS "Krylith: the tests of real processes off, because Python 3.10 or newer was not found")
 endif()

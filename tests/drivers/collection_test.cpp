@@ -5,7 +5,8 @@
 
 #include "tests/drivers/program.hpp"
 
-// How many of the 40 third-party matrices are solved, and that no success is false.
+// How many third-party systems are solved, and that no success is false. The counts are
+// docs/performance.md's.
 namespace krylith::test {
 namespace {
 
@@ -88,6 +89,7 @@ TEST_P(Collection, SolvesTheCollectionWithNoOptions) {
         EXPECT_LE(residual_of(path, solution(report.at("rows"))), 1e-8);
         const double error = report.at("relative_error");
         accurate += error < 1e-4 ? 1 : 0;
+        EXPECT_TRUE(error < 1e-4 || !report.at("warnings").empty());
         estimated += report.at("error_estimate") >= error / 100 ? 1 : 0;
 
         const fs::path b =
@@ -96,10 +98,23 @@ TEST_P(Collection, SolvesTheCollectionWithNoOptions) {
         EXPECT_EQ(solve({path, "--rhs", b, "--validate"}).at("validation").at("passed"), true);
         ++own_right_hand_sides;
     }
-    EXPECT_GE(accurate, 38);
-    EXPECT_GE(estimated, 39);
+    EXPECT_GE(accurate, 39);
+    EXPECT_EQ(estimated, 40);
     EXPECT_EQ(own_right_hand_sides, 7);
     if (world().is_root()) std::cout << accurate << " accurate, " << estimated << " estimated\n";
+}
+
+TEST_P(Collection, SolvesWhatSimulatorsWroteWithNoOptions) {
+    const fs::path real = outside_data("field/real");
+    if (!fs::exists(real) || (world().size() != 1 && world().size() != 4))
+        GTEST_SKIP() << "takes the simulators' systems, and one rank or four";
+    for (const char* name : {"idaes_moving_bed.mtx.gz", "microgrid.mtx.gz", "openfoam_dambreak_p_rgh.h5",
+                             "opm_spe9.h5", "stcqp1_kkt.mtx.gz", "wang4.mtx.gz"}) {
+        SCOPED_TRACE(name);
+        const fs::path b = real / (fs::path(name).stem().stem().string() + "_b.txt.gz");
+        const Json report = solve(fs::exists(b) ? Args{real / name, "--rhs", b} : Args{real / name});
+        EXPECT_LE(report.at("relative_residual"), 1e-8);
+    }
 }
 
 TEST_P(Collection, NamedPreconditionersSolveMostOfTheCollection) {
@@ -122,10 +137,10 @@ TEST_P(Collection, NamedPreconditionersSolveMostOfTheCollection) {
         if (world().is_root()) std::cout << precond << " solves " << solved << "\n";
         return solved;
     };
-    EXPECT_GE(solved_by("ilut"), world().size() == 1 ? 38 : 37);
+    EXPECT_GE(solved_by("ilut"), 39);
     if (world().size() == 1) {
-        EXPECT_GE(solved_by("ilu0"), 28);
-        EXPECT_GE(solved_by("amg"), 14);
+        EXPECT_GE(solved_by("ilu0"), 32);
+        EXPECT_GE(solved_by("amg"), 31);
     }
 }
 

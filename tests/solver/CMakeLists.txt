@@ -7,3 +7,9 @@ krylith_add_test(solver_test RANKS 1 2 3 4 5 LIBRARIES Eigen3::Eigen SOURCES
     partition_test.cpp
     preconditioners_test.cpp)
 krylith_add_test(host_steps_test RANKS 1 SOURCES host_steps_test.cpp)
+krylith_add_test(endings_test RANKS 1 2 4 SOURCES
+    endings_test.cpp
+    estimate_test.cpp
+    hard_systems.cpp
+    stages_test.cpp
+    trust_test.cpp)

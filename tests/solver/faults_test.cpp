@@ -170,15 +170,16 @@ TEST_P(Faults, AFailedAllocationOnOneRankStopsAll) {
     const Dense A = transport(40);
     const auto b = times(A, known_solution(40));
     for (const Precond precond : every_preconditioner()) {
+        // An estimate that lacks memory is only a warning.
+        const Options options{.precond = precond, .max_iters = 3, .estimate_error = false};
         device().reset_peak();
         const std::size_t base = device().bytes_in_use();
-        solve(device(), A, b, {.precond = precond, .max_iters = 3});
+        solve(device(), A, b, options);
         std::size_t needed = device().peak_bytes() - base;
         world().broadcast(needed, world().size() - 1);
         for (std::size_t allowed = 0; allowed < needed; allowed += needed / 7) {
             if (is_last()) device().limit_memory(base + allowed);
-            const Error error =
-                error_of([&] { solve(device(), A, b, {.precond = precond, .max_iters = 3}); });
+            const Error error = error_of([&] { solve(device(), A, b, options); });
             EXPECT_EQ(error.kind(), ErrorKind::machine);
             EXPECT_THAT(error.what(), HasSubstr("memory"));
             EXPECT_EQ(device().bytes_in_use(), base);

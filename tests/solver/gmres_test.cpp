@@ -2,6 +2,7 @@
 
 #include <rapidcheck.h>
 
+#include "solver/ending.hpp"
 #include "solver/krylov/restarts.hpp"
 #include "solver/matrix/intake.hpp"
 #include "solver/matrix/structure.hpp"
@@ -266,7 +267,7 @@ Solved solve_shrinking(const Device& device, const Dense& A, const std::vector<d
     Recorder recorder(none, b_norm, solved.history);
     run_cycles({matrix, to_device(device, share_of(b, matrix.rows()).values)}, x, spare,
                {WorkingSystem(matrix), gmres, gmres.residual()}, stopping, recorder);
-    stopping.conclude(solved);
+    conclude({.halt = stopping.halt()}, solved);
     solved.x = whole(to_host(device, x));
     return solved;
 }

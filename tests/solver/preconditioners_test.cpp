@@ -240,7 +240,7 @@ TEST_P(Preconditioners, AutoDoesNotClimbWhereNothingCouldHelp) {
     A[7].assign(40, 0);
     const Solved singular = solve(device(), A, std::vector<double>(40, 1), {.lu_memory = 0});
     EXPECT_FALSE(singular.converged());
-    EXPECT_THAT(singular.choice, testing::EndsWith("it keeps more fill"));
+    EXPECT_THAT(singular.choice, testing::StartsWith("ilu0 after matching, since"));
 }
 
 TEST_P(Preconditioners, ASingularSystemIsNotCalledAccurate) {

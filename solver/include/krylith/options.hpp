@@ -28,7 +28,7 @@ struct Options {
     Precision precision = Precision::automatic;
     double rtol = 1e-8;
     double atol = 0;
-    std::optional<double> backward_tol = {};  // rtol / 100 unless set
+    std::optional<double> backward_tol = {};  // unless set, rtol / 100, or off if rtol is 1e-3 or more
     int max_iters = 10000;
     int restart = 30;
     std::optional<int> block_size = {};  // detected unless set
@@ -38,7 +38,7 @@ struct Options {
     double fill = 5;
     int gather_limit = 200'000'000;           // entries
     double lu_memory = 8;                     // GB
-    std::optional<bool> estimate_error = {};  // on where it is cheap, unless set
+    std::optional<bool> estimate_error = {};  // on with backward_tol, unless set
     bool reproducible = false;
     Transport transport = Transport::automatic;
     std::string save_failure = {};  // an HDF5 file for a system that is not solved

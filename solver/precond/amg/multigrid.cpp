@@ -15,6 +15,7 @@
 #include "solver/matrix/algebra.hpp"
 #include "solver/precond/amg/coarsest.hpp"
 #include "solver/precond/amg/prolongation.hpp"
+#include "solver/stages.hpp"
 
 namespace krylith {
 namespace {
@@ -22,6 +23,7 @@ namespace {
 constexpr GlobalIndex most_coarsest_rows = 80;
 constexpr double most_complexity = 8;
 constexpr GlobalIndex most_dense_rows = 32;
+constexpr const char* building = "building multigrid";
 
 GlobalIndex rows_longer_than(const DistributedMatrix<double>& A, Index length) {
     return A.comm().sum<GlobalIndex>(count_rows_longer_than(A.device(), A.local(), length));
@@ -52,6 +54,7 @@ template <class T>
 DistributedMatrix<T> coarse_matrix(Level<T>& level, DistributedMatrix<T>& P, DistributedMatrix<T>& R,
                                    int size) {
     const auto galerkin = [&](const DistributedMatrix<T>& A) {
+        run_stage(A.comm(), building);
         return product(R, product(A, P, level.ap_offsets), level.rap_offsets);
     };
     const DistributedMatrix<T>& A = level.A;
@@ -138,6 +141,7 @@ private:
     // False if no coarser level is needed: this one is small, or smoothing alone solves it.
     bool coarsen(Level<T>& level) {
         if (is_coarsest(level)) return false;
+        run_stage(level.A.comm(), building);
         DistributedMatrix<T> P = prolongation(level.A, node_size_);
         if (P.columns().total() == 0) return false;
         DistributedMatrix<T> R = transposed(P);

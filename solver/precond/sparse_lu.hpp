@@ -1,0 +1,71 @@
+#pragma once
+
+#include <limits>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "solver/matrix/host_matrix.hpp"
+
+namespace krylith {
+
+// What a factorisation may take. The real counts are held to it, since pivoting can ruin any estimate.
+struct LuBudget {
+    double entries = std::numeric_limits<double>::infinity();
+    double flops = std::numeric_limits<double>::infinity();
+};
+
+enum class LuOutcome { factorised, over_budget, unstable, zero_pivot };
+
+// A Q = L U, a row at a time, with threshold pivoting among the columns (Gilbert and Peierls, 1988) and
+// symmetric pruning (Eisenstat and Liu, 1993). L holds the pivots, and U has a unit diagonal.
+class SparseLu {
+public:
+    struct Settings {
+        double pivot_tolerance;  // the diagonal is kept unless it is smaller than this, relative to the best
+        double most_growth;      // of a row's entries, over its largest in A
+        double least_pivot;      // a smaller one is rounding noise
+        bool raises_pivots;      // to that size, in place of giving up
+        LuBudget budget;
+    };
+
+    // A stores its whole diagonal. Its rows need not be sorted.
+    LuOutcome factorise(const HostMatrix& A, const Settings& settings);
+    // New values on the same pattern, with the same pivots. False if one has moved too far to trust.
+    bool refactorise(const HostMatrix& A);
+
+    // Those made so far, if the factorisation gave up.
+    double entries() const { return entries_; }
+    double flops() const { return flops_; }
+
+    // For the rows from `begin` to `end`, which are coupled to no others. Both overwrite b.
+    void solve(Index begin, Index end, std::span<double> b, std::span<double> x) const;
+    void solve_transposed(Index begin, Index end, std::span<double> b, std::span<double> x) const;
+
+private:
+    struct Row {
+        Index* column = nullptr;  // in L, the number of an earlier row; in U, a column of A
+        double* value = nullptr;
+        Index length = 0;
+    };
+    // Rows lie in chunks that never move, so growing neither copies them nor overshoots the budget.
+    class Factor {
+    public:
+        Row& add_row(Index length);
+        std::vector<Row> rows;
+
+    private:
+        std::vector<std::unique_ptr<Index[]>> columns_;  // NOLINT(modernize-avoid-c-arrays): not zeroed
+        std::vector<std::unique_ptr<double[]>> values_;  // NOLINT(modernize-avoid-c-arrays)
+        std::size_t used_ = 0, chunk_ = 0;
+    };
+    class Elimination;
+
+    Factor L_, U_;
+    std::vector<Index> pivot_column_;
+    std::vector<double> pivot_, chosen_pivot_;  // now, and when the columns were chosen
+    Settings settings_{};
+    double entries_ = 0, flops_ = 0;
+};
+
+}  // namespace krylith

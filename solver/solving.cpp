@@ -1,0 +1,195 @@
+#include "solver/solving.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "solver/comm/link.hpp"
+#include "solver/errors.hpp"
+#include "solver/krylov/singular.hpp"
+#include "solver/krylov/sums.hpp"
+#include "solver/option_table.hpp"
+#include "solver/stages.hpp"
+
+namespace krylith {
+
+LinearSolver::State::State(CheckedMatrix checked, Options chosen)
+    : options(std::move(chosen)),
+      A(std::move(checked)),
+      ladder(A, options, callbacks),
+      equilibration(A.matrix),
+      spare(A.matrix.device(), A.matrix.rows().count()) {}
+
+LinearSolver::Solving::Solving(State& state, const Options& rules, const Equations& equations, double b_norm,
+                               std::span<double> x, Recorder& recorder)
+    : state_(state),
+      A_(state.A.matrix),
+      rules_(rules),
+      equations_(equations),
+      x_(x),
+      recorder_(recorder),
+      stopping_(rules, b_norm),
+      found_{.method = rules.method,
+             .asked_for = rules.precond,
+             .has_own_operator = static_cast<bool>(state.callbacks.multiply),
+             .has_own_preconditioner = state.callbacks.precondition && rules.precond == Precond::automatic} {
+    state.callback_failure.clear();
+    if (backward_tolerance(rules) == 0) return;
+    state.equilibration.bring_up_to_date();
+    equations_.equilibration = &state.equilibration;
+}
+
+void LinearSolver::Solving::iterate() {
+    Attempt* attempt = next_attempt(true);
+    if (attempt == nullptr) {
+        const Quality start = true_residual(equations_, x_, state_.spare, stopping_);
+        require_callbacks_ran();
+        stopping_.observe(start);
+        recorder_.recomputed(0, start.residual);
+        if (stopping_.halt().reason != Status::interrupted) stopping_.give_up(Status::breakdown);
+    }
+    for (Ladder& ladder = state_.ladder; attempt != nullptr; attempt = next_attempt(false)) {
+        stopping_.begin_attempt(ladder.leash(stopping_.digits_wanted()));
+        Profile& profile = A_.comm().link()->profile;
+        profile.start();
+        run_cycles(equations_, x_, state_.spare, attempt->cycles(), stopping_, recorder_);
+        profile.stop();
+        require_callbacks_ran();
+        if (suspects_singularity(*attempt)) failure_of([&] { look_into_singularity(*attempt); });
+        if (!ladder.should_climb(stopping_) || found_.is_inconsistent) return;
+    }
+}
+
+Attempt* LinearSolver::Solving::next_attempt(bool first) {
+    Ladder& ladder = state_.ladder;
+    if (first && ladder.built() != nullptr) return ladder.built();
+    try {
+        if (!stages_were_stopped(A_.comm()))
+            return state_.changing_ladder(
+                [&] { return first ? ladder.current() : ladder.climb(stopping_.iterations_of_attempt()); });
+    } catch (const Error&) {
+        if (!stages_were_stopped(A_.comm())) throw;
+    }
+    stopping_.give_up(Status::interrupted);
+    return nullptr;
+}
+
+// Looking costs about another solve, so a preconditioner that has shown no strength only does if it is the
+// last.
+bool LinearSolver::Solving::suspects_singularity(const Attempt& attempt) const {
+    const Halt halt = stopping_.halt();
+    if (found_.has_own_operator || halt.residual_met || halt.reason == Status::interrupted) return false;
+    if (halt.best.at_floor) return true;
+    if (halt.reason == Status::max_iterations || !std::isfinite(halt.best.residual)) return false;
+    return attempt.kind() == Precond::lu || stopping_.digits_of_attempt() >= 3 ||
+           !state_.ladder.has_stronger() || is_known_singular();
+}
+
+void LinearSolver::Solving::look_into_singularity(Attempt& attempt) {
+    state_.equilibration.bring_up_to_date();
+    const int max_iters = 2 * std::clamp(stopping_.iterations_of_attempt(), 150, 100'000);
+    const SideSolver solver{
+        A_, state_.equilibration, attempt.cycles(), "looking for a null vector", max_iters, true};
+    NullVector in_x;
+    if (stopping_.best().at_floor) {
+        // Unless nearly all of x cancels in A x, the floor is not a null vector's doing.
+        if (cancellation(solver, x_) > 1e-6) return;
+        in_x = find_null_vector(solver, x_);
+        if (!in_x && !is_known_singular()) return;
+    }
+    const NullVector any = find_null_vector(solver);
+    if (any && !in_x) in_x = find_null_vector(solver, x_);
+    if (!in_x && !any) return;
+    found_.is_singular = true;
+    recover(solver, in_x ? *in_x : *any);
+    // To find that vector, the method solved a consistent system to rounding.
+    found_.is_inconsistent = any && !stopping_.halt().residual_met;
+}
+
+void LinearSolver::Solving::recover(const SideSolver& solver, std::span<const double> null_vector) {
+    const Array<double> bounded = approach_least_residual(solver, equations_, null_vector, stopping_);
+    const Quality quality = true_residual(equations_, bounded, state_.spare, stopping_);
+    if (quality.residual >= stopping_.best().residual && length(A_, x_) <= 10 * length(A_, bounded)) return;
+    copy(A_.device(), bounded, x_);
+    stopping_.replace_best(quality);
+    recorder_.recomputed(stopping_.iterations(), quality.residual);
+}
+
+bool LinearSolver::Solving::is_known_singular() const {
+    if (found_.is_singular || state_.ladder.found_singular() || !state_.A.warnings.empty()) return true;
+    return state_.equilibration.is_current() && maps_constants_to_zero(state_.equilibration);
+}
+
+void LinearSolver::Solving::estimate_error(Attempt& attempt) {
+    state_.equilibration.bring_up_to_date();
+    if (is_known_singular()) {
+        found_.estimate = {ErrorEstimate::Basis::singular};
+        return;
+    }
+    if (state_.ladder.take_upheaval()) state_.estimator.forget();
+    const int iterations = stopping_.iterations();
+    const bool refreshed = state_.ladder.reused() != Reuse::preconditioner;
+    const bool is_exact = attempt.kind() == Precond::lu && refreshed;
+    state_.estimator.note_work(iterations + (refreshed ? attempt.refresh_cost() : 0));
+    const int max_iters =
+        2 * std::clamp(std::max(iterations, std::min(rules_.max_iters, 1000)), 150, 100'000);
+    const SideSolver solver{A_, state_.equilibration, attempt.cycles(), "estimating the error", max_iters};
+    found_.estimate = state_.estimator.estimate(solver, equations_.b, x_, state_.spare, is_exact,
+                                                rules_.estimate_error.value_or(false));
+    found_.is_singular = found_.estimate->basis == ErrorEstimate::Basis::singular;
+}
+
+void LinearSolver::Solving::look_for_culprit() {
+    if (found_.has_own_operator) found_.culprit = find_fault(state_.callbacks.multiply, "operator", A_);
+    if (found_.has_own_preconditioner && found_.culprit.empty())
+        found_.culprit = find_fault(state_.callbacks.precondition, "preconditioner", A_);
+}
+
+void LinearSolver::Solving::judge(Result& result) {
+    const Ladder& ladder = state_.ladder;
+    const Halt& halt = found_.halt = stopping_.halt();
+    const bool has_matrix = !found_.has_own_operator;
+    if (halt.converged() || halt.best.at_floor) {
+        Attempt* attempt = ladder.built();
+        if (has_matrix && rules_.estimate_error.value_or(backward_tolerance(rules_) > 0)) {
+            if (halt.reason == Status::interrupted)
+                found_.why_no_estimate = "the solve was stopped";
+            else if (attempt == nullptr)
+                found_.why_no_estimate = "no preconditioner was left to do it with";
+            else
+                found_.why_no_estimate = failure_of([&] { estimate_error(*attempt); });
+        }
+    } else if (halt.reason == Status::stagnated || halt.reason == Status::breakdown) {
+        failure_of([&] { look_for_culprit(); });
+    }
+    if (has_matrix) {
+        found_.is_singular = is_known_singular();
+        found_.deficiency = ladder.deficiency();
+        result.warnings = state_.A.warnings;
+    }
+    found_.flaw = ladder.flaw();
+    found_.lu_was_too_large = ladder.passed_over_lu();
+    conclude(found_, result);
+    ladder.describe(result);
+}
+
+// For work that the answer can do without: what went wrong, if anything.
+std::string LinearSolver::Solving::failure_of(const std::function<void()>& work) {
+    std::string failure;
+    try {
+        A_.comm().collectively(work);
+    } catch (const Error& error) {
+        failure = error.what();
+        state_.estimator.forget();
+        if (stages_were_stopped(A_.comm())) stopping_.give_up(Status::interrupted);
+    }
+    require_callbacks_ran();
+    return failure;
+}
+
+void LinearSolver::Solving::require_callbacks_ran() const {
+    if (!state_.callback_failure.empty()) throw Error(ErrorKind::input, state_.callback_failure);
+    if (state_.callbacks.multiply || state_.callbacks.precondition) A_.comm().agree();
+}
+
+}  // namespace krylith
