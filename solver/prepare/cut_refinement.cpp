@@ -81,7 +81,7 @@ std::optional<Index> CutRefinement::choose() {
 }
 
 void CutRefinement::move(Index v) {
-    for (const auto& [u, strength] : graph_.edges_of(v)) {
+    for (const auto& [u, strength] : graph_.walk_edges_of(v)) {
         if (!takes_part(u)) continue;
         learn(u);
         const std::int32_t change = part_[u] == part_[v] ? strength : -strength;

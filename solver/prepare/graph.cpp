@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "solver/errors.hpp"
+#include "solver/stages.hpp"
 
 namespace krylith {
 
@@ -14,12 +15,14 @@ HostMatrix transposed(const HostMatrix& A) {
     for (Index k = 0; k < A.entries(); ++k) ++T.row_start[A.column[k] + 1];
     std::partial_sum(T.row_start.begin(), T.row_start.end(), T.row_start.begin());
     std::vector<Index> next = T.row_start;
-    for (Index i = 0; i < A.rows(); ++i)
+    for (Index i = 0; i < A.rows(); ++i) {
+        interruption_point(A.row_start[i + 1] - A.row_start[i]);
         for (Index k = A.row_start[i]; k < A.row_start[i + 1]; ++k) {
             const Index place = next[A.column[k]]++;
             T.column[place] = i;
             T.value[place] = A.value[k];
         }
+    }
     return T;
 }
 
@@ -31,6 +34,7 @@ HostMatrix undirected_graph(const HostMatrix& A) {
     graph.value.reserve(A.entries());
     for (Index i = 0; i < n; ++i) {
         Index a = A.row_start[i], t = T.row_start[i];
+        interruption_point(A.row_start[i + 1] - a);
         while (true) {
             const Index in_row = a < A.row_start[i + 1] ? A.column[a] : n;
             const Index in_column = t < T.row_start[i + 1] ? T.column[t] : n;

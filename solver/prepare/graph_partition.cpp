@@ -11,6 +11,7 @@
 #include "solver/prepare/bisection.hpp"
 #include "solver/prepare/cut_refinement.hpp"
 #include "solver/prepare/graph.hpp"
+#include "solver/stages.hpp"
 
 namespace krylith {
 namespace {
@@ -34,6 +35,7 @@ HostMatrix block_couplings(const HostMatrix& A, int block_size) {
     std::vector<Index> last_seen_from(blocks, -1);
     for (Index block = 0; block < blocks; ++block) {
         for (Index i = block * block_size; i < A.rows() && i / block_size == block; ++i) {
+            interruption_point(A.row_start[i + 1] - A.row_start[i]);
             double largest = 0;
             for (Index k = A.row_start[i]; k < A.row_start[i + 1]; ++k)
                 largest = std::max(largest, std::abs(A.value[k]));

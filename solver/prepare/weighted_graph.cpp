@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "kernels/portable/hash.hpp"
+#include "solver/stages.hpp"
 
 namespace krylith {
 namespace {
@@ -39,7 +40,7 @@ std::vector<Index> match_heavy_edges(const WeightedGraph& graph, std::int64_t he
         if (mate[v] != none) continue;
         Index best = v;
         double best_rating = 0;
-        for (const auto& [u, strength] : graph.edges_of(v)) {
+        for (const auto& [u, strength] : graph.walk_edges_of(v)) {
             if (mate[u] != none || graph.weight[u] > heaviest - graph.weight[v]) continue;
             // Light neighbours are preferred, so that the coarse vertices grow evenly.
             // Without the jitter they would line up on a regular grid, and lead to slanting cuts.
@@ -59,6 +60,11 @@ std::vector<Index> match_heavy_edges(const WeightedGraph& graph, std::int64_t he
 
 }  // namespace
 
+std::span<const WeightedGraph::Edge> WeightedGraph::walk_edges_of(Index v) const {
+    interruption_point(1 + start[v + 1] - start[v]);
+    return edges_of(v);
+}
+
 std::int64_t WeightedGraph::total_weight() const {
     return std::accumulate(weight.begin(), weight.end(), std::int64_t{0});
 }
@@ -73,7 +79,7 @@ WeightedGraph subgraph(const WeightedGraph& graph, std::span<const Index> vertic
     WeightedGraph part;
     part.edges.reserve(most_edges);
     for (const Index v : vertices) {
-        for (const auto& [u, strength] : graph.edges_of(v))
+        for (const auto& [u, strength] : graph.walk_edges_of(v))
             if (number[u] != none) part.edges.push_back({number[u], strength});
         part.add_vertex(graph.weight[v]);
     }
@@ -92,7 +98,7 @@ std::vector<Index> breadth_first_order(const WeightedGraph& graph) {
     std::size_t done = 0;
     for (Index root = 0; root < graph.vertices(); ++root)
         for (visit(root); done < order.size(); ++done)
-            for (const auto& edge : graph.edges_of(order[done])) visit(edge.to);
+            for (const auto& edge : graph.walk_edges_of(order[done])) visit(edge.to);
     return order;
 }
 
@@ -117,7 +123,7 @@ std::optional<CoarseGraph> coarsen(const WeightedGraph& fine, Index goal, std::u
     std::vector<Index> latest_edge_to(count, none);
     const auto add_edges_of = [&](Index v) {
         const Index first_edge = graph.start.back(), self = graph.vertices();
-        for (const auto& [u, strength] : fine.edges_of(v)) {
+        for (const auto& [u, strength] : fine.walk_edges_of(v)) {
             const Index to = coarse.vertex_of[u];
             if (to == self) continue;
             if (latest_edge_to[to] >= first_edge) {

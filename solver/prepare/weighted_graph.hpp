@@ -24,6 +24,8 @@ struct WeightedGraph {
     std::span<const Edge> edges_of(Index v) const {
         return {edges.data() + start[v], edges.data() + start[v + 1]};
     }
+    // The same, for long loops: it is an interruption point.
+    std::span<const Edge> walk_edges_of(Index v) const;
     std::int64_t total_weight() const;
     // Ends a vertex, which takes the edges that were added since the last one.
     void add_vertex(std::int32_t its_weight) {

@@ -3,6 +3,7 @@
 #include <numeric>
 #include <random>
 #include <set>
+#include <thread>
 
 #include <rapidcheck.h>
 
@@ -11,6 +12,7 @@
 #include "solver/prepare/graph_partition.hpp"
 #include "solver/prepare/matching.hpp"
 #include "solver/prepare/ordering.hpp"
+#include "solver/stages.hpp"
 #include "tests/support/support.hpp"
 
 namespace krylith::test {
@@ -300,6 +302,21 @@ TEST(GraphPartition, CutsLittleMoreThanMetisInAnyOrder) {
             EXPECT_LE(cut, 1.2 * cut_by_metis) << parts << " parts";
             EXPECT_LE(std::ranges::max(entries), 1.035 * A.entries() / parts) << parts << " parts";
         }
+}
+
+TEST(GraphPartition, CanBeStoppedMidway) {
+    const HostMatrix A = grid(300, 300, -1, 4, -1);
+    bool begun = false, ended = false;
+    const StageMonitor monitor = [&](const char*) { return !begun; };
+    const StageWatch watch(monitor);
+    const auto work = [&] {
+        begun = true;
+        std::this_thread::sleep_for(std::chrono::milliseconds(200));  // until the monitor is due again
+        partition_graph(A, 4, 1);
+        ended = true;
+    };
+    EXPECT_THROW(run_stage(Communicator(), "partitioning", work), Error);
+    EXPECT_FALSE(ended);
 }
 
 TEST(GraphPartition, CutsWeakCouplingsWhateverTheUnits) {
