@@ -83,21 +83,29 @@ Result LinearSolver::solve(std::span<const double> b, std::span<double> x, const
     });
 }
 
+double LinearSolver::check_vectors(std::span<const double> b, std::span<const double> x,
+                                   const SolveTerms& terms) {
+    DistributedMatrix<double>& A = state_->A.matrix;
+    require_vector(A, "the right-hand side", b);
+    require_vector(A, "the initial guess", x);
+    if (terms.weights) require_weights(A, *terms.weights);
+    const Equations equations{standing_for(A, state_->callbacks.multiply), b, terms.weights};
+    const double b_norm = equations.norm_of(b);
+    if (!std::isfinite(b_norm))
+        throw input_error("the norm of the right-hand side overflows; scale the system");
+    if (b_norm == 0 && terms.weights && length(equations.A, b) > 0)
+        throw input_error("the right-hand side times the weights underflows; scale the weights");
+    return b_norm;
+}
+
 Result LinearSolver::solve_on_device(std::span<const double> b, std::span<double> x, const Monitor& monitor,
                                      const SolveTerms& terms) {
     State& state = *state_;
     DistributedMatrix<double>& A = state.A.matrix;
     return A.comm().collectively([&] {
         const Stopwatch solve;
-        require_vector(A, "the right-hand side", b);
-        require_vector(A, "the initial guess", x);
-        if (terms.weights) require_weights(A, *terms.weights);
+        const double b_norm = check_vectors(b, x, terms);
         const Equations equations{standing_for(A, state.callbacks.multiply), b, terms.weights};
-        const double b_norm = equations.norm_of(b);
-        if (!std::isfinite(b_norm))
-            throw input_error("the norm of the right-hand side overflows; scale the system");
-        if (b_norm == 0 && terms.weights && length(equations.A, b) > 0)
-            throw input_error("the right-hand side times the weights underflows; scale the weights");
         if (b_norm == 0) set_zero(A.device(), x);
 
         Options rules = state.options;

@@ -42,6 +42,9 @@ public:
     Result solve_on_device(std::span<const double> b, std::span<double> x, const Monitor& monitor = {},
                            const SolveTerms& terms = {});
 
+    // Refuses what solve_on_device would, and else gives the norm of b. Call it within collectively().
+    double check_vectors(std::span<const double> b, std::span<const double> x, const SolveTerms& terms);
+
     // New values on the device for this rank's entries, with rows sorted by column and no repeats.
     void update_values_on_device(std::span<const double> values, Reuse reuse = Reuse::analysis);
     // The analysis is kept if only the rules for stopping change.

@@ -280,6 +280,12 @@ std::vector<Result> Solver::solve(int count, std::span<const double> b, std::spa
         held.pass_on_callbacks();
 
         const std::size_t rows = setup.rows.count();
+        // A refusal must come before any x has changed.
+        for (int k = 1; k < count; ++k) {
+            Array<double> b_room, x_room;
+            setup.solver->check_vectors(setup.arrays.on_device(b.subspan(k * rows, rows), b_room),
+                                        setup.arrays.on_device(x.subspan(k * rows, rows), x_room), terms);
+        }
         std::vector<Result> results;
         results.reserve(count);
         for (int k = 0; k < count; ++k) {

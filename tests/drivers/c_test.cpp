@@ -279,6 +279,14 @@ TEST_F(CInterface, RefusesOneRanksOtherBadArgumentsOnAll) {
     expect_rod_solves();
 }
 
+TEST_F(CInterface, SolvesNoRightHandSideIfALaterOneIsRefused) {
+    ASSERT_EQ(set_rod(), KRYLITH_OK);
+    std::vector<double> b(std::size_t{2} * rows, 1);
+    b.back() = on_last(NAN, 1.0);
+    expect_refused(solve(b), "nan");
+    EXPECT_THAT(x, Each(0));
+}
+
 TEST_F(CInterface, RefusesRanksThatDisagree) {
     if (world().size() == 1) GTEST_SKIP() << "takes several ranks";
     ASSERT_EQ(set_rod(), KRYLITH_OK);
