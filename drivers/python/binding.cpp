@@ -9,6 +9,8 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include "solver/stages.hpp"
+
 namespace py = pybind11;
 
 namespace krylith {
@@ -97,13 +99,16 @@ public:
                             .layout = {.comm = communicator(comm),
                                        .on_gpu = stream.has_value(),
                                        .stream = pointer_at(stream.value_or(0))}};
-        without_gil([&] { solver_.set_matrix(matrix); });
+        without_gil([&] {
+            solver_.set_matrix(matrix);
+            if (comm && ranks_.handle() == MPI_COMM_NULL) ranks_ = Communicator(matrix.layout.comm);
+        });
         on_success();
     }
 
     void update_values(py::handle values, int reuse) {
         const View view(values);
-        without_gil([&] { solver_.update_values(view.doubles(), static_cast<Reuse>(reuse)); });
+        interruptibly([&] { solver_.update_values(view.doubles(), static_cast<Reuse>(reuse)); });
     }
 
     py::list solve(int count, py::handle b, py::handle x, std::optional<double> rtol,
@@ -120,7 +125,7 @@ public:
             functions_in_use_ = given;
         }
         std::vector<Result> results;
-        without_gil([&] { results = solver_.solve(count, b_view.doubles(), x_view.doubles(), tolerance); });
+        interruptibly([&] { results = solver_.solve(count, b_view.doubles(), x_view.doubles(), tolerance); });
         py::list fields;
         for (const Result& result : results) fields.append(fields_of(result));
         return fields;
@@ -147,6 +152,25 @@ private:
         if (thrown) std::rethrow_exception(thrown);
     }
 
+    // Signal handlers run during the stages of a set-up too. What one raises stops the work on every rank.
+    template <class Work>
+    void interruptibly(const Work& work) {
+        const StageMonitor on_stage = [this](const char*) {
+            if (Clock::now() >= next_signal_check_) in_python([&] { handle_signals(); });
+            return true;
+        };
+        const StageWatch stages(on_stage);
+        without_gil([&] {
+            work();
+            ranks_.collectively([&] { stages.require_monitor_ran(); });
+        });
+    }
+
+    void handle_signals() {
+        if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+        next_signal_check_ = Clock::now() + signal_interval;
+    }
+
     // Python's first exception is kept for this rank's caller. The other ranks get its first line.
     template <class Call>
     auto in_python(const Call& call) {
@@ -171,10 +195,10 @@ private:
     }
 
     bool watch(const Progress& progress) {
+        if (raised_) return false;  // during the error estimate of an earlier right-hand side
         if (monitor_.is_none() && Clock::now() < next_signal_check_) return true;
         return in_python([&] {
-            if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-            next_signal_check_ = Clock::now() + signal_interval;
+            handle_signals();
             if (monitor_.is_none()) return true;
             const py::object go_on = monitor_(progress.iteration, progress.relative_residual);
             return go_on.is_none() || static_cast<bool>(py::bool_(go_on));
@@ -182,6 +206,7 @@ private:
     }
 
     Solver solver_;
+    Communicator ranks_;
     py::handle multiply_, precondition_, monitor_;
     std::optional<std::pair<bool, bool>> functions_in_use_;  // whether there is an operator; a preconditioner
     Clock::time_point next_signal_check_;

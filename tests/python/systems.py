@@ -1,5 +1,7 @@
 import os
 import re
+import signal
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NoReturn
 
@@ -16,6 +18,31 @@ def transport(side=12):
     A = sparse.csr_matrix(sparse.kronsum(line, line))
     x = 1 + np.sin(np.arange(side * side)) / 2
     return A, A @ x, x
+
+
+def cube(side, coupling=1.0):
+    """A seven-point matrix, whose exact factors take long."""
+    line = sparse.diags([-coupling, 2.0, -coupling], [-1, 0, 1], (side, side))
+    return sparse.csr_matrix(sparse.kronsum(sparse.kronsum(line, line), line))
+
+
+@contextmanager
+def ctrl_c_once_signals_are_being_handled():
+    """Raises at a timer's fifth signal. Those that come while no handler can run count as one."""
+    handled = []
+
+    def handle(*_):
+        handled.append(True)
+        if len(handled) == 5:
+            raise KeyboardInterrupt
+
+    before = signal.signal(signal.SIGALRM, handle)
+    signal.setitimer(signal.ITIMER_REAL, 0.1, 0.1)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, before)
 
 
 def assert_close(found, expected, tolerance=1e-7):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 from scipy.sparse import linalg
-from systems import transport
+from systems import assert_close, ctrl_c_once_signals_are_being_handled, cube, transport
 
 import krylith
 
@@ -77,3 +77,25 @@ def test_a_call_takes_effect_whole_or_not_at_all(change):
         found = behaviour(solver)
         assert any(np.allclose(found, expected) for expected in allowed), f"at line {line}"
     assert line > 3
+
+
+def test_ctrl_c_ends_a_set_up():
+    solver = krylith.Solver(cube(36), precond="lu", device="cpu")
+    iterations = []
+    solver.set_monitor(lambda iteration, _: iterations.append(iteration))
+    with pytest.raises(KeyboardInterrupt), ctrl_c_once_signals_are_being_handled():
+        solver.solve(np.ones(36**3))
+    assert not any(iterations)
+    solver.set_options(precond="jacobi")
+    assert_close(solver.solve(cube(36) @ np.ones(36**3), rtol=1e-10)[0], np.ones(36**3))
+
+
+def test_ctrl_c_ends_a_refresh_and_the_new_values_are_in():
+    nearly_diagonal, indefinite, x = cube(36, coupling=1e-30), cube(36, coupling=1.9), np.ones(36**3)
+    solver = krylith.Solver(nearly_diagonal, precond="ilut", fill=1000, device="cpu")
+    solver.solve(x)
+    with pytest.raises(KeyboardInterrupt), ctrl_c_once_signals_are_being_handled():
+        solver.update_values(indefinite, reuse="analysis")
+    solver.set_options(precond="none", estimate_error=False)
+    result = solver.solve(indefinite @ x, x0=x)[1]
+    assert result.converged and result.iterations == 0

@@ -2,12 +2,20 @@
 
 import ctypes
 import signal
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
 from mpi4py import MPI
 from scipy.sparse import linalg
-from systems import assert_close, cupy_or_skip, manual_code, transport
+from systems import (
+    assert_close,
+    ctrl_c_once_signals_are_being_handled,
+    cube,
+    cupy_or_skip,
+    manual_code,
+    transport,
+)
 
 import krylith
 
@@ -127,6 +135,21 @@ def test_cupy_rows(form):
 
     solver = krylith.Solver(sparse.csr_matrix(A[mine]).asformat(form), comm=comm, rtol=1e-10)
     assert_close(whole(solver.solve(cupy.asarray(b[mine]))[0].get()), solution)
+
+
+def test_ctrl_c_on_a_rank_that_waits_ends_the_set_up_on_all():
+    rows = cube(36)[np.array_split(np.arange(36**3), comm.size)[comm.rank]]
+    solver = krylith.Solver(rows, comm=comm, precond="lu", device="cpu")
+    expected = (
+        pytest.raises(KeyboardInterrupt) if last else pytest.raises(ValueError, match="KeyboardInterrupt")
+    )
+    iterations = []
+    solver.set_monitor(lambda iteration, _: iterations.append(iteration))
+    with expected, ctrl_c_once_signals_are_being_handled() if last else nullcontext():
+        solver.solve(np.ones(rows.shape[0]))
+    assert not any(iterations)
+    solver.set_options(precond="jacobi")
+    assert solver.solve(np.ones(rows.shape[0]))[1].converged
 
 
 def test_partitioning_leaves_the_programs_random_numbers_and_handlers_alone():
