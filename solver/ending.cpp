@@ -118,8 +118,7 @@ std::string doubt_about(const Findings& found) {
     const ErrorEstimate& estimate = *found.estimate;
     const bool in_units = estimate.as_given <= most_trusted_error;
     return fmt::format("few digits may be right{}: the relative error is estimated at {:.0e}; {}",
-                       in_units ? " in the unknowns whose units make them small" : "",
-                       in_units ? estimate.in_units : estimate.as_given,
+                       in_units ? " in some unknowns" : "", in_units ? estimate.in_units : estimate.as_given,
                        found.halt.best.backward_error > 1e-14 && found.halt.converged()
                            ? "a smaller --rtol may help"
                            : "the matrix is ill-conditioned");

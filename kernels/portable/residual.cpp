@@ -33,8 +33,9 @@ struct RowNoise {
     }
     KRYLITH_PORTABLE void finish(Index i, Row magnitude, Nothing&) const {
         const double noise = 0x1p-52 * magnitude.value;
+        const double chance = random_number(0, first_row + i);
         if (!drop)
-            r[i] += std::copysign(noise, random_number(0, first_row + i));
+            r[i] += noise * (std::copysign(0.7, chance) + 0.6 * chance);
         else if (std::abs(r[i]) <= noise)
             r[i] = 0;
     }

@@ -35,8 +35,8 @@ ResidualSize measure_residual(const Device& device, CsrView<double> A, SplitVect
 // The weights that are not positive and finite, counted from `first`.
 Occurrences find_bad_weights(const Device& device, std::span<const double> weights, GlobalIndex first);
 
-// Adds to r what rounding A and b to double precision may have done to it, eps (|A||x| + |b|), with signs
-// drawn from the global row numbers.
+// Adds to r what rounding A and b to double precision may have done to it, about eps (|A||x| + |b|). Its
+// signs and sizes are drawn from the global row numbers, so that it does not cancel between two like rows.
 void add_rounding_noise(const Device& device, CsrView<double> A, SplitVector<double> x, const double* b,
                         GlobalIndex first_row, double* r);
 

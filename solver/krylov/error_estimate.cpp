@@ -65,6 +65,16 @@ ErrorEstimate bound_from(const SideSolver& solver, const Sizes& y, std::span<con
                      largest / x.largest_in_units * y.largest_in_units)};
 }
 
+ErrorEstimate bound_for_rounding(const SideSolver& solver, const Sizes& y, std::span<const double> b,
+                                 std::span<const double> x, const Sizes& of_x) {
+    DistributedMatrix<double>& A = solver.A;
+    Array<double> noise = zeros<double>(A.device(), x.size());
+    A.comm().agree();
+    add_rounding_noise(A.device(), A.local(), A.with_halo(x), b.data(), A.rows().first(), noise.data());
+    weigh<double, double, double>(A.device(), solver.equilibration.row_weights(), noise, noise);
+    return bound_from(solver, y, noise, of_x);
+}
+
 std::optional<ErrorEstimate> solve_for_error(const SideSolver& solver, std::span<const double> perturbation,
                                              const Sizes& x) {
     const Equations equations = solver.equilibrated(perturbation);
@@ -74,7 +84,9 @@ std::optional<ErrorEstimate> solve_for_error(const SideSolver& solver, std::span
     // Even a looser solve gives the order of magnitude.
     if (!(reached.residual <= 0.1 * size) && !reached.at_floor) return {};
     const Sizes found = sizes_of(solver, error);
-    return ErrorEstimate{Basis::sound, found.length / x.length, found.length_in_units / x.length_in_units};
+    return ErrorEstimate{
+        Basis::sound, found.length / x.length,
+        std::max(found.length_in_units / x.length_in_units, found.largest_in_units / x.largest_in_units)};
 }
 
 ErrorEstimate times(double factor, const ErrorEstimate& bound) {
@@ -169,9 +181,13 @@ ErrorEstimate ErrorEstimator::estimate(const SideSolver& solver, std::span<const
             if (*sharpness * bound.worse() > 3 * most_trusted_error) return times(*sharpness, bound);
         }
     }
-    const std::optional<ErrorEstimate> sharp = sharpen();
-    if (sharp) probe.sharpness = sharp->worse() / bound.worse();
-    return sharp.value_or(bound);
+    std::optional<ErrorEstimate> sharp = sharpen();
+    if (!sharp) return bound;
+    // That was one draw of the rounding, which may have been lucky. The probe is another.
+    sharp->in_units =
+        std::max(sharp->in_units, bound_for_rounding(solver, probe.sizes, b, x, of_x).in_units / 30);
+    probe.sharpness = sharp->worse() / bound.worse();
+    return *sharp;
 }
 
 }  // namespace krylith

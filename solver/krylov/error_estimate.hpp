@@ -13,7 +13,8 @@ struct ErrorEstimate {
     enum class Basis { sound, singular, unknown };
 
     Basis basis = Basis::unknown;  // whether A could be shown to have an inverse, or none
-    double as_given = 0, in_units = 0;
+    double as_given = 0;
+    double in_units = 0;  // of the equilibration, and by the largest entry too
 
     double worse() const { return as_given > in_units ? as_given : in_units; }
 };

@@ -97,7 +97,8 @@ TEST_P(LongRows, HaveTheSameBitsOnAnyShareOfTheRowsAndOnEitherDevice) {
             norm += std::abs(alone.value[p]);
         }
         add_rounding_noise(Device::cpu(), alone, split_x, &b[i], i, &noise);
-        EXPECT_NEAR(std::abs(noise) / (0x1p-52 * magnitude), 1, 1e-12);
+        EXPECT_NEAR(std::abs(noise) / (0x1p-52 * magnitude), 0.7 + 0.6 * std::abs(random_number(0, i)),
+                    1e-12);
         worst = std::max(worst, std::abs(own_measured) / (magnitude + 1e-3 * norm));
     }
     EXPECT_NEAR(backward_error / worst, 1, 1e-12);

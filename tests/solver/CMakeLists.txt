@@ -9,6 +9,7 @@ krylith_add_test(solver_test RANKS 1 2 3 4 5 LIBRARIES Eigen3::Eigen SOURCES
 krylith_add_test(host_steps_test RANKS 1 SOURCES host_steps_test.cpp)
 krylith_add_test(endings_test RANKS 1 2 4 SOURCES
     endings_test.cpp
+    equilibration_test.cpp
     estimate_test.cpp
     hard_systems.cpp
     stages_test.cpp

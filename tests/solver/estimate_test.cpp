@@ -77,6 +77,17 @@ TEST_P(Estimate, SeesNearlyParallelRowsBecomeMoreSo) {
     }
 }
 
+TEST_P(Estimate, SeesAnyPairOfLikeRows) {
+    for (int i = 0; i < 30; ++i) {
+        Sparse A = laplacian(7);
+        A[i] = {{i, 1}, {i + 1, 1}};
+        A[i + 1] = {{i, 1}, {i + 1, 1 + 1e-13}};
+        EXPECT_THAT(solve(device(), A, times(A, known_solution(49))).warnings,
+                    Contains(HasSubstr("few digits")))
+            << i;
+    }
+}
+
 TEST_P(Estimate, SeldomTakesASolveOnLaterSteps) {
     const RowBlock rows = rows_of(laplacian(30));
     LinearSolver solver(world(), device(), rows, {.precond = Precond::ilu0});

@@ -16,6 +16,7 @@ public:
         draw_solution();
         if (!system.is_singular && one_in(3)) add_penalties();
         if (!system.is_singular && one_in(5)) make_a_row_dependent();
+        if (!system.is_singular && one_in(6)) make_two_rows_alike();
         system.b = times(system.A, system.x);
         if (system.is_singular && one_in(2)) spoil_b();
         system.unit.assign(system.x.size(), 1);
@@ -119,7 +120,10 @@ private:
     void add_penalties() {
         const double penalty = std::pow(10, 6 + 24 * uniform());
         const int count = 1 + below(system.A.rows() / 8 + 1);
-        for (int i = 0; i < count; ++i) system.A[i][i] += penalty;
+        // To hold both unknowns of a constraint would change the unit that equilibrates its multiplier.
+        const bool has_constraints = system.recipe.find("constraints") != std::string::npos;
+        for (int i = 0; i < count; ++i)
+            if (!has_constraints || i % 5 != 1) system.A[i][i] += penalty;
         // Holding some unknowns moves the eigenvalues, which only a definite matrix is sure to bear.
         if (system.recipe.find("on the diagonal") != std::string::npos) system.is_well_conditioned = false;
         note(fmt::format("a penalty of {:.1e} on {} rows", penalty, count));
@@ -135,6 +139,16 @@ private:
         system.is_singular = true;
         system.is_well_conditioned = false;
         note(share == 0 ? "a zero row" : "a dependent row");
+    }
+
+    void make_two_rows_alike() {
+        Sparse& A = system.A;
+        const int i = below(A.rows() - 1);
+        const double gap = std::pow(10, -6 - 9 * uniform());
+        for (auto& [j, value] : A[i + 1]) value *= gap;
+        for (const auto& [j, value] : A[i]) A[i + 1][j] += value;
+        system.is_well_conditioned = false;
+        note(fmt::format("row {} within {:.1e} of the next", i, gap));
     }
 
     void spoil_b() {
