@@ -92,8 +92,7 @@ int threads_for_rank(const Communicator& comm) {
                             ? omp_get_max_threads()
                             : std::max(1, omp_get_num_procs() / std::max(1, sharers));
     if (threads > 1) {
-        // In a forked child GCC's OpenMP would wait for the parent's threads, so there one does all the
-        // parts.
+        // In a forked child GCC's OpenMP would wait for the parent's threads, so it gets just one.
         [[maybe_unused]] static const int once =
             pthread_atfork(nullptr, nullptr, [] { omp_set_max_active_levels(0); });
     }

@@ -15,7 +15,7 @@ namespace krylith {
 // Less is better, and balance comes first.
 struct CutScore {
     std::int64_t overweight = 0, cut = 0;
-    auto operator<=>(const CutScore&) const = default;
+    auto operator<=>(const CutScore&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 // The method of Fiduccia and Mattheyses, for two parts of a partition at a time. Its work is in proportion
@@ -42,7 +42,7 @@ private:
         std::int32_t gain;
         std::uint32_t time;
         Index vertex;
-        auto operator<=>(const Candidate&) const = default;
+        auto operator<=>(const Candidate&) const = default;  // NOLINT(modernize-use-nullptr)
     };
 
     int side_of(Index v) const { return part_[v] == pair_[1] ? 1 : 0; }
