@@ -4,6 +4,14 @@
 
 namespace krylith {
 
+void CallersArrays::finish_after_error() const {
+    try {
+        if (on_gpu_) device_.wait();
+    } catch (
+        const DeviceFault&) {  // The ranks have agreed on the first error, and the next call meets this one.
+    }
+}
+
 // The function may wait for other ranks in ways of its own, so none calls it if one's GPU has failed.
 Apply CallersArrays::on_device(const Communicator& comm, const Apply& function, std::size_t rows) const {
     if (!function || !device_.is_gpu()) return function;

@@ -28,6 +28,9 @@ public:
         if (on_gpu_) device_.lead(stream_);
     }
 
+    // Work that is still queued may write to arrays that the caller is about to free.
+    void finish_after_error() const;
+
     void require(const char* name, const void* data, std::size_t size) const {
         if (size == 0) return;
         if (data == nullptr) throw input_error("{} is null, but has a size of {}", name, size);

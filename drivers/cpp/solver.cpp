@@ -129,7 +129,12 @@ struct Solver::State {
                                     setup->fault);
             if (setup->comm.size() > 1) require_same<std::string>(setup->comm, call, "the call");
             setup->arrays.take_turn();
-            return work(*setup);
+            try {
+                return work(*setup);
+            } catch (...) {
+                setup->arrays.finish_after_error();
+                throw;
+            }
         });
     }
 

@@ -102,6 +102,21 @@ TEST_P(Placement, AThreadWithNoGpuIsLeftWithNone) {
     }).join();
 }
 
+// The last thing queued is the copy of the best iterate into x, which the caller may now free.
+TEST_P(Placement, ACallThatThrowsLeavesNoWorkOnTheCallersArrays) {
+    const RowBlock A = grid(5);
+    const auto there = [](const auto& values) { return to_device(device(), values); };
+    Solver solver(Matrix::csr(there(A.row_start), there(A.column), there(A.value),
+                              {.comm = world().handle(), .on_gpu = true, .stream = device().stream()}),
+                  {.transport = Transport::staged});
+    solver.set_preconditioner([](auto, auto) { throw std::runtime_error("out of steam"); });
+    const Array<double> b = there(std::vector(A.rows(), 1.0));
+    Array<double> x = zeros<double>(device(), A.rows());
+    pretence.has_slow_copies = true;
+    EXPECT_THROW(solver.solve(b, x), Error);
+    EXPECT_EQ(slow_copies_waiting, 0);
+}
+
 TEST_P(Placement, AutoUsesTheCpuIfOneRanksGpuIsShortOfMemory) {
     const RowBlock A = grid(static_cast<int>(std::sqrt(100'000 * world().size())) + 1, -4);
     const Options options{.precond = Precond::jacobi, .transport = Transport::staged};

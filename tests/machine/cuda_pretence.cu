@@ -1,9 +1,13 @@
+#include <chrono>
+#include <thread>
+
 #include <cuda_runtime.h>
 
 #include "tests/machine/pretence.hpp"
 
 using krylith::test::is_due;
 using krylith::test::pretence;
+using krylith::test::slow_copies_waiting;
 
 // In two steps, since CUDA's headers rename some functions.
 #define JOINED(prefix, name) prefix##name
@@ -15,6 +19,11 @@ using krylith::test::pretence;
 namespace {
 
 int real_ordinal(int ordinal) { return pretence.has_two_gpus ? 0 : ordinal; }
+
+void hold_up_copy(void*) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    --slow_copies_waiting;
+}
 
 }  // namespace
 
@@ -41,6 +50,10 @@ WRAP(cudaMemGetInfo, size_t* free, size_t* total) {
 }
 
 WRAP(cudaMemcpyAsync, void* to, const void* from, size_t bytes, cudaMemcpyKind kind, cudaStream_t stream) {
+    if (pretence.has_slow_copies) {
+        ++slow_copies_waiting;
+        cudaLaunchHostFunc(stream, hold_up_copy, nullptr);
+    }
     return is_due(pretence.calls_before_fault) ? cudaErrorLaunchFailure
                                                : REAL(cudaMemcpyAsync)(to, from, bytes, kind, stream);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <optional>
 
@@ -12,6 +13,7 @@ struct Pretence {
     int calls_before_fault = -1;          // likewise, of copies and launches
     std::optional<std::size_t> free_bytes;
     char gpu_identity = 0;  // ranks that differ in this seem not to share their GPU
+    bool has_slow_copies = false;
 
     // A second GPU, which is really the first.
     bool has_two_gpus = false;
@@ -19,6 +21,7 @@ struct Pretence {
     bool has_used_gpu_0 = false;
 };
 inline Pretence pretence;
+inline std::atomic<int> slow_copies_waiting = 0;
 
 // Counts down, and is true once.
 inline bool is_due(int& count) { return count >= 0 && count-- == 0; }
