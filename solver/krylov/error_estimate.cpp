@@ -46,7 +46,7 @@ double quotient_of(const SideSolver& solver, std::span<const double> y) {
     solver.A.comm().agree();
     solver.A.multiply(y, product);
     weigh<double, double, double>(solver.A.device(), solver.equilibration.row_weights(), product, product);
-    return exact_dot(solver.A, solver.equilibration.in_units(y), product);
+    return dot(solver.A, solver.equilibration.in_units(y), product);
 }
 
 // Of the y that a right-hand side with equilibrated entries of size 1 gives, at most.
@@ -106,7 +106,7 @@ ErrorEstimator::Probe ErrorEstimator::make_probe(const SideSolver& solver,
     fill_random<double>(device, y, A.rows().first(), 1);
     add_scaled<double, double>(device, 2, y, rhs);
     divide<double, double>(device, perturbation, length(A, perturbation), y);
-    add_scaled<double, double>(device, std::copysign(root_of_rows(solver), exact_dot(A, rhs, y)), y, rhs);
+    add_scaled<double, double>(device, std::copysign(root_of_rows(solver), dot(A, rhs, y)), y, rhs);
     weigh<double, double, double>(device, inverse_powers(device, solver.equilibration.row_weights(), 1), rhs,
                                   rhs);
     set_zero(device, y);

@@ -63,14 +63,13 @@ Array<double> approach_least_residual(const SideSolver& solver, const Equations&
     const Device& device = A.device();
     const Equilibration& equilibration = solver.equilibration;
     const Array<double> v = equilibration.in_units(null_vector);
-    const double v_squared = exact_dot(A, v, v);
+    const double v_squared = dot(A, v, v);
     Array<double> best = zeros<double>(device, v.size()), residual(device, v.size());
     Quality least = true_residual(equations, best, residual, stopping);
     for (double step = 0.1; step < 0.95 && !stopping.satisfied(least);) {
         Array<double> x = to_device(device, best);
         solver.solve(equations, x, step * least.residual);
-        add_scaled<double, double>(device, -exact_dot(A, v, equilibration.in_units(x)) / v_squared,
-                                   null_vector, x);
+        add_scaled<double, double>(device, -dot(A, v, equilibration.in_units(x)) / v_squared, null_vector, x);
         const Quality now = true_residual(equations, x, residual, stopping);
         const bool reached = now.residual < std::sqrt(step) * least.residual;
         if (!reached) step = std::sqrt(step);

@@ -35,6 +35,11 @@ double length(const Operator<double>& A, std::span<const double> x) {
     return std::ldexp(std::sqrt(squares), exponent / 2);
 }
 
+double dot(const Operator<double>& A, std::span<const double> x, std::span<const double> y) {
+    A.comm().agree();
+    return exact_dot(A, x, y);
+}
+
 double exact_dot(const Operator<double>& A, std::span<const double> x, std::span<const double> y) {
     const auto [sum, exponent] = scaled_dot(A, x, y);
     return std::ldexp(sum, exponent);

@@ -10,7 +10,9 @@ namespace krylith {
 
 double length(const Operator<double>& A, std::span<const double> x);
 
-// Always order-independent, and usable within a cycle: it agrees on no errors.
+// Always order-independent.
+double dot(const Operator<double>& A, std::span<const double> x, std::span<const double> y);
+// The same for use within a cycle, and only there: it agrees on no errors.
 double exact_dot(const Operator<double>& A, std::span<const double> x, std::span<const double> y);
 
 }  // namespace krylith

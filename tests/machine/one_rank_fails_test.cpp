@@ -2,6 +2,7 @@
 #include "solver/comm/halo.hpp"
 #include "solver/option_table.hpp"
 #include "tests/machine/machine.hpp"
+#include "tests/solver/sparse.hpp"
 
 // A failure on one rank, at any point, must reach all. Where it does not, these tests hang.
 namespace krylith::test {
@@ -21,16 +22,32 @@ protected:
         return on_gpu() ? std::vector{Transport::staged, Transport::nccl} : std::vector{Transport::staged};
     }
 
-    // A solver's whole life, with `countdown` set on the last rank. Returns its error, or nothing if all
-    // solved.
-    static std::string live(const RowBlock& A, const Options& options, int& countdown, int count) {
+    struct Case {
+        RowBlock A;
+        Options options;
+        bool has_solution = true;
+    };
+    static std::vector<Case> cases() {
+        const RowBlock plain = grid(10, -2), needs_matching = grid(6, -2, {}, shuffled(36, 1));
+        const RowBlock singular = rows_of(laplacian(4, 2, Walls::closed));
+        return {{plain, {.precond = Precond::amg}},
+                {plain, {.method = Method::bicgstab, .precond = Precond::ilu0}},
+                {plain, {.precond = Precond::jacobi, .precision = Precision::mixed}},
+                {rows_of(laplacian(4)), {.method = Method::cg, .reproducible = true}},
+                {needs_matching, {}},
+                {singular, {}, false}};
+    }
+
+    // A solver's whole life, with `countdown` set on the last rank. Returns its error, if there was one.
+    static std::string live(const Case& system, int& countdown, int count) {
+        const RowBlock& A = system.A;
         std::string error;
         if (is_last()) countdown = count;
         try {
-            Solver solver(matrix_of(A), options);
-            const bool first = solve_ones(solver, A.rows()).converged();
+            Solver solver(matrix_of(A), system.options);
+            EXPECT_EQ(solve_ones(solver, A.rows()).converged(), system.has_solution) << count;
             solver.update_values(A.value, Reuse::analysis);
-            EXPECT_TRUE(solve_ones(solver, A.rows()).converged() && first) << count;
+            EXPECT_EQ(solve_ones(solver, A.rows()).converged(), system.has_solution) << count;
         } catch (const Error& thrown) {
             EXPECT_EQ(thrown.kind(), ErrorKind::machine);
             error = thrown.what();
@@ -43,21 +60,17 @@ protected:
 
     // Makes each of the counted calls fail in turn, or about `most_trials` of them.
     static void expect_all_hear(int& countdown, int most_trials, const std::string& cause) {
-        const RowBlock plain = grid(10, -2), needs_matching = grid(6, -2, {}, shuffled(36, 1));
         for (const Transport transport : transports())
-            for (auto [A, options] : {std::pair{&plain, Options{.precond = Precond::amg}},
-                                      {&plain, {.method = Method::bicgstab, .precond = Precond::ilu0}},
-                                      {&plain, {.precond = Precond::jacobi, .precision = Precision::mixed}},
-                                      {&needs_matching, {}}}) {
-                options.device = kind();
-                options.transport = transport;
-                SCOPED_TRACE(options_text(options));
+            for (Case& system : cases()) {
+                system.options.device = kind();
+                system.options.transport = transport;
+                SCOPED_TRACE(options_text(system.options));
                 constexpr int plenty = 1 << 30;
-                ASSERT_EQ(live(*A, options, countdown, plenty), "");
+                ASSERT_EQ(live(system, countdown, plenty), "");
                 const int calls = world().max(is_last() ? plenty - countdown : 0);
                 int errors = 0;
                 for (int count = calls - 1; count >= 0; count -= 1 + calls / most_trials) {
-                    const std::string error = live(*A, options, countdown, count);
+                    const std::string error = live(system, countdown, count);
                     if (error.empty()) continue;  // there was a way round it
                     EXPECT_THAT(error, HasSubstr(cause)) << count;
                     ++errors;
