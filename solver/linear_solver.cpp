@@ -133,6 +133,7 @@ void LinearSolver::update_values_on_device(std::span<const double> values, Reuse
     State& state = *state_;
     state.A.matrix.comm().collectively([&] {
         const Stopwatch setup;
+        state.A.matrix.comm().agree();  // or a refusal on another rank would be caught below
         try {
             state.A.matrix.comm().collectively([&] {
                 if (reuse == Reuse::nothing) state.equilibration.forget();
