@@ -112,8 +112,8 @@ ErrorEstimator::Probe ErrorEstimator::make_probe(const SideSolver& solver,
     set_zero(device, y);
 
     // About 1 of it lies outside a singular matrix's range, so a much smaller residual shows an inverse.
-    constexpr double enough = 1e-2;
     const bool is_cheap = is_exact || A.total_entries() <= 100'000;
+    const double enough = is_cheap ? 1e-4 : 1e-3;
     const Halt halt = solver.solve(solver.equilibrated(rhs), y, is_cheap ? 1e-6 : enough);
     Probe probe{.sizes = sizes_of(solver, y),
                 .row_sum = solver.equilibration.shapes().row_sum.value,
@@ -137,7 +137,7 @@ bool ErrorEstimator::still_holds(const Probe& probe, const SideSolver& solver) c
     if (probe.generation != solver.equilibration.generation()) return false;
     if (is_checked_) return true;
     if (probe.basis == Basis::singular) return is_null_vector(solver, probe.y);
-    if (work_since_probe_ >= 10.0 * probe.iterations) return false;
+    if (work_since_probe_ >= 20.0 * probe.iterations) return false;
     if (solver.equilibration.shapes().row_sum.value < probe.row_sum / 4) return false;
     const double change = quotient_of(solver, probe.y) / probe.quotient;
     return change > 0.25 && change < 4;
@@ -183,9 +183,9 @@ ErrorEstimate ErrorEstimator::estimate(const SideSolver& solver, std::span<const
     }
     std::optional<ErrorEstimate> sharp = sharpen();
     if (!sharp) return bound;
-    // That was one draw of the rounding, which may have been lucky. The probe is another.
-    sharp->in_units =
-        std::max(sharp->in_units, bound_for_rounding(solver, probe.sizes, b, x, of_x).in_units / 30);
+    // That was one draw of the rounding, in units that are only a guess, so it is not believed too far.
+    const double by_rounding = bound_for_rounding(solver, probe.sizes, b, x, of_x).in_units;
+    sharp->in_units = std::max({sharp->in_units, by_rounding / 3, bound.in_units / 300});
     probe.sharpness = sharp->worse() / bound.worse();
     return *sharp;
 }

@@ -25,7 +25,7 @@ struct ErrorEstimate {
 class ErrorEstimator {
 public:
     void note_new_values() { is_checked_ = false; }
-    // The solves' own work, in iterations. A probe is repeated for new values once it would add a tenth.
+    // The solves' own work, in iterations. A probe is repeated for new values once it would add a twentieth.
     void note_work(double iterations) { work_since_probe_ += iterations; }
     void forget() { probe_.reset(); }
 

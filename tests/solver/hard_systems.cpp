@@ -16,12 +16,14 @@ public:
         draw_solution();
         if (!system.is_singular && one_in(3)) add_penalties();
         if (!system.is_singular && one_in(5)) make_a_row_dependent();
-        if (!system.is_singular && one_in(6)) make_two_rows_alike();
+        const bool has_like_rows = !system.is_singular && one_in(6);
+        if (has_like_rows) make_two_rows_alike();
         system.b = times(system.A, system.x);
         if (system.is_singular && one_in(2)) spoil_b();
         system.unit.assign(system.x.size(), 1);
         if (one_in(2)) scale_rows();
-        if (one_in(2)) scale_columns();
+        // How alike two rows are depends on the units, so no one equilibration could be the yardstick.
+        if (one_in(2) && !has_like_rows) scale_columns();
         if (one_in(5)) shuffle_rows();
     }
 
