@@ -40,9 +40,9 @@ struct Findings {
     std::string why_no_estimate;  // if one was wanted
 };
 
-Ending ending_of(const Findings& findings);
+Ending ending_of(const Findings& found);
 
 // Fills in the status, the figures, the explanation and the warnings.
-void conclude(const Findings& findings, Result& result);
+void conclude(const Findings& found, Result& result);
 
 }  // namespace krylith

@@ -19,7 +19,7 @@ TEST_P(Stages, AnyRankCanStopAnyOfThemAndTheSolverStillWorks) {
         const auto run = [&](const StageMonitor& monitor) {
             std::optional<StageWatch> watch(std::in_place, monitor);
             LinearSolver solver(world(), device(), A, {.precond = precond});
-            const Solved watched = solve(solver, A.partition, b);
+            Solved watched = solve(solver, A.partition, b);
             watch.reset();
             EXPECT_TRUE(solve(solver, A.partition, b).converged());
             return watched;

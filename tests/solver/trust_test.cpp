@@ -55,7 +55,7 @@ TEST_P(Trust, NoAnswerIsWrongInSilenceAndAutoSolvesWhatANamedMethodDoes) {
         const HardSystem system = draw_hard_system(seed, seed % 4 == 0 ? 6000 : 600);
         SCOPED_TRACE(fmt::format("seed {}: {}", seed, system.recipe));
         const auto solve_with = [&](const Options& options) {
-            const Solved solved = solve(device(), system.A, system.b, options);
+            Solved solved = solve(device(), system.A, system.b, options);
             tally.check(system, solved);
             return solved;
         };
