@@ -7,6 +7,7 @@ krylith_add_layer(krylith_io
     fortran_format.cpp
     harwell_boeing.cpp
     harwell_boeing_header.cpp
+    hdf5_choice.cpp
     hdf5_lock.cpp
     hdf5_object.cpp
     hdf5_read.cpp
@@ -20,6 +21,7 @@ krylith_add_layer(krylith_io
     matrix_market_header.cpp
     matrix_market_read.cpp
     matrix_market_write.cpp
+    mutexes.cpp
     output_file.cpp
     petsc.cpp
     tar.cpp

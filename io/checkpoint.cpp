@@ -59,7 +59,7 @@ Checkpoint read_existing(const Communicator& comm, const std::string& path, std:
     if (version->front() > checkpoint_version)
         throw input_error("it has format {}, and this version of Krylith reads up to {}", version->front(),
                           checkpoint_version);
-    if (root.members().size() > 1)
+    if (root.members().size() > 1 || root.has_user_block())
         throw input_error("it holds more than a checkpoint, which the next one would replace");
     if (numbers(root, "fingerprint") != std::vector{static_cast<double>(system)})
         throw input_error("it belongs to another matrix or right-hand side");

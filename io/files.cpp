@@ -33,12 +33,20 @@ std::string_view ending_of(const std::string& path) {
                       fmt::join(known_endings, ", "));
 }
 
+std::string object_of(const std::string& name, const std::string& path) {
+    return path == name ? "" : name.substr(path.size() + 1);
+}
+
+bool is_hdf5_file(const std::string& path) {
+    std::error_code ignored;
+    return fs::is_regular_file(path, ignored) && is_hdf5(path);
+}
+
 // A file that exists, and the object in it that is meant, if any.
 struct Source {
     std::string path, object;
 
-    explicit Source(const std::string& name) : path(path_of(name)) {
-        if (path != name) object = name.substr(path.size() + 1);
+    explicit Source(const std::string& name) : path(path_of(name)), object(object_of(name, path)) {
         if (name.empty()) throw input_error("the name of an input file is empty");
         std::error_code error;
         const fs::file_status status = fs::status(path, error);
@@ -72,11 +80,16 @@ std::string path_of(const std::string& name) {
     return name;
 }
 
-std::vector<LinkedFile> files_linked_from(const std::string& name) {
+std::vector<LinkedFile> files_linked_from(const std::string& name, std::optional<Role> role) {
     const std::string path = path_of(name);
-    std::error_code ignored;
-    if (!fs::is_regular_file(path, ignored) || !is_hdf5(path)) return {};
-    return files_linked_from_hdf5(path);
+    if (!is_hdf5_file(path)) return {};
+    return files_linked_from_hdf5(path, object_of(name, path), role);
+}
+
+std::vector<std::string> files_linked_beside_guess(const std::string& name) {
+    const std::string path = path_of(name);
+    if (!is_hdf5_file(path)) return {};
+    return files_linked_beside_hdf5_guess(path, object_of(name, path));
 }
 
 bool holds_more_than_vectors(const std::string& path) {

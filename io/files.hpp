@@ -48,10 +48,13 @@ std::string path_of(const std::string& name);
 
 struct LinkedFile {
     std::string path;
-    bool is_guess = false;  // whether the links to it name nothing but an x0 or an x
+    bool is_guess = false;  // whether it gives nothing but a guess, or the x beside a matrix
 };
-// The other files that an input draws on, as HDF5's external links, virtual datasets and external storage do.
-std::vector<LinkedFile> files_linked_from(const std::string& name);
+// The other files that HDF5's external links lead to, or through, when a name is read: as the vectors of a
+// role, or without one as a system.
+std::vector<LinkedFile> files_linked_from(const std::string& name, std::optional<Role> role = {});
+// Those that the links in the group around a guess name, read or not.
+std::vector<std::string> files_linked_beside_guess(const std::string& name);
 
 // Whether replacing a file would lose anything but one set of vectors. False if it does not exist.
 bool holds_more_than_vectors(const std::string& path);

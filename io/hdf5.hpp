@@ -11,7 +11,9 @@ namespace krylith::io {
 // Looks at a regular file's signature, on this rank alone.
 bool is_hdf5(const std::string& path);
 // As the functions of files.hpp, and like them not collective. The rest is.
-std::vector<LinkedFile> files_linked_from_hdf5(const std::string& path);
+std::vector<LinkedFile> files_linked_from_hdf5(const std::string& path, const std::string& object,
+                                               std::optional<Role> role);
+std::vector<std::string> files_linked_beside_hdf5_guess(const std::string& path, const std::string& object);
 bool hdf5_holds_more_than_vectors(const std::string& path);
 
 Contents read_hdf5(const Communicator& comm, const std::string& path, const std::string& object,

@@ -221,7 +221,7 @@ Object Object::root_of(const std::string& file) {
 }
 
 std::optional<Object> Object::find(const std::string& name) const {
-    std::optional<Object> found(Object{place, place.own(H5Oopen(id, ".", H5P_DEFAULT))});
+    std::optional<Object> found(Object{place, place.own(H5Oopen(id, ".", H5P_DEFAULT)), files_left});
     for (const std::filesystem::path& part : std::filesystem::path(name).relative_path()) {
         if (part.empty() || part == ".") continue;
         if (found->is_dataset()) return std::nullopt;
@@ -230,8 +230,9 @@ std::optional<Object> Object::find(const std::string& name) const {
         H5L_info_t link;
         next.check(H5Lget_info(found->id, part.c_str(), &link, H5P_DEFAULT));
         std::optional<Object> member =
-            link.type == H5L_TYPE_HARD ? Object{next, next.own(H5Oopen(found->id, part.c_str(), H5P_DEFAULT))}
-                                       : found->follow(part);
+            link.type == H5L_TYPE_HARD
+                ? Object{next, next.own(H5Oopen(found->id, part.c_str(), H5P_DEFAULT)), found->files_left}
+                : found->follow(part);
         if (!member)
             throw input_error("{}: a link to an object or a file that is missing, or is being written",
                               next.text());
@@ -240,19 +241,20 @@ std::optional<Object> Object::find(const std::string& name) const {
     return found;
 }
 
-std::optional<Object> Object::follow(const std::string& link, std::set<std::string>* left) const {
+std::optional<Object> Object::follow(const std::string& link) const {
+    std::set<std::string> left = files_left;
     const Handle access = place.own(H5Pcreate(H5P_LINK_ACCESS));
     const auto note = [](const char* from, const char*, const char*, const char*, unsigned*, hid_t,
                          void* files) -> herr_t {
         static_cast<std::set<std::string>*>(files)->insert(from);
         return 0;
     };
-    if (left != nullptr) place.check(H5Pset_elink_cb(access, note, left));
+    place.check(H5Pset_elink_cb(access, note, &left));
     if (Handle opened(H5Oopen(id, link.c_str(), access)); opened >= 0)
-        return Object{place.child(link), std::move(opened)};
+        return Object{place.child(link), std::move(opened), left};
 
     place.check(H5Pset_elink_fapl(access, access_without_locks(place)));
-    Object unlocked{place.child(link), Handle(H5Oopen(id, link.c_str(), access))};
+    Object unlocked{place.child(link), Handle(H5Oopen(id, link.c_str(), access)), left};
     if (unlocked.id < 0 || has_writer(unlocked.file())) return std::nullopt;
     return unlocked;
 }
@@ -267,6 +269,21 @@ std::vector<std::string> Object::members() const {
     return names;
 }
 
+std::vector<std::string> Object::files_named() const {
+    std::vector<std::string> files;
+    const auto add = [](hid_t group, const char* name, const H5L_info_t* link, void* list) -> herr_t {
+        if (link->type != H5L_TYPE_EXTERNAL) return 0;
+        std::vector<char> value(link->u.val_size);
+        const char* file = nullptr;
+        if (H5Lget_val(group, name, value.data(), value.size(), H5P_DEFAULT) >= 0 &&
+            H5Lunpack_elink_val(value.data(), value.size(), nullptr, &file, nullptr) >= 0)
+            static_cast<std::vector<std::string>*>(list)->emplace_back(file);
+        return 0;
+    };
+    place.check(H5Literate(id, H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, add, &files));
+    return files;
+}
+
 std::vector<std::string> Object::all_paths() const {
     std::vector<std::string> paths = links_below(*this, false);
     paths.insert(paths.begin(), "/");
@@ -279,6 +296,12 @@ std::string Object::file() const {
     std::string name(place.check(H5Fget_name(id, nullptr, 0)), '\0');
     place.check(H5Fget_name(id, name.data(), name.size() + 1));
     return name;
+}
+
+bool Object::has_user_block() const {
+    hsize_t bytes = 0;
+    place.check(H5Pget_userblock(place.own(H5Fget_create_plist(place.own(H5Iget_file_id(id)))), &bytes));
+    return bytes > 0;
 }
 
 std::pair<std::string, hobj_ref_t> Object::identity() const {

@@ -76,14 +76,17 @@ Handle access_without_locks(const Place& place);
 struct Object {
     Place place;
     Handle id;
+    std::set<std::string> files_left{};  // by the external links on the way from the root to here
 
     static Object root_of(const std::string& file);
     // Nothing if `name`, which may have several parts, does not exist.
     std::optional<Object> find(const std::string& name) const;
-    // Nothing if the link is absent or leads nowhere. Adds each file that it leaves on its way to `left`.
-    std::optional<Object> follow(const std::string& link, std::set<std::string>* left = nullptr) const;
+    // Nothing if the link is absent or leads nowhere.
+    std::optional<Object> follow(const std::string& link) const;
     // The names of a group's links.
     std::vector<std::string> members() const;
+    // The files that a group's external links name, as they name them. None is opened.
+    std::vector<std::string> files_named() const;
     // The paths of the groups and datasets at and below the root. Soft links would list them twice.
     std::vector<std::string> all_paths() const;
     // The paths of those soft links below the root that lead somewhere.
@@ -91,6 +94,8 @@ struct Object {
 
     // The file that holds it, which is not the place's if an external link led here.
     std::string file() const;
+    // Whether that file starts with bytes that are not HDF5's.
+    bool has_user_block() const;
     // Equal for all paths that lead to one object.
     std::pair<std::string, hobj_ref_t> identity() const;
 

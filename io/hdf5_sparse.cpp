@@ -290,6 +290,13 @@ bool is_sparse(const Object& object) {
             (object.has_dataset("indices") && object.has_dataset("data")));
 }
 
+std::vector<const char*> parts_of(const Object& group) {
+    if (is_binsparse(group))
+        return {"binsparse", "metadata", "fill_value", "pointers_to_1", "indices_0", "indices_1", "values"};
+    if (is_matlab_sparse(group)) return {"jc", "ir", "data"};
+    return {"indptr", "indices", "data", "shape", "h5sparse_shape"};
+}
+
 RowBlock read_sparse(const Communicator& comm, const Object& group, const ReadOptions& options) {
     const Compressed matrix = describe(group, options.layout);
     if (matrix.layout == Layout::csr && !matrix.form.coordinates && matrix.form.symmetry == Symmetry::general)

@@ -1,11 +1,12 @@
 // What would be lost with a file: the other files that hold its data, and all that it holds itself.
 
-#include <climits>
 #include <filesystem>
 #include <map>
 
 #include "io/hdf5.hpp"
+#include "io/hdf5_choice.hpp"
 #include "io/hdf5_lock.hpp"
+#include "io/hdf5_sparse.hpp"
 
 namespace krylith::io {
 namespace {
@@ -13,53 +14,43 @@ namespace {
 namespace fs = std::filesystem;
 using hdf5::Object;
 
-// The sources of a virtual dataset, or the raw files of one with external storage, as the dataset names them.
-std::vector<std::string> storage_of(const Object& dataset) {
-    const hdf5::Place& place = dataset.place;
-    const hdf5::Handle creation = place.own(H5Dget_create_plist(dataset.id));
-    const bool is_virtual = H5Pget_layout(creation) == H5D_VIRTUAL;
-    std::size_t count = place.check(H5Pget_external_count(creation));
-    if (is_virtual) place.check(H5Pget_virtual_count(creation, &count));
-    std::vector<std::string> names;
-    for (unsigned k = 0; k < count; ++k) {
-        std::vector<char> name(PATH_MAX + 1);
-        place.check(is_virtual ? H5Pget_virtual_filename(creation, k, name.data(), PATH_MAX)
-                               : H5Pget_external(creation, k, PATH_MAX, name.data(), nullptr, nullptr));
-        names.emplace_back(name.data());
+// Reading will say what is wrong. Until then, one damaged object must not hide the others.
+template <class Step>
+void attempt(Step step) {
+    try {
+        step();
+    } catch (const Error&) {
+        return;
     }
-    return names;
 }
 
-// Follows every link, of any kind, and so reaches all that a reader could.
-struct Walk {
+// The files that objects lie in, or are reached through.
+struct Reach {
     std::map<std::string, bool> holds_input;  // for each file: whether it gives more than a guess
-    std::set<std::pair<std::string, hobj_ref_t>> groups_seen;
 
-    void enter(const Object& group) {
-        if (!groups_seen.insert(group.identity()).second) return;
-        for (const std::string& link : group.members()) {
-            try {
-                follow(group, link);
-            } catch (const Error&) {
-                // One damaged object must not hide the links after it.
-            }
-        }
+    void add(const Object& object, bool is_guess) {
+        holds_input[object.file()] |= !is_guess;
+        for (const std::string& file : object.files_left) holds_input[file] |= !is_guess;
+        if (!hdf5::is_sparse(object)) return;
+        for (const char* name : hdf5::parts_of(object))
+            if (const std::optional<Object> part = object.follow(name); part && part->is_dataset())
+                add(*part, is_guess);
     }
 
-    void follow(const Object& group, const std::string& link) {
-        std::set<std::string> files;
-        const std::optional<Object> member = group.follow(link, &files);
-        if (member) files.insert(member->file());
-        const bool is_dataset = member && member->is_dataset();
-        if (is_dataset)
-            for (const std::string& name : storage_of(*member))  // HDF5 tries both folders.
-                files.insert({name, fs::path(member->file()).parent_path() / name});
-        for (const std::string& file : files) holds_input[file] |= is_dataset && link != "x0" && link != "x";
-        if (member && H5Iget_type(member->id) == H5I_GROUP) enter(*member);
+    void add_contents(const Object& root, const std::string& object) {
+        const hdf5::Choice choice = choose_contents(root, object);
+        attempt([&] {
+            if (choice.matrix) add(*choice.matrix, false);
+        });
+        for (const Role role : {Role::rhs, Role::guess, Role::solution})
+            attempt([&] {
+                if (const auto found = choice.vectors(root, role)) add(found->object, role != Role::rhs);
+            });
     }
 };
 
-bool has_foreign_attributes(const Object& object) {
+bool has_annotations(const Object& object) {
+    if (H5Oget_comment(object.id, nullptr, 0) > 0) return true;
     const auto is_foreign = [](hid_t, const char* name, const H5A_info_t*, void*) -> herr_t {
         return std::string_view(name) != "krylith_format" ? 1 : 0;
     };
@@ -69,28 +60,49 @@ bool has_foreign_attributes(const Object& object) {
 
 }  // namespace
 
-std::vector<LinkedFile> files_linked_from_hdf5(const std::string& path) {
+std::vector<LinkedFile> files_linked_from_hdf5(const std::string& path, const std::string& object,
+                                               std::optional<Role> role) {
     const hdf5::LibraryLock lock;
-    Walk walk;
-    try {
-        walk.enter(Object::root_of(path));
-    } catch (const Error&) {
-        // Reading the file will say what is wrong with it, if that matters.
-    }
-    walk.holds_input.erase(path);
+    Reach reach;
+    attempt([&] {
+        const Object root = Object::root_of(path);
+        if (role)
+            reach.add(choose_vectors(root, object, *role), role == Role::guess);
+        else
+            reach.add_contents(root, object);
+    });
+    reach.holds_input.erase(path);
     std::vector<LinkedFile> files;
-    files.reserve(walk.holds_input.size());
-    for (const auto& [file, holds_input] : walk.holds_input) files.push_back({file, !holds_input});
+    files.reserve(reach.holds_input.size());
+    for (const auto& [file, holds_input] : reach.holds_input) files.push_back({file, !holds_input});
+    return files;
+}
+
+std::vector<std::string> files_linked_beside_hdf5_guess(const std::string& path, const std::string& object) {
+    const hdf5::LibraryLock lock;
+    std::vector<std::string> files;
+    attempt([&] {
+        const Object root = Object::root_of(path);
+        const fs::path guess = choose_vectors(root, object, Role::guess).place.path;
+        const std::optional<Object> group = root.find(guess.parent_path());
+        if (!group) return;
+        const fs::path folder = fs::path(group->file()).parent_path();
+        // HDF5 looks in the working folder only if the file is not beside the link's own.
+        std::error_code ignored;
+        for (const std::string& name : group->files_named())
+            files.push_back(fs::exists(folder / name, ignored) ? (folder / name).string() : name);
+    });
     return files;
 }
 
 bool hdf5_holds_more_than_vectors(const std::string& path) {
     const hdf5::LibraryLock lock;
     const Object root = Object::root_of(path);
+    if (root.has_user_block()) return true;
     // One dataset, in groups that hold nothing else.
     for (const std::string& name : root.all_paths()) {
         const std::optional<Object> object = root.find(name);
-        if (!object || object->file() != path || has_foreign_attributes(*object)) return true;
+        if (!object || object->file() != path || has_annotations(*object)) return true;
         if (object->is_dataset()) return false;
         if (H5Iget_type(object->id) != H5I_GROUP || object->members().size() > 1) return true;
     }

@@ -7,7 +7,6 @@
 #include <chrono>
 #include <csignal>
 #include <fstream>
-#include <mutex>
 #include <random>
 #include <set>
 #include <string>
@@ -15,6 +14,8 @@
 #include <fmt/format.h>
 #include <unistd.h>
 #include <zlib.h>
+
+#include "io/mutexes.hpp"
 
 namespace krylith::io {
 namespace {
@@ -49,6 +50,7 @@ std::string find_machine() {
 }
 
 const std::string& this_machine() {
+    const std::scoped_lock lock(records_mutex());  // so that no fork falls within the first call
     static const std::string machine = find_machine();
     return machine;
 }
@@ -78,9 +80,8 @@ bool is_abandoned(const fs::path& file, fs::file_time_type now) {
 
 // A batch may write a great many files into one folder. A forked process looks again.
 bool is_first_visit(const fs::path& folder) {
-    static std::mutex guard;
+    const std::scoped_lock lock(records_mutex());
     static std::set<std::pair<pid_t, fs::path>> visited;
-    const std::scoped_lock lock(guard);
     return visited.emplace(getpid(), folder).second;
 }
 

@@ -48,15 +48,15 @@ struct Use {
 // Who uses each file, by whatever path or link.
 class Uses {
 public:
-    void add(Use use) {
+    void add(Use use, std::optional<io::Role> role = {}) {
         const std::string path = io::path_of(use.name);
         std::error_code ignored;
         // A device such as /dev/null holds nothing to lose.
         if (path.empty() || fs::is_other(path, ignored)) return;
         by_file_[cli::file_identity(path)].push_back(use);
         if (use.written) return;
-        const auto [links, is_new] = links_of_.try_emplace(path);
-        if (is_new) links->second = io::files_linked_from(path);
+        const auto [links, is_new] = links_of_.try_emplace({use.name, role});
+        if (is_new) links->second = io::files_linked_from(use.name, role);
         use.linked = true;
         for (const io::LinkedFile& file : links->second)
             by_file_[cli::file_identity(file.path)].push_back(use);
@@ -81,7 +81,8 @@ public:
 
 private:
     std::map<std::string, std::vector<Use>> by_file_;
-    std::map<std::string, std::vector<io::LinkedFile>> links_of_;  // Many jobs may share an input.
+    // Many jobs may share an input.
+    std::map<std::pair<std::string, std::optional<io::Role>>, std::vector<io::LinkedFile>> links_of_;
 };
 
 // Once the line is mended, any of its words may turn out to be an input.
@@ -128,7 +129,7 @@ std::vector<Job> plan_jobs(const cli::BatchRequest& batch) {
         for (const cli::FileArgument& file : cli::files_of(request)) {
             const bool remade = batch.make_references && file.name == &request.reference;
             if (remade && !makes_reference) continue;
-            uses.add({&job, *file.name, file.what, batch.make_references ? remade : file.written});
+            uses.add({&job, *file.name, file.what, batch.make_references ? remade : file.written}, file.role);
         }
     }
     uses.refuse_clashes();

@@ -25,9 +25,13 @@ fs::path destination(fs::path path) {
 // What of another file an output may take the place of, if that file holds nothing else.
 enum class MayReplace { nothing, linked_guess, guess };
 
+// A file of a request. Its links are followed once, and only if some output would replace a file.
+struct Other : FileArgument {
+    std::optional<std::vector<io::LinkedFile>> linked{};
+};
+
 // Throws if the output leads to the other file, or to one that the other draws on, by any path or link.
-void require_apart(const std::string& output, const FileArgument& other,
-                   MayReplace allowed = MayReplace::nothing) {
+void require_apart(const std::string& output, Other& other, MayReplace allowed = MayReplace::nothing) {
     const std::string path = io::path_of(output), identity = file_identity(path);
     const auto check = [&](const std::string& file, bool is_guess, const char* relation) {
         if (file_identity(file) != identity || (is_guess && !io::holds_more_than_vectors(path))) return;
@@ -37,10 +41,16 @@ void require_apart(const std::string& output, const FileArgument& other,
     check(io::path_of(*other.name), allowed == MayReplace::guess, "the same file as");
     std::error_code ignored;
     if (other.written || !fs::is_regular_file(path, ignored)) return;
-    for (const io::LinkedFile& linked : io::files_linked_from(*other.name))
-        check(linked.path,
-              allowed == MayReplace::guess || (allowed == MayReplace::linked_guess && linked.is_guess),
-              "a file that is linked from");
+    const char* const is_linked = "a file that is linked from";
+    bool is_read = file_identity(io::path_of(*other.name)) == identity;
+    if (!other.linked) other.linked = io::files_linked_from(*other.name, other.role);
+    for (const io::LinkedFile& linked : *other.linked) {
+        check(linked.path, allowed != MayReplace::nothing && linked.is_guess, is_linked);
+        is_read |= file_identity(linked.path) == identity;
+    }
+    // What is linked beside the guess is easily taken for the guess's own file.
+    if (allowed != MayReplace::guess || is_read) return;
+    for (const std::string& file : io::files_linked_beside_guess(*other.name)) check(file, false, is_linked);
 }
 
 template <class Check>
@@ -67,7 +77,8 @@ void check_outputs(const Communicator& comm, SolveRequest request) {
         return other.name == &request.matrix.file ? MayReplace::linked_guess : MayReplace::nothing;
     };
     on_root(comm, [&] {
-        const std::vector<FileArgument> files = files_of(request);
+        std::vector<Other> files;
+        for (const FileArgument& file : files_of(request)) files.push_back({file});
         for (auto output = files.begin(); output != files.end(); ++output)
             for (auto other = files.begin(); output->written && other != output; ++other)
                 require_apart(*output->name, *other, allowed(*output, *other));
@@ -79,14 +90,15 @@ void check_outputs(const Communicator& comm, SolveRequest request) {
 
 void check_outputs(const Communicator& comm, const ConvertRequest& request) {
     std::string input = request.input;
-    on_root(comm, [&] { require_apart(request.output, {&input, "the input"}); });
+    Other other{{&input, "the input"}};
+    on_root(comm, [&] { require_apart(request.output, other); });
     io::require_writable(comm, request.output);
 }
 
 void check_reference_output(const Communicator& comm, SolveRequest request) {
     on_root(comm, [&] {
         for (const FileArgument& file : files_of(request))
-            if (file.name != &request.reference) require_apart(request.reference, file);
+            if (Other other{file}; file.name != &request.reference) require_apart(request.reference, other);
         if (io::path_of(request.reference) != request.reference ||
             io::holds_more_than_vectors(request.reference))
             throw input_error("{}: only a whole file can be made; give the reference a file of its own",

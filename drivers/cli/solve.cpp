@@ -126,11 +126,13 @@ void check_solutions(const Communicator& comm, const SolveRequest& request, cons
 }  // namespace
 
 std::vector<FileArgument> files_of(SolveRequest& request) {
-    std::vector<FileArgument> files{
-        {&request.matrix.file, "the matrix"},         {&request.rhs, "the right-hand side"},
-        {&request.x0, "the initial guess"},           {&request.reference, "the reference"},
-        {&request.output, "the solution", true},      {&request.report, "the report", true},
-        {&request.checkpoint, "the checkpoint", true}};
+    std::vector<FileArgument> files{{&request.matrix.file, "the matrix"},
+                                    {&request.rhs, "the right-hand side", false, io::Role::rhs},
+                                    {&request.x0, "the initial guess", false, io::Role::guess},
+                                    {&request.reference, "the reference", false, io::Role::solution},
+                                    {&request.output, "the solution", true},
+                                    {&request.report, "the report", true},
+                                    {&request.checkpoint, "the checkpoint", true}};
     std::erase_if(files, [](const FileArgument& file) { return file.name->empty(); });
     return files;
 }

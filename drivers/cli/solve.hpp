@@ -12,6 +12,7 @@ struct FileArgument {
     std::string* name;
     const char* what;  // such as "the matrix"
     bool written = false;
+    std::optional<io::Role> role{};  // of the vectors that are read from it
 };
 // The files that a request names, inputs first. Every argument that is a path is listed here.
 std::vector<FileArgument> files_of(SolveRequest& request);

@@ -81,6 +81,7 @@ TEST_F(Outputs, TheSolutionDoesNotReplaceAFileThatHoldsMoreThanTheGuess) {
                            },
                            [](auto& file) { file.dataset("/step/time", {1}); },
                            [](auto& file) { file.text("/", "author", "me"); },
+                           [](auto& file) { file.comment("/step", "the first"); },
                            [](auto& file) { file.text("/step/guess", "units", "K"); },
                            [](auto& file) { file.external_link("/mesh", "absent.h5", "/"); }}) {
         for (const std::string& guess : {work + ":/step/guess", link}) {
@@ -99,6 +100,58 @@ TEST_F(Outputs, TheSolutionDoesNotReplaceAFileThatHoldsMoreThanTheGuess) {
     const std::string tar =
         folder.write("tar.mtx.gz", archive_of({{"x", "0\n1\n"}, {"mesh", "1\n"}}, "pax", "gzip"));
     expect_kept("tar.mtx.gz", {"solve", A, "--x0", tar + ":/x", "-o", tar}, "holds more than the guess");
+}
+
+TEST_F(Outputs, TheSolutionDoesNotReplaceAUserBlock) {
+    const std::string work = folder.path("work.h5");
+    if (world().is_root()) {
+        const io::hdf5::Handle creation(H5Pcreate(H5P_FILE_CREATE));
+        H5Pset_userblock(creation, 512);
+        Hdf5Builder(work, creation).dataset("/guess", {0, 1});
+    }
+    world().agree();
+    expect_kept("work.h5", {"solve", A, "--x0", work + ":/guess", "-o", work}, "holds more than the guess");
+}
+
+TEST_F(Outputs, TheSolutionDoesNotReplaceAnotherDatasetThatIsLinkedBesideTheGuess) {
+    const std::string mesh = build("mesh.h5", [](auto& file) { file.dataset("/points", {1, 2, 3}); });
+    build("guess.h5", [](auto& file) { file.dataset("/values", {0, 1}); });
+    const std::string work = build("work.h5", [](const Hdf5Builder& file) {
+        file.external_link("/x0", "guess.h5", "/values");
+        file.external_link("/mesh", "mesh.h5", "/points");
+    });
+    for (const std::string& guess : {work, work + ":/x0"})
+        expect_kept("mesh.h5", {"solve", A, "--x0", guess, "-o", mesh}, "linked from the initial guess");
+    expect_replaced("guess.h5", {"solve", A, "--rhs", b, "--x0", work});
+}
+
+TEST_F(Outputs, ALinkThatIsNotReadProtectsNothing) {
+    const std::string result = build("result.h5", [](auto& file) { file.dataset("/x", {0, 1}); });
+    const std::string project = build("project.h5", [](const Hdf5Builder& file) {
+        file.dataset("/A", {4, 1, 2, 5}, H5T_IEEE_F64LE, {2, 2});
+        file.dataset("/b", {6, 12});
+        file.external_link("/latest", "result.h5", "/x");
+    });
+    expect_replaced("result.h5", {"solve", project});
+    expect_replaced("result.h5", {"solve", A, "--rhs", project});
+    const std::string jobs = folder.write("jobs", "project.h5\nA.mtx -o result.h5");
+    EXPECT_EQ(run_program({"batch", jobs}).status, 0);
+    expect_kept("result.h5", {"solve", A, "--rhs", project + ":/latest", "-o", result}, "linked from");
+}
+
+TEST_F(Outputs, OnlyTheLinksOfTheNamedSystemAreFollowed) {
+    for (const char* name : {"one.h5", "two.h5"})
+        build(name, [](auto& file) { file.dataset("/values", {6, 12}); });
+    const std::string sweep = build("sweep.h5", [](const Hdf5Builder& file) {
+        for (const std::string name : {"one", "two"}) {
+            file.matrix("/" + name + "/A", {2, 2}, {0, 1, 2}, {0, 1}, {});
+            file.text("/" + name + "/A", "encoding-type", "csr_matrix");
+            file.external_link(("/" + name + "/A/data").c_str(), name + ".h5", "/values");
+        }
+    });
+    expect_kept("one.h5", {"solve", sweep + ":/one/A", "-o", folder.path("one.h5")},
+                "linked from the matrix");
+    EXPECT_EQ(run_program({"solve", sweep + ":/one/A", "-o", folder.path("two.h5")}).status, 0);
 }
 
 TEST_F(Outputs, NoneReplacesAFileThatAnInputLinksTo) {
@@ -134,15 +187,10 @@ TEST_F(Outputs, NoneOfABatchReplacesAFileThatAnyJobDrawsOn) {
     expect_kept("far.h5", batch("case.h5 --reference far.h5", {"--make-references"}),
                 "linked from the matrix");
 
-    build("source.h5", [](auto& file) { file.dataset("/values", {6, 12}); });
-    folder.write("raw", std::string(16, '\0'));
-    build("stored.h5", [](const Hdf5Builder& file) {
-        file.dataset_stored_in("/b", 2, "source.h5", "/values");
-        file.dataset_stored_in("/x0", 2, "raw", nullptr);
-    });
-    for (const std::string name : {"source.h5", "raw"})
-        expect_kept(name, batch("A.mtx --rhs stored.h5\nA.mtx --report " + name),
-                    "linked from the right-hand side");
+    build("load.h5", [](auto& file) { file.dataset("/values", {6, 12}); });
+    build("loads.h5", [](auto& file) { file.external_link("/wind", "load.h5", "/values"); });
+    expect_kept("load.h5", batch("A.mtx --rhs loads.h5:/wind\nA.mtx --report load.h5"),
+                "linked from the right-hand side");
 
     build("work.h5", [](const Hdf5Builder& file) {
         file.dataset("/x", {0, 1});

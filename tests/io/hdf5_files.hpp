@@ -15,8 +15,8 @@ public:
     using Handle = io::hdf5::Handle;
     using Numbers = std::vector<double>;
 
-    explicit Hdf5Builder(const std::string& path)
-        : place_{path}, file_(place_.own(H5Fcreate(path.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT))) {}
+    explicit Hdf5Builder(const std::string& path, hid_t creation = H5P_DEFAULT)
+        : place_{path}, file_(place_.own(H5Fcreate(path.c_str(), H5F_ACC_TRUNC, creation, H5P_DEFAULT))) {}
 
     void dataset(const std::string& name, const Numbers& values, hid_t type = H5T_IEEE_F64LE,
                  const std::vector<hsize_t>& shape = {}) const {
@@ -87,7 +87,12 @@ public:
                   variable_length ? static_cast<const void*>(&characters) : characters);
     }
 
+    void comment(const char* object, const char* text) const {
+        place_.check(H5Oset_comment_by_name(file_, object, text, H5P_DEFAULT));
+    }
+
     void external_link(const char* name, const std::string& file, const char* object) const {
+        remove(name);
         place_.check(H5Lcreate_external(file.c_str(), object, file_, name, H5P_DEFAULT, H5P_DEFAULT));
     }
 

@@ -203,6 +203,50 @@ TEST_F(Hdf5, ALinkCalledAChoosesTheMatrixAndVectorsLieBesideEitherName) {
     }
 }
 
+TEST_F(Hdf5, TheVectorsBesideASoftLinksTargetWin) {
+    const auto read_with = [&](const Edit& edit) {
+        build([&](const Hdf5Builder& file) {
+            add_step(file, "/r/K", 2);
+            file.soft_link("/A", "/r/K");
+            file.dataset("/b", {1});
+            file.dataset("/x0", {3});
+            edit(file);
+        });
+        return read();
+    };
+    const Contents own = read_with([](auto& file) { file.dataset("/r/b", {5}); });
+    EXPECT_THAT(whole(present(own.b)[0]), ElementsAre(5));
+    EXPECT_FALSE(own.x0);
+    const Contents of_several = read_with([](const Hdf5Builder& file) {
+        file.dataset("/r/b", {5});
+        add_step(file, "/s/K", 4);
+    });
+    EXPECT_THAT(whole(present(of_several.b)[0]), ElementsAre(5));
+    EXPECT_THAT(whole(present(read_with([](auto&) {}).b)[0]), ElementsAre(1));
+    EXPECT_FALSE(read_with([](auto& file) { file.dataset("/b", {1, 2}); }).b);
+}
+
+TEST_F(Hdf5, ASoftLinkDoesNotDisplaceAFilesOnlyMatrixOrArray) {
+    io::write_hdf5(world(), folder.path("shared.h5"), {.A = rows_of(square)});
+    const auto build_beside_link = [&](const Edit& edit) {
+        build([&](const Hdf5Builder& file) {
+            file.external_link("/shared", "shared.h5", "/");
+            file.soft_link("/A", "/shared/A");
+            edit(file);
+        });
+    };
+    build_beside_link([](auto& file) { add_step(file, "/K", 2); });
+    EXPECT_EQ(matrix(), Dense{{2}});
+    build_beside_link([](auto& file) { file.dataset("/load", {7, 8, 9}); });
+    EXPECT_THAT(whole(io::read_hdf5_vectors(world(), path, "", Role::rhs)[0]), ElementsAre(7, 8, 9));
+}
+
+TEST_F(Hdf5, ValuesThatLieInOtherFilesAreRefused) {
+    for (const char* object : {"/values", static_cast<const char*>(nullptr)})
+        EXPECT_THAT(refusal_after([&](auto& file) { file.dataset_stored_in("/b", 3, "other", object); }),
+                    HasSubstr("the values lie in other files"));
+}
+
 TEST_F(Hdf5, SoftLinksMayLeadIntoAnotherFileOrLieWithinTheMatrix) {
     io::write_hdf5(world(), folder.path("shared.h5"),
                    {.A = rows_of(square), .b = share_of({7, 8, 9}, Partition::even(world(), 3))});

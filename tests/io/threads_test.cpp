@@ -4,6 +4,8 @@
 
 #include <fmt/core.h>
 #include <krylith/krylith.hpp>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "io/files.hpp"
 #include "solver/comm/mailbox.hpp"
@@ -49,6 +51,31 @@ TEST(Threads, DoSoWithACommunicatorEachWhicheverRankIsItsRoot) {
     run_threads(comms);
     MPI_Comm_free(comms.data());
     MPI_Comm_free(&comms[1]);
+}
+
+TEST(Threads, AForkedChildUsesFilesThoughAnotherThreadWasUsingThem) {
+    const ScratchFolder folder;
+    const std::string input = folder.path("system.h5");
+    const RowBlock A = rows_of({{4, 1}, {2, 5}});
+    io::write_contents(world(), input, {A, share_of({6, 12}, A.partition)});
+    const auto use_files = [&](const char* who) {
+        const std::string copy = folder.path(fmt::format("{}-{}.h5", who, world().rank()));
+        io::write_contents({}, copy, io::read_contents({}, input));
+        return read_system(MPI_COMM_NULL, copy).b == std::vector<double>{6, 12};
+    };
+    const std::jthread busy([&](const std::stop_token& stop) {
+        while (!stop.stop_requested()) EXPECT_TRUE(use_files("thread"));
+    });
+    for (int turn = 0; turn < 20; ++turn) {
+        const pid_t child = fork();
+        if (child == 0) {
+            alarm(30);  // ends a child that hangs
+            _exit(use_files("child") ? 0 : 1);
+        }
+        int status = -1;
+        waitpid(child, &status, 0);
+        ASSERT_EQ(status, 0);
+    }
 }
 
 }  // namespace
