@@ -13,6 +13,7 @@ krylith_add_layer(krylith_solver
     krylov/bicgstab.cpp
     krylov/cg.cpp
     krylov/error_estimate.cpp
+    krylov/least_residual.cpp
     krylov/gmres.cpp
     krylov/mixed_gmres.cpp
     krylov/restarts.cpp

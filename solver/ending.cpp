@@ -15,6 +15,7 @@ double relative_residual(const Halt& halt) {
 
 bool is_doubtful(const Findings& found) {
     if (found.is_singular || !found.why_no_estimate.empty()) return true;
+    if (found.backward_error_by_matrix > most_backward_error) return true;
     return found.estimate &&
            (found.estimate->basis != Basis::sound || !(found.estimate->worse() <= most_trusted_error));
 }
@@ -27,8 +28,10 @@ std::string advice(const Findings& found) {
                        "--restart"
                      : "the preconditioner that was given may not suit; try without it, or --method gmres";
     if (found.has_own_operator && found.asked_for == Precond::automatic)
-        return gmres ? "give a preconditioner that is nearer the operator, or a longer --restart"
-                     : "give a preconditioner that is nearer the operator, or use --method gmres";
+        return fmt::format(
+            "unless the operator is singular or the tolerance beyond double precision, give a preconditioner "
+            "that is nearer the operator, or use {}",
+            gmres ? "a longer --restart" : "--method gmres");
     if (found.asked_for != Precond::automatic && found.asked_for != Precond::lu)
         return fmt::format("leave --precond out, so that a stronger one is tried, or use {}",
                            gmres ? "a longer --restart" : "--method gmres");
@@ -63,13 +66,14 @@ std::string explain_weakness(const Findings& found) {
 
 std::string explain_singularity(const Findings& found) {
     if (!found.deficiency.empty()) return found.deficiency;
-    if (found.is_inconsistent)
-        return "the matrix is singular, and b lies outside its range, so there is no solution; x is near the "
-               "least "
-               "residual. Look for a missing boundary condition or reference value, or sources that do not "
-               "balance";
-    return fmt::format("the matrix is singular, so there may be no solution; if b lies in its range, then {}",
-                       explain_weakness(found));
+    if (found.is_at_least_residual)
+        return "the matrix is singular to within rounding, and b lies outside its range; x is bounded, with "
+               "the least residual found. Look for a missing boundary condition or reference value, or "
+               "sources that do not balance";
+    return fmt::format(
+        "the matrix is singular, or too near it for double precision, so there may be no solution; if there "
+        "is one, then {}",
+        found.halt.best.at_floor ? "rounding hides whether x is near it" : explain_weakness(found));
 }
 
 std::string explain_rounding(const Halt& halt) {
@@ -111,8 +115,14 @@ std::string doubt_about(const Findings& found) {
         return "few digits may be right: the matrix is singular, or too near it for double precision, so "
                "other "
                "solutions fit as well";
+    if (found.backward_error_by_matrix > most_backward_error)
+        return fmt::format(
+            "few digits may be right: judged by the matrix beside the operator, some equations have a "
+            "backward error of {:.0e}; scale the rows alike, or give weights",
+            found.backward_error_by_matrix);
     if (!found.why_no_estimate.empty()) return "the error was not estimated: " + found.why_no_estimate;
-    if (!found.estimate || found.estimate->basis != Basis::sound)
+    if (!found.estimate ||
+        (found.estimate->basis != Basis::sound && !(found.estimate->worse() > most_trusted_error)))
         return "the error could not be estimated: the matrix may be nearly singular, or the preconditioner "
                "too weak";
     const ErrorEstimate& estimate = *found.estimate;
@@ -151,7 +161,8 @@ Ending ending_of(const Findings& found) {
     if (halt.residual_met) return Ending::untrustworthy;
     if (!found.culprit.empty() || !std::isfinite(halt.best.residual)) return Ending::bad_input;
     // A null vector can swell x until its rounding is all that the residual shows.
-    if (halt.best.at_floor && (!found.is_singular || relative_residual(halt) < 1e-11))
+    if (halt.best.at_floor &&
+        (!found.is_singular || found.is_at_least_residual || relative_residual(halt) < 1e-11))
         return Ending::rounding_limited;
     return found.is_singular ? Ending::singular : Ending::too_weak;
 }
@@ -177,7 +188,7 @@ void conclude(const Findings& found, Result& result) {
             halt.backward_tol));
     }
     if (is_doubtful(found)) result.warnings.push_back(doubt_about(found));
-    if (found.estimate && found.estimate->basis == Basis::sound)
+    if (found.estimate && (found.estimate->basis == Basis::sound || found.estimate->as_given > 0))
         result.error_estimate = found.estimate->as_given;
     if (found.estimate && found.is_singular) result.error_estimate = 1;  // any null vector may be added
 }

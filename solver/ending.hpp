@@ -31,10 +31,11 @@ struct Findings {
     std::string culprit;  // what is plainly wrong with one of those two
     std::string flaw;     // why no preconditioner could be built
     bool lu_was_too_large = false;
+    double backward_error_by_matrix = 0;  // of an operator's residual, with the sizes of the matrix beside it
 
     bool is_singular = false;
-    bool is_inconsistent = false;  // the method solves other systems with this matrix
-    std::string deficiency;        // why it is singular whatever its values
+    bool is_at_least_residual = false;  // the method solves other systems with it, and x is not swollen
+    std::string deficiency;             // why it is singular whatever its values
 
     std::optional<ErrorEstimate> estimate;
     std::string why_no_estimate;  // if one was wanted

@@ -112,7 +112,6 @@ Result LinearSolver::solve_on_device(std::span<const double> b, std::span<double
         rules.rtol = terms.rtol.value_or(rules.rtol);
         rules.atol = terms.atol.value_or(rules.atol);
         rules.max_iters = terms.max_iters.value_or(rules.max_iters);
-        if (state.callbacks.multiply) rules.backward_tol = 0;
 
         Result result;
         Recorder recorder(monitor, b_norm, result.history);

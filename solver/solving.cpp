@@ -6,12 +6,22 @@
 
 #include "solver/comm/link.hpp"
 #include "solver/errors.hpp"
+#include "solver/krylov/least_residual.hpp"
 #include "solver/krylov/singular.hpp"
 #include "solver/krylov/sums.hpp"
 #include "solver/option_table.hpp"
 #include "solver/stages.hpp"
 
 namespace krylith {
+namespace {
+
+// The backward error takes the entries, which an operator lacks.
+Options for_operator(Options rules, const Callbacks& callbacks) {
+    if (callbacks.multiply) rules.backward_tol = 0;
+    return rules;
+}
+
+}  // namespace
 
 LinearSolver::State::State(CheckedMatrix checked, Options chosen)
     : options(std::move(chosen)),
@@ -28,13 +38,13 @@ LinearSolver::Solving::Solving(State& state, const Options& rules, const Equatio
       equations_(equations),
       x_(x),
       recorder_(recorder),
-      stopping_(rules, b_norm),
+      stopping_(for_operator(rules, state.callbacks), b_norm),
       found_{.method = rules.method,
              .asked_for = rules.precond,
              .has_own_operator = static_cast<bool>(state.callbacks.multiply),
              .has_own_preconditioner = state.callbacks.precondition && rules.precond == Precond::automatic} {
     state.callback_failure.clear();
-    if (backward_tolerance(rules) == 0) return;
+    if (found_.has_own_operator || backward_tolerance(rules) == 0) return;
     state.equilibration.bring_up_to_date();
     equations_.equilibration = &state.equilibration;
 }
@@ -56,7 +66,7 @@ void LinearSolver::Solving::iterate() {
         profile.stop();
         require_callbacks_ran();
         if (suspects_singularity(*attempt)) failure_of([&] { look_into_singularity(*attempt); });
-        if (!ladder.should_climb(stopping_) || found_.is_inconsistent) return;
+        if (!ladder.should_climb(stopping_) || found_.is_at_least_residual) return;
     }
 }
 
@@ -78,7 +88,9 @@ Attempt* LinearSolver::Solving::next_attempt(bool first) {
 // last.
 bool LinearSolver::Solving::suspects_singularity(const Attempt& attempt) const {
     const Halt halt = stopping_.halt();
-    if (found_.has_own_operator || halt.residual_met || halt.reason == Status::interrupted) return false;
+    if (found_.has_own_operator || halt.reason == Status::interrupted) return false;
+    // A slight imbalance in b can hold up the backward error, and no stronger preconditioner would mend that.
+    if (halt.residual_met) return halt.converged() && stopping_.needs_help() && state_.ladder.has_stronger();
     if (halt.best.at_floor) return true;
     if (halt.reason == Status::max_iterations || !std::isfinite(halt.best.residual)) return false;
     return attempt.kind() == Precond::lu || stopping_.digits_of_attempt() >= 3 ||
@@ -90,6 +102,10 @@ void LinearSolver::Solving::look_into_singularity(Attempt& attempt) {
     const int max_iters = 2 * std::clamp(stopping_.iterations_of_attempt(), 150, 100'000);
     const SideSolver solver{
         A_, state_.equilibration, attempt.cycles(), "looking for a null vector", max_iters, true};
+    if (stopping_.halt().residual_met) {
+        if (find_null_vector(solver)) found_.is_singular = found_.is_at_least_residual = true;
+        return;
+    }
     NullVector in_x;
     if (stopping_.best().at_floor) {
         // Unless nearly all of x cancels in A x, the floor is not a null vector's doing.
@@ -101,18 +117,24 @@ void LinearSolver::Solving::look_into_singularity(Attempt& attempt) {
     if (any && !in_x) in_x = find_null_vector(solver, x_);
     if (!in_x && !any) return;
     found_.is_singular = true;
-    recover(solver, in_x ? *in_x : *any);
-    // To find that vector, the method solved a consistent system to rounding.
-    found_.is_inconsistent = any && !stopping_.halt().residual_met;
+    // To find `any`, the method solved a consistent system to rounding.
+    found_.is_at_least_residual = recover(solver, in_x ? *in_x : *any) && any;
 }
 
-void LinearSolver::Solving::recover(const SideSolver& solver, std::span<const double> null_vector) {
-    const Array<double> bounded = approach_least_residual(solver, equations_, null_vector, stopping_);
+// False if x is kept although it may be swollen.
+bool LinearSolver::Solving::recover(const SideSolver& solver, std::span<const double> null_vector) {
+    const Array<double> bounded = approach_least_residual(solver, equations_, x_, null_vector, stopping_);
     const Quality quality = true_residual(equations_, bounded, state_.spare, stopping_);
-    if (quality.residual >= stopping_.best().residual && length(A_, x_) <= 10 * length(A_, bounded)) return;
+    const double before = stopping_.best().residual;
+    if (quality.residual >= before && length(A_, x_) <= 10 * length(A_, bounded)) return true;
+    // A matrix that is only nearly singular may have its solution along that vector.
+    if (length(A_, bounded) == 0 && stopping_.best().at_floor &&
+        !maps_constants_to_zero(state_.equilibration))
+        return false;
     copy(A_.device(), bounded, x_);
     stopping_.replace_best(quality);
     recorder_.recomputed(stopping_.iterations(), quality.residual);
+    return true;
 }
 
 bool LinearSolver::Solving::is_known_singular() const {
@@ -139,6 +161,19 @@ void LinearSolver::Solving::estimate_error(Attempt& attempt) {
     found_.is_singular = found_.estimate->basis == ErrorEstimate::Basis::singular;
 }
 
+// The operator has no entries to weigh its rows by, but a matrix that came with it may have.
+void LinearSolver::Solving::weigh_rows_by_matrix() {
+    const Device& device = A_.device();
+    Array<double> b(device, x_.size());
+    true_residual(equations_, x_, state_.spare, stopping_);
+    A_.multiply(x_, b);
+    const double likeness = length(A_, b) / found_.halt.b_norm;
+    if (!(likeness > 0.1 && likeness < 10)) return;
+    // With this b, the matrix leaves the operator's residual.
+    add_scaled<double, double>(device, 1, state_.spare, b);
+    found_.backward_error_by_matrix = true_residual({A_, b, {}}, x_, state_.spare, stopping_).backward_error;
+}
+
 void LinearSolver::Solving::look_for_culprit() {
     if (found_.has_own_operator) found_.culprit = find_fault(state_.callbacks.multiply, "operator", A_);
     if (found_.has_own_preconditioner && found_.culprit.empty())
@@ -151,6 +186,11 @@ void LinearSolver::Solving::judge(Result& result) {
     const bool has_matrix = !found_.has_own_operator;
     if (halt.converged() || halt.best.at_floor) {
         Attempt* attempt = ladder.built();
+        if (!has_matrix && rules_.estimate_error.value_or(false))
+            found_.why_no_estimate = "that takes the entries, and an operator has none";
+        if (!has_matrix && backward_tolerance(rules_) > 0 && halt.best.residual > rules_.atol &&
+            A_.total_entries() > 0 && !equations_.weights)
+            failure_of([&] { weigh_rows_by_matrix(); });
         if (has_matrix && rules_.estimate_error.value_or(backward_tolerance(rules_) > 0)) {
             if (halt.reason == Status::interrupted)
                 found_.why_no_estimate = "the solve was stopped";

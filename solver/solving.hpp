@@ -50,8 +50,9 @@ private:
     Attempt* next_attempt(bool first);
     bool suspects_singularity(const Attempt& attempt) const;
     void look_into_singularity(Attempt& attempt);
-    void recover(const SideSolver& solver, std::span<const double> null_vector);
+    bool recover(const SideSolver& solver, std::span<const double> null_vector);
     void estimate_error(Attempt& attempt);
+    void weigh_rows_by_matrix();
     void look_for_culprit();
     bool is_known_singular() const;
     std::string failure_of(const std::function<void()>& work);

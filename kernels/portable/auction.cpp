@@ -129,7 +129,8 @@ std::optional<Rescaling> rescaling_of(const Device& device, CsrView<double> A, c
 
 }  // namespace
 
-std::optional<Rescaling> match_by_auction(const Device& device, CsrView<double> A) {
+std::optional<Rescaling> match_by_auction(const Device& device, CsrView<double> A,
+                                          const std::function<bool()>& may_go_on) {
     const Array<Index> worths = worths_of(device, A);
     const CsrView<Index> W{A.rows, A.entries, A.row_start, A.column, worths.data()};
     Array<Index> prices = opening_prices(device, W);
@@ -149,6 +150,7 @@ std::optional<Rescaling> match_by_auction(const Device& device, CsrView<double> 
         const int rounds = seats > A.rows / 16 ? 1 : rounds_per_batch;
         bids += GlobalIndex{seats} * rounds;
         if (batch == most_batches || bids > GlobalIndex{most_bids_per_row} * A.rows) return {};
+        if (may_go_on && !may_go_on()) return {};
         market.bidder = bidders.data();
         for (int round = 0; round < rounds; ++round) hold_round(device, market, seats);
         bidders = still_bidding(device, bidders);

@@ -22,11 +22,14 @@ struct WeighRow {
     struct Row {
         double size = 0, diagonal = 0, plain_size = 0, plain_sum = 0;
         double now_now = 0, now_then = 0, then_then = 0;
+        double least_ratio = INFINITY, most_ratio = 0;  // of now to then
 
         KRYLITH_PORTABLE void merge(const Row& next) {
             size += next.size, diagonal += next.diagonal;
             plain_size += next.plain_size, plain_sum += next.plain_sum;
             now_now += next.now_now, now_then += next.now_then, then_then += next.then_then;
+            least_ratio = next.least_ratio < least_ratio ? next.least_ratio : least_ratio;
+            most_ratio = next.most_ratio > most_ratio ? next.most_ratio : most_ratio;
         }
     };
     using Total = RowShapes;
@@ -39,20 +42,26 @@ struct WeighRow {
         for (Index p = begin; p < end; ++p) {
             const double unit = units ? units[A.column[p]] : 1, entry = A.value[p] * unit;
             row.size += std::abs(entry);
-            if (A.column[p] == i) row.diagonal = std::abs(entry);
+            if (A.column[p] == i) row.diagonal = entry;
             row.plain_size += std::abs(A.value[p]);
             row.plain_sum += A.value[p];
             if (!earlier) continue;
             const double now = entry * weight[i], then = earlier[p] * unit * weight[i];
             row.now_now += now * now, row.now_then += now * then, row.then_then += then * then;
+            if (A.value[p] == 0 && earlier[p] == 0) continue;
+            const double ratio = A.value[p] / earlier[p];
+            row.least_ratio = ratio < row.least_ratio ? ratio : row.least_ratio;
+            row.most_ratio = ratio > row.most_ratio ? ratio : row.most_ratio;
         }
         return row;
     }
     KRYLITH_PORTABLE void finish(Index i, const Row& row, RowShapes& shapes) const {
         weight[i] = row.size == 0 ? 1 : 1 / std::fmin(std::fmax(row.size, 1e-300), 1e300);
-        shapes.off_diagonal.add(row.diagonal > 0 ? 1 - row.diagonal / row.size : 1);
+        shapes.off_diagonal.add(row.diagonal != 0 ? 1 - std::abs(row.diagonal) / row.size : 1);
+        (row.diagonal > 0 ? shapes.positive_diagonal : shapes.negative_diagonal).add(1);
         if (row.plain_size > 0) shapes.row_sum.add(std::fmin(std::abs(row.plain_sum) / row.plain_size, 1.0));
         if (row.now_now == 0 && row.then_then == 0) return;
+        shapes.drift.add(row.least_ratio > 0 ? row.most_ratio / row.least_ratio - 1 : 1);
         const double cosine = row.now_then / (std::sqrt(row.now_now) * std::sqrt(row.then_then));
         shapes.turn.add(cosine > 0 ? 1 - cosine : 1);
     }

@@ -15,11 +15,16 @@ struct RowShapes {
     Largest<double> off_diagonal;  // its share of a row's 1-norm; under 1/2 if the diagonal dominates
     Largest<double> row_sum;       // over the row's 1-norm, without units; 0 if A maps constants to zero
     Largest<double> turn;          // 1 - cos of the angle between a row and the same one in `earlier`
+    Largest<double> drift;  // the most that two entries of a row have changed against each other since then
+    Largest<double> positive_diagonal, negative_diagonal;  // 1 if there is such an entry
 
     KRYLITH_PORTABLE void merge(const RowShapes& other) {
         off_diagonal.merge(other.off_diagonal);
         row_sum.merge(other.row_sum);
         turn.merge(other.turn);
+        drift.merge(other.drift);
+        positive_diagonal.merge(other.positive_diagonal);
+        negative_diagonal.merge(other.negative_diagonal);
     }
 };
 

@@ -16,6 +16,8 @@ namespace {
 using Basis = ErrorEstimate::Basis;
 using Sizes = ErrorEstimator::Sizes;
 
+constexpr double most_regular = 1e12;  // a larger solution of a probe may be a null vector
+
 std::pair<double, double> length_and_largest(DistributedMatrix<double>& A, std::span<const double> x) {
     const Norm all = A.comm().merged(norm(A.device(), x));
     return {A.device().is_reproducible() ? length(A, x) : all.value(), all.largest.value};
@@ -40,13 +42,24 @@ void perturbation_of(DistributedMatrix<double>& A, std::span<const double> b, st
     add_rounding_noise(A.device(), A.local(), A.with_halo(x), b.data(), A.rows().first(), r.data());
 }
 
-// Rayleigh's, of the equilibrated matrix, but for a constant factor.
-double quotient_of(const SideSolver& solver, std::span<const double> y) {
+Array<double> equilibrated_product(const SideSolver& solver, std::span<const double> y) {
     Array<double> product(solver.A.device(), y.size());
     solver.A.comm().agree();
     solver.A.multiply(y, product);
     weigh<double, double, double>(solver.A.device(), solver.equilibration.row_weights(), product, product);
-    return dot(solver.A, solver.equilibration.in_units(y), product);
+    return product;
+}
+
+// Rayleigh's, of the equilibrated matrix, but for a constant factor.
+double quotient_of(const SideSolver& solver, std::span<const double> y) {
+    return dot(solver.A, solver.equilibration.in_units(y), equilibrated_product(solver, y));
+}
+
+Halt solve_equilibrated(const SideSolver& solver, std::span<const double> rhs, std::span<double> y,
+                        double tolerance) {
+    Array<double> as_given = inverse_powers(solver.A.device(), solver.equilibration.row_weights(), 1);
+    weigh<double, double, double>(solver.A.device(), as_given, rhs, as_given);
+    return solver.solve(solver.equilibrated(as_given), y, tolerance);
 }
 
 // Of the y that a right-hand side with equilibrated entries of size 1 gives, at most.
@@ -107,19 +120,17 @@ ErrorEstimator::Probe ErrorEstimator::make_probe(const SideSolver& solver,
     add_scaled<double, double>(device, 2, y, rhs);
     divide<double, double>(device, perturbation, length(A, perturbation), y);
     add_scaled<double, double>(device, std::copysign(root_of_rows(solver), dot(A, rhs, y)), y, rhs);
-    weigh<double, double, double>(device, inverse_powers(device, solver.equilibration.row_weights(), 1), rhs,
-                                  rhs);
     set_zero(device, y);
 
     // About 1 of it lies outside a singular matrix's range, so a much smaller residual shows an inverse.
     const bool is_cheap = is_exact || A.total_entries() <= 100'000;
     const double enough = is_cheap ? 1e-4 : 1e-3;
-    const Halt halt = solver.solve(solver.equilibrated(rhs), y, is_cheap ? 1e-6 : enough);
-    Probe probe{.sizes = sizes_of(solver, y),
-                .row_sum = solver.equilibration.shapes().row_sum.value,
+    const Halt halt = solve_equilibrated(solver, rhs, y, is_cheap ? 1e-6 : enough);
+    Probe probe{.rhs = std::move(rhs),
+                .sizes = sizes_of(solver, y),
                 .generation = solver.equilibration.generation(),
                 .iterations = halt.iterations};
-    const bool is_huge = halt.best.at_floor || probe.sizes.largest_in_units > 1e12;
+    const bool is_huge = halt.best.at_floor || probe.sizes.largest_in_units > most_regular;
     if (is_huge || !halt.residual_met) {
         if (NullVector v = is_huge ? find_null_vector(solver, y) : find_null_vector(solver)) {
             probe.basis = Basis::singular;
@@ -133,14 +144,41 @@ ErrorEstimator::Probe ErrorEstimator::make_probe(const SideSolver& solver,
     return probe;
 }
 
-bool ErrorEstimator::still_holds(const Probe& probe, const SideSolver& solver) const {
+// Solves on from the probe's last solution, which takes the longer the more A has changed. A null vector that
+// is positive, or has few entries, leaves about 1 in some row. Any other leaves that much only in the 2-norm.
+bool ErrorEstimator::follow(Probe& probe, const SideSolver& solver) {
+    constexpr double most_left = 0.25;
+    const auto left = [&] {
+        Array<double> residual = equilibrated_product(solver, probe.y);
+        add_scaled<double, double>(solver.A.device(), -1, probe.rhs, residual);
+        return length_and_largest(solver.A, residual);
+    };
+    if (const auto [length, largest] = left(); !(largest <= most_left)) {
+        const RowShapes& shapes = solver.equilibration.shapes();
+        const auto& opposing =
+            quotient_of(solver, probe.y) > 0 ? shapes.negative_diagonal : shapes.positive_diagonal;
+        const bool looks_definite = shapes.off_diagonal.value < 0.9 && opposing.value == 0;
+        SideSolver brief = solver;
+        brief.max_iters = probe.iterations + 5;
+        const Halt halt =
+            solve_equilibrated(brief, probe.rhs, probe.y, looks_definite ? 0.1 * length / largest : 0.03);
+        if (!halt.residual_met || !(left().second <= most_left)) return false;
+        probe.sizes = sizes_of(solver, probe.y);
+    }
+    probe.quotient = quotient_of(solver, probe.y);
+    solver.equilibration.drift_from_here();
+    return probe.sizes.largest_in_units <= most_regular;
+}
+
+// False if it takes a new probe.
+bool ErrorEstimator::keep_up(Probe& probe, const SideSolver& solver) const {
     if (probe.generation != solver.equilibration.generation()) return false;
     if (is_checked_) return true;
     if (probe.basis == Basis::singular) return is_null_vector(solver, probe.y);
-    if (work_since_probe_ >= 20.0 * probe.iterations) return false;
-    if (solver.equilibration.shapes().row_sum.value < probe.row_sum / 4) return false;
+    if (work_since_probe_ >= 30.0 * probe.iterations) return false;
     const double change = quotient_of(solver, probe.y) / probe.quotient;
-    return change > 0.25 && change < 4;
+    if (solver.equilibration.shapes().drift.value < 0.1 && change > 0.8 && change < 1.25) return true;
+    return probe.basis == Basis::sound && change > 0.25 && follow(probe, solver);
 }
 
 ErrorEstimate ErrorEstimator::estimate(const SideSolver& solver, std::span<const double> b,
@@ -163,14 +201,19 @@ ErrorEstimate ErrorEstimator::estimate(const SideSolver& solver, std::span<const
         return sharpen().value_or(bound);
     }
 
-    if (!probe_ || (always_sharpen && !is_checked_) || !still_holds(*probe_, solver)) {
+    if (!probe_ || (always_sharpen && !is_checked_) || !keep_up(*probe_, solver)) {
         probe_.reset();
         probe_ = make_probe(solver, equilibrated, is_exact);
         work_since_probe_ = 0;
+        solver.equilibration.drift_from_here();
     }
     is_checked_ = true;
     Probe& probe = *probe_;
-    if (probe.basis != Basis::sound) return {probe.basis};
+    if (probe.basis == Basis::singular) return {probe.basis};
+    if (probe.basis == Basis::unknown) {
+        const ErrorEstimate sharp = sharpen().value_or(ErrorEstimate{});
+        return {probe.basis, sharp.as_given, sharp.in_units};
+    }
     const ErrorEstimate bound = bound_from(solver, probe.sizes, equilibrated, of_x);
     if (!always_sharpen) {
         if (bound.worse() <= most_trusted_error) return bound;
@@ -183,9 +226,9 @@ ErrorEstimate ErrorEstimator::estimate(const SideSolver& solver, std::span<const
     }
     std::optional<ErrorEstimate> sharp = sharpen();
     if (!sharp) return bound;
-    // That was one draw of the rounding, in units that are only a guess, so it is not believed too far.
+    // That was one draw of the rounding, which may have been lucky. The probe is another.
     const double by_rounding = bound_for_rounding(solver, probe.sizes, b, x, of_x).in_units;
-    sharp->in_units = std::max({sharp->in_units, by_rounding / 3, bound.in_units / 300});
+    sharp->in_units = std::max(sharp->in_units, by_rounding / 30);
     probe.sharpness = sharp->worse() / bound.worse();
     return *sharp;
 }

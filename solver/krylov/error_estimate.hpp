@@ -20,12 +20,12 @@ struct ErrorEstimate {
 };
 
 // A probe, one solve with a random right-hand side, shows how much A's inverse magnifies. That bounds the
-// error of any answer for a few passes over the matrix, and is kept while A stays much the same. Only a bound
+// error of any answer for a few passes over the matrix, and is carried along as A changes. Only a bound
 // that is too large to trust is sharpened, by solving for the error itself.
 class ErrorEstimator {
 public:
     void note_new_values() { is_checked_ = false; }
-    // The solves' own work, in iterations. A probe is repeated for new values once it would add a twentieth.
+    // The solves' own work, in iterations. A probe is repeated for new values once it would add a thirtieth.
     void note_work(double iterations) { work_since_probe_ += iterations; }
     void forget() { probe_.reset(); }
 
@@ -41,15 +41,17 @@ public:
 private:
     struct Probe {
         ErrorEstimate::Basis basis = ErrorEstimate::Basis::unknown;
-        Array<double> y;  // its solution, or a null vector
+        Array<double> rhs;  // equilibrated
+        Array<double> y;    // its solution, or a null vector
         Sizes sizes{};
-        double quotient = 0, row_sum = 0;  // these fall as A nears a singular matrix
+        double quotient = 0;  // Rayleigh's, of y
         int generation = 0, iterations = 0;
         std::optional<double> sharpness;  // the last sharp estimate over its bound
     };
 
     static Probe make_probe(const SideSolver& solver, std::span<const double> perturbation, bool is_exact);
-    bool still_holds(const Probe& probe, const SideSolver& solver) const;
+    static bool follow(Probe& probe, const SideSolver& solver);
+    bool keep_up(Probe& probe, const SideSolver& solver) const;
 
     std::optional<Probe> probe_;
     bool is_checked_ = false;  // against the present values

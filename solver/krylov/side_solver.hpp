@@ -8,7 +8,7 @@ namespace krylith {
 // monitor and iteration count know nothing of them. They are a stage, and throw if that is stopped.
 struct SideSolver {
     DistributedMatrix<double>& A;
-    const Equilibration& equilibration;
+    Equilibration& equilibration;
     Cycles cycles;
     const char* stage;
     int max_iters;           // for each solve

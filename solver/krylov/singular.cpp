@@ -57,29 +57,4 @@ NullVector find_null_vector(const SideSolver& solver) {
     return find_null_vector(solver, start);
 }
 
-Array<double> approach_least_residual(const SideSolver& solver, const Equations& equations,
-                                      std::span<const double> null_vector, const Stopping& stopping) {
-    DistributedMatrix<double>& A = solver.A;
-    const Device& device = A.device();
-    const Equilibration& equilibration = solver.equilibration;
-    const Array<double> v = equilibration.in_units(null_vector);
-    const double v_squared = dot(A, v, v);
-    Array<double> best = zeros<double>(device, v.size()), residual(device, v.size());
-    Quality least = true_residual(equations, best, residual, stopping);
-    for (double step = 0.1; step < 0.95 && !stopping.satisfied(least);) {
-        Array<double> x = to_device(device, best);
-        solver.solve(equations, x, step * least.residual);
-        add_scaled<double, double>(device, -dot(A, v, equilibration.in_units(x)) / v_squared, null_vector, x);
-        const Quality now = true_residual(equations, x, residual, stopping);
-        const bool reached = now.residual < std::sqrt(step) * least.residual;
-        if (!reached) step = std::sqrt(step);
-        // There may be other null vectors.
-        const bool bounded = length(A, x) <= 2 * length(A, best);
-        if (!reached && !(bounded && now.residual < least.residual)) continue;
-        best = std::move(x);
-        least = now;
-    }
-    return best;
-}
-
 }  // namespace krylith

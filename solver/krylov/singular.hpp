@@ -4,7 +4,7 @@
 
 #include "solver/krylov/side_solver.hpp"
 
-// Showing that a matrix is singular, and what can still be had from one. All collective.
+// Showing that a matrix is singular. All collective.
 namespace krylith {
 
 using NullVector = std::optional<Array<double>>;
@@ -19,11 +19,5 @@ bool maps_constants_to_zero(const Equilibration& equilibration);
 // Solves A v = 0 from `start`, or from random values. What is left is a null vector, or next to nothing.
 NullVector find_null_vector(const SideSolver& solver, std::span<const double> start);
 NullVector find_null_vector(const SideSolver& solver);
-
-// Cycles that aim below the least residual pile a null vector into x, until its rounding drowns the rest.
-// This aims lower in small steps, takes that vector out after each, and stops at the tolerance or when they
-// fail.
-Array<double> approach_least_residual(const SideSolver& solver, const Equations& equations,
-                                      std::span<const double> null_vector, const Stopping& stopping);
 
 }  // namespace krylith

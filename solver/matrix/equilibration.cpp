@@ -11,7 +11,7 @@ namespace {
 
 using Matrix = DistributedMatrix<double>;
 
-constexpr double most_turn = 0.1;  // 26 degrees
+constexpr double most_angle = 0.45;  // 26 degrees
 constexpr int averaging_sweeps = 6;
 constexpr double least_spread = 7;  // in powers of two; units closer than this are all alike
 
@@ -93,8 +93,9 @@ void Equilibration::forget() {
 void Equilibration::bring_up_to_date() {
     if (is_current_) return;
     if (has_earlier_) weigh();
-    if (!has_earlier_ || shapes_.turn.value > most_turn) {
+    if (!has_earlier_ || earlier_angle_ + std::sqrt(2 * shapes_.turn.value) > most_angle) {
         forget();
+        earlier_angle_ = 0;
         ++generation_;
         has_units_ = false;
         units_ = {};
@@ -106,6 +107,12 @@ void Equilibration::bring_up_to_date() {
     }
     A_.comm().agree();
     is_current_ = true;
+}
+
+void Equilibration::drift_from_here() {
+    earlier_angle_ += std::sqrt(2 * shapes_.turn.value);
+    shapes_.turn = shapes_.drift = {};
+    if (has_earlier_) copy(A_.device(), A_.values(), earlier_);
 }
 
 void Equilibration::weigh() {

@@ -23,6 +23,8 @@ public:
     // Rises when some row has changed its shape, and not only its size. Until then the units are kept.
     int generation() const { return generation_; }
     const RowShapes& shapes() const { return shapes_; }
+    // The shapes' drift counts from the start of the generation, or from the latest call of this.
+    void drift_from_here();
     std::span<const double> row_weights() const { return row_weights_; }
     // False if the unknowns' own units will do.
     bool has_units() const { return has_units_; }
@@ -40,9 +42,10 @@ private:
     DistributedMatrix<double>& A_;
     bool is_current_ = false, has_earlier_ = false, has_units_ = false;
     int generation_ = 0;
+    double earlier_angle_ = 0;  // at most, between the generation's first values and earlier_
     RowShapes shapes_;
     Array<double> units_, inverse_units_, row_weights_;  // the first has the halo too
-    Array<double> earlier_;                              // A's values when this generation began
+    Array<double> earlier_;                              // the values that drift counts from
 };
 
 }  // namespace krylith

@@ -40,8 +40,8 @@ std::vector<Choice> choices_for(const CheckedMatrix& A, const Diagonal& diagonal
         return choices;
     }
 
-    if (strong && diagonal.is_diffusive && !options.reproducible && A.matrix.rows().total() >= 5000)
-        add_multigrid("the matrix is large and looks like transport");
+    const bool may_coarsen = strong && !options.reproducible && A.matrix.rows().total() >= 5000;
+    if (may_coarsen && diagonal.is_diffusive) add_multigrid("the matrix is large and looks like transport");
 
     // An exact LU is the surest choice, and the fastest while it costs no more than a few hundred
     // iterations. A weak diagonal makes iterating riskier, so it is worth more there. Larger matrices are
@@ -66,6 +66,8 @@ std::vector<Choice> choices_for(const CheckedMatrix& A, const Diagonal& diagonal
     }
 
     add(Precond::ilu0, !strong, "an exact LU would be slow");
+    // Higher-order elements do not look like transport, yet multigrid may suit them.
+    if (may_coarsen && !diagonal.is_diffusive) add_multigrid("it costs less than more fill");
     if (!cg) add(Precond::ilut, matching_later, "it keeps more fill");
     add_costly_lu("incomplete factors failed");
     if (cg) {

@@ -72,7 +72,9 @@ bool match_quickly(WorkingSystem& system) {
     if (A.total_entries() < 500'000) return false;
     const bool alone = A.comm().size() == 1;
     std::optional<Rescaling> found =
-        match_by_auction(device, alone ? A.local() : to_device_matrix(device, gather_matrix(A)).view());
+        match_by_auction(device, alone ? A.local() : to_device_matrix(device, gather_matrix(A)).view(),
+                         [] { return may_go_on(matching_stage); });
+    run_stage(A.comm(), matching_stage);
     if (A.comm().any(!found) || !found) return false;
     for (Array<double>* values : {&found->row_scale, &found->column_scale, &found->new_column})
         if (!alone) *values = scattered(A, to_host(device, *values));

@@ -112,6 +112,58 @@ TEST_P(Endings, ANearlyCompatibleSystemIsCalledSingularAndKeepsXBounded) {
     EXPECT_LT(solved.relative_residual, 3 * least);
 }
 
+TEST_P(Endings, SeveralNullVectorsAreAllKeptOutOfX) {
+    Sparse A = laplacian(12, 2, Walls::closed);
+    for (const auto& row : laplacian(9, 2, Walls::closed)) {
+        A.emplace_back();
+        for (const auto& [j, value] : row) A.back()[144 + j] = 3 * value;
+    }
+    const auto in_range = times(A, known_solution(A.rows()));
+    std::vector<double> b = in_range;
+    for (int i = 0; i < A.rows(); ++i) b[i] += i < 144 ? 1e-6 : -3e-6;
+    const Solved solved = solve(device(), A, b);
+    EXPECT_THAT(solved.explanation, HasSubstr("b lies outside its range"));
+    EXPECT_LT(largest_of(solved.x), 10);
+    EXPECT_LT(solved.relative_residual, 1.2 * relative_distance(in_range, b));
+}
+
+TEST_P(Endings, AnImbalanceWithinTheToleranceDoesNotMakeAutoClimb) {
+    const Sparse A = laplacian(18, 3, Walls::closed);
+    std::vector<double> b = times(A, known_solution(A.rows()));
+    for (double& value : b) value += 3e-9;
+    const Solved solved = solve(device(), A, b);
+    EXPECT_TRUE(solved.converged());
+    EXPECT_EQ(solved.preconditioner, "amg");
+    EXPECT_THAT(solved.warnings, Contains(HasSubstr("singular")));
+}
+
+TEST_P(Endings, RoundingInASingularSystemIsNotBlamedOnB) {
+    const Sparse A =
+        laplacian(30, 2, Walls::closed, [](int i, int j) { return (i < 450) == (j < 450) ? 1 : 0x1p-30; });
+    std::vector<double> b(900);
+    b.front() = 1;
+    b.back() = -1;
+    const Solved solved = solve(device(), A, b, {.rtol = 1e-10});
+    EXPECT_THAT(solved.explanation, HasSubstr("as good as double precision allows"));
+    EXPECT_NEAR((solved.x.front() - solved.x.back()) / (0x1p30 / 30), 1, 1e-3);
+}
+
+TEST_P(Endings, AnOperatorsRowsAreWeighedByTheMatrixBesideIt) {
+    const auto [A, b] = penalised(30);
+    const RowBlock rows = rows_of(A);
+    const Apply multiply = [&, &A = A](std::span<const double> x, std::span<double> y) {
+        const auto product = times(A, whole(to_host(device(), x)));
+        copy(device(), to_device(device(), share_of(product, rows.partition).values), y);
+    };
+    for (const Precond precond : {Precond::jacobi, Precond::lu}) {
+        LinearSolver solver(world(), device(), rows, {.precond = precond});
+        solver.set_callbacks({.multiply = multiply});
+        const Solved solved = solve(solver, rows.partition, b);
+        EXPECT_TRUE(solved.converged());
+        EXPECT_EQ(solved.warnings.empty(), precond == Precond::lu);
+    }
+}
+
 TEST_P(Endings, ASingularButConsistentBandIsSolvedWithAWarning) {
     const int n = 20'000;
     Sparse A(n);

@@ -58,6 +58,33 @@ TEST_P(Estimate, IsOfThePresentMatrix) {
         }
 }
 
+TEST_P(Estimate, SeesARegionBeingCutOff) {
+    const auto hanging_by = [](double link) {
+        const auto inside = [](int i) { return std::abs(i / 40 - 20) < 4 && std::abs(i % 40 - 20) < 4; };
+        return laplacian(40, 2, Walls::held, [&](int i, int j) { return inside(i) == inside(j) ? 1 : link; });
+    };
+    for (const double link : {1.0, 0.1}) {
+        const RowBlock rows = rows_of(hanging_by(link));
+        LinearSolver solver(world(), device(), rows, {.precond = Precond::amg});
+        EXPECT_THAT(solve(solver, rows.partition, times(hanging_by(link), known_solution(1600))).warnings,
+                    IsEmpty());
+        update(solver, device(), hanging_by(0), Reuse::automatic);
+        EXPECT_THAT(solve(solver, rows.partition, times(hanging_by(0), known_solution(1600))).warnings,
+                    testing::Not(IsEmpty()));
+    }
+}
+
+TEST_P(Estimate, SeesAShiftReachAnInnerEigenvalue) {
+    const double second = 4 - 2 * std::cos(std::numbers::pi / 31) - 2 * std::cos(2 * std::numbers::pi / 31);
+    const Sparse first = shifted(laplacian(30), -0.8 * second), later = shifted(laplacian(30), -second);
+    const RowBlock rows = rows_of(first);
+    LinearSolver solver(world(), device(), rows, {});
+    EXPECT_THAT(solve(solver, rows.partition, times(first, known_solution(900))).warnings, IsEmpty());
+    update(solver, device(), later, Reuse::preconditioner);
+    EXPECT_THAT(solve(solver, rows.partition, times(later, known_solution(900))).warnings,
+                testing::Not(IsEmpty()));
+}
+
 TEST_P(Estimate, SeesNearlyParallelRowsBecomeMoreSo) {
     const auto with_gap = [](double gap) {
         Sparse A = laplacian(12);
@@ -66,8 +93,9 @@ TEST_P(Estimate, SeesNearlyParallelRowsBecomeMoreSo) {
         return A;
     };
     const RowBlock rows = rows_of(with_gap(0.2));
-    for (const auto& [options, reuse] :
-         {std::pair{Options{}, Reuse::analysis}, {Options{.estimate_error = true}, Reuse::preconditioner}}) {
+    for (const auto& [options, reuse] : {std::pair{Options{}, Reuse::analysis},
+                                         {Options{}, Reuse::preconditioner},
+                                         {Options{.estimate_error = true}, Reuse::preconditioner}}) {
         LinearSolver solver(world(), device(), rows, options);
         EXPECT_THAT(solve(solver, rows.partition, times(with_gap(0.2), known_solution(144))).warnings,
                     IsEmpty());
@@ -100,7 +128,7 @@ TEST_P(Estimate, SeldomTakesASolveOnLaterSteps) {
     for (int step = 0; step < 20; ++step) {
         const StageWatch watch(monitor);
         has_solved = false;
-        const Sparse A = shifted(laplacian(30), 1e-3 * step);
+        const Sparse A = shifted(laplacian(30), 2e-4 * step);
         update(solver, device(), A, Reuse::automatic);
         const Solved solved = solve(solver, rows.partition, times(A, known_solution(900)));
         EXPECT_GE(solved.error_estimate.value_or(0), relative_distance(solved.x, known_solution(900)) / 10);
