@@ -128,7 +128,7 @@ TEST_P(Estimate, SeldomTakesASolveOnLaterSteps) {
     for (int step = 0; step < 20; ++step) {
         const StageWatch watch(monitor);
         has_solved = false;
-        const Sparse A = shifted(laplacian(30), 2e-4 * step);
+        const Sparse A = shifted(laplacian(30), 1e-3 * step);
         update(solver, device(), A, Reuse::automatic);
         const Solved solved = solve(solver, rows.partition, times(A, known_solution(900)));
         EXPECT_GE(solved.error_estimate.value_or(0), relative_distance(solved.x, known_solution(900)) / 10);
