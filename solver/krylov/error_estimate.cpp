@@ -55,6 +55,12 @@ double quotient_of(const SideSolver& solver, std::span<const double> y) {
     return dot(solver.A, solver.equilibration.in_units(y), equilibrated_product(solver, y));
 }
 
+// Whether the quotient has the sign of a diagonal that matters in every row.
+bool looks_definite(const RowShapes& shapes, double quotient) {
+    return shapes.off_diagonal.value < 0.9 &&
+           (quotient > 0 ? shapes.negative_diagonal : shapes.positive_diagonal).value == 0;
+}
+
 Halt solve_equilibrated(const SideSolver& solver, std::span<const double> rhs, std::span<double> y,
                         double tolerance) {
     Array<double> as_given = inverse_powers(solver.A.device(), solver.equilibration.row_weights(), 1);
@@ -88,18 +94,22 @@ ErrorEstimate bound_for_rounding(const SideSolver& solver, const Sizes& y, std::
     return bound_from(solver, y, noise, of_x);
 }
 
+// What this solve leaves of the perturbation may be the part that is magnified most, so it goes on until the
+// bound for that is harmless.
 std::optional<ErrorEstimate> solve_for_error(const SideSolver& solver, std::span<const double> perturbation,
-                                             const Sizes& x) {
+                                             const Sizes& x, const ErrorEstimate& bound) {
     const Equations equations = solver.equilibrated(perturbation);
     const double size = equations.norm_of(perturbation);
     Array<double> error = zeros<double>(solver.A.device(), perturbation.size());
-    const Quality reached = solver.solve(equations, error, 1e-3 * size).best;
+    const double reduction = std::clamp(0.5 * most_trusted_error / bound.worse(), 1e-12, 1e-3);
+    const Quality reached = solver.solve(equations, error, reduction * size).best;
     // Even a looser solve gives the order of magnitude.
     if (!(reached.residual <= 0.1 * size) && !reached.at_floor) return {};
     const Sizes found = sizes_of(solver, error);
-    return ErrorEstimate{
-        Basis::sound, found.length / x.length,
-        std::max(found.length_in_units / x.length_in_units, found.largest_in_units / x.largest_in_units)};
+    const double unsolved = reached.at_floor || size == 0 ? 0 : bound.in_units * reached.residual / size;
+    return ErrorEstimate{Basis::sound, found.length / x.length,
+                         std::max({found.largest / x.largest, found.length_in_units / x.length_in_units,
+                                   found.largest_in_units / x.largest_in_units, unsolved})};
 }
 
 ErrorEstimate times(double factor, const ErrorEstimate& bound) {
@@ -147,24 +157,20 @@ ErrorEstimator::Probe ErrorEstimator::make_probe(const SideSolver& solver,
 // Solves on from the probe's last solution, which takes the longer the more A has changed. A null vector that
 // is positive, or has few entries, leaves about 1 in some row. Any other leaves that much only in the 2-norm.
 bool ErrorEstimator::follow(Probe& probe, const SideSolver& solver) {
-    constexpr double most_left = 0.25;
-    const auto left = [&] {
-        Array<double> residual = equilibrated_product(solver, probe.y);
-        add_scaled<double, double>(solver.A.device(), -1, probe.rhs, residual);
-        return length_and_largest(solver.A, residual);
-    };
-    if (const auto [length, largest] = left(); !(largest <= most_left)) {
-        const RowShapes& shapes = solver.equilibration.shapes();
-        const auto& opposing =
-            quotient_of(solver, probe.y) > 0 ? shapes.negative_diagonal : shapes.positive_diagonal;
-        const bool looks_definite = shapes.off_diagonal.value < 0.9 && opposing.value == 0;
-        SideSolver brief = solver;
-        brief.max_iters = probe.iterations + 5;
-        const Halt halt =
-            solve_equilibrated(brief, probe.rhs, probe.y, looks_definite ? 0.1 * length / largest : 0.03);
-        if (!halt.residual_met || !(left().second <= most_left)) return false;
-        probe.sizes = sizes_of(solver, probe.y);
+    const bool definite = looks_definite(solver.equilibration.shapes(), probe.quotient);
+    SideSolver brief = solver;
+    brief.max_iters = probe.iterations + 5;
+    for (int round = 0;; ++round) {
+        Array<double> left = equilibrated_product(solver, probe.y);
+        add_scaled<double, double>(solver.A.device(), -1, probe.rhs, left);
+        const auto [length, largest] = length_and_largest(solver.A, left);
+        if (largest <= 0.25) break;
+        if (round == 2 || !std::isfinite(length)) return false;
+        if (!solve_equilibrated(brief, probe.rhs, probe.y, definite ? 0.1 * length / largest : 0.03)
+                 .residual_met)
+            return false;
     }
+    probe.sizes = sizes_of(solver, probe.y);
     probe.quotient = quotient_of(solver, probe.y);
     solver.equilibration.drift_from_here();
     return probe.sizes.largest_in_units <= most_regular;
@@ -177,7 +183,10 @@ bool ErrorEstimator::keep_up(Probe& probe, const SideSolver& solver) const {
     if (probe.basis == Basis::singular) return is_null_vector(solver, probe.y);
     if (work_since_probe_ >= 30.0 * probe.iterations) return false;
     const double change = quotient_of(solver, probe.y) / probe.quotient;
-    if (solver.equilibration.shapes().drift.value < 0.1 && change > 0.8 && change < 1.25) return true;
+    // A definite matrix's probe is mostly the mode nearest zero, so the quotient tells more.
+    const RowShapes& shapes = solver.equilibration.shapes();
+    const double most_change = looks_definite(shapes, probe.quotient) ? 2 : 1.25;
+    if (shapes.drift.value < 0.1 && change > 1 / most_change && change < most_change) return true;
     return probe.basis == Basis::sound && change > 0.25 && follow(probe, solver);
 }
 
@@ -190,15 +199,15 @@ ErrorEstimate ErrorEstimator::estimate(const SideSolver& solver, std::span<const
     perturbation_of(solver.A, b, x, spare);
     weigh<double, double, double>(solver.A.device(), equilibration.row_weights(), spare, spare);
     const std::span<const double> equilibrated = spare;
-    const auto sharpen = [&] {
+    const auto sharpen = [&](const ErrorEstimate& bound) {
         perturbation_of(solver.A, b, x, spare);
-        return solve_for_error(solver, spare, of_x);
+        return solve_for_error(solver, spare, of_x, bound);
     };
 
     if (equilibration.dominance_bound() < 1e3 && !equilibration.has_units()) {
         const ErrorEstimate bound = bound_from(solver, sizes_by_dominance(solver), equilibrated, of_x);
         if (bound.worse() <= most_trusted_error && !always_sharpen) return bound;
-        return sharpen().value_or(bound);
+        return sharpen(bound).value_or(bound);
     }
 
     if (!probe_ || (always_sharpen && !is_checked_) || !keep_up(*probe_, solver)) {
@@ -211,7 +220,7 @@ ErrorEstimate ErrorEstimator::estimate(const SideSolver& solver, std::span<const
     Probe& probe = *probe_;
     if (probe.basis == Basis::singular) return {probe.basis};
     if (probe.basis == Basis::unknown) {
-        const ErrorEstimate sharp = sharpen().value_or(ErrorEstimate{});
+        const ErrorEstimate sharp = sharpen({.as_given = most_trusted_error}).value_or(ErrorEstimate{});
         return {probe.basis, sharp.as_given, sharp.in_units};
     }
     const ErrorEstimate bound = bound_from(solver, probe.sizes, equilibrated, of_x);
@@ -224,11 +233,11 @@ ErrorEstimate ErrorEstimator::estimate(const SideSolver& solver, std::span<const
             if (*sharpness * bound.worse() > 3 * most_trusted_error) return times(*sharpness, bound);
         }
     }
-    std::optional<ErrorEstimate> sharp = sharpen();
+    std::optional<ErrorEstimate> sharp = sharpen(bound);
     if (!sharp) return bound;
     // That was one draw of the rounding, which may have been lucky. The probe is another.
     const double by_rounding = bound_for_rounding(solver, probe.sizes, b, x, of_x).in_units;
-    sharp->in_units = std::max(sharp->in_units, by_rounding / 30);
+    sharp->in_units = std::max(sharp->in_units, by_rounding / 10);
     probe.sharpness = sharp->worse() / bound.worse();
     return *sharp;
 }

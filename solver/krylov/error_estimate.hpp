@@ -14,7 +14,7 @@ struct ErrorEstimate {
 
     Basis basis = Basis::unknown;  // whether A could be shown to have an inverse, or none
     double as_given = 0;
-    double in_units = 0;  // of the equilibration, and by the largest entry too
+    double in_units = 0;  // the worst by other measures: the equilibration's units, and the largest entry
 
     double worse() const { return as_given > in_units ? as_given : in_units; }
 };
