@@ -107,8 +107,9 @@ std::optional<ErrorEstimate> solve_for_error(const SideSolver& solver, std::span
     if (!(reached.residual <= 0.1 * size) && !reached.at_floor) return {};
     const Sizes found = sizes_of(solver, error);
     const double unsolved = reached.at_floor || size == 0 ? 0 : bound.in_units * reached.residual / size;
+    // The noise is on the high side, which shows most in a single entry.
     return ErrorEstimate{Basis::sound, found.length / x.length,
-                         std::max({found.largest / x.largest, found.length_in_units / x.length_in_units,
+                         std::max({found.largest / x.largest / 3, found.length_in_units / x.length_in_units,
                                    found.largest_in_units / x.largest_in_units, unsolved})};
 }
 

@@ -89,7 +89,7 @@ TEST_P(Collection, SolvesTheCollectionWithNoOptions) {
         EXPECT_LE(residual_of(path, solution(report.at("rows"))), 1e-8);
         const double error = report.at("relative_error");
         accurate += error < 1e-4 ? 1 : 0;
-        EXPECT_TRUE(error < 1e-4 || !report.at("warnings").empty());
+        EXPECT_EQ(report.at("warnings").empty(), error < 1e-4);
         estimated += report.at("error_estimate") >= error / 100 ? 1 : 0;
 
         const fs::path b =
