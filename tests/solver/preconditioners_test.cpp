@@ -3,6 +3,7 @@
 #include "kernels/portable/auction.hpp"
 #include "kernels/portable/ilu0.hpp"
 #include "solver/matrix/transfer.hpp"
+#include "solver/precond/policy.hpp"
 #include "tests/solver/grids.hpp"
 
 namespace krylith::test {
@@ -226,6 +227,17 @@ TEST_P(Preconditioners, AutoMovesOnFromAStall) {
     EXPECT_THAT(result.choice, testing::StartsWith("ilu0 stalled after"));
     EXPECT_EQ(result.preconditioner, "ilut");
     EXPECT_EQ(std::ssize(result.history), result.iterations + 1);
+}
+
+TEST_P(Preconditioners, MultigridFollowsIlu0WhereEntriesDoNotOpposeTheDiagonal) {
+    RowBlock rows = grid(80);
+    for (double& value : rows.value) value = std::abs(value);
+    CheckedMatrix A = take_in(world(), device(), upload(device(), rows), {});
+    std::vector<Precond> order;
+    for (const Choice& choice : choices_for(A, assess_diagonal(A.matrix), {}))
+        order.push_back(choice.precond);
+    order.resize(4);
+    EXPECT_THAT(order, testing::ElementsAre(Precond::lu, Precond::ilu0, Precond::amg, Precond::ilut));
 }
 
 TEST_P(Preconditioners, AutoDoesNotClimbWhereNothingCouldHelp) {
