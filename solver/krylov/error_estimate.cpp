@@ -52,7 +52,9 @@ Array<double> equilibrated_product(const SideSolver& solver, std::span<const dou
 
 // Rayleigh's, of the equilibrated matrix, but for a constant factor.
 double quotient_of(const SideSolver& solver, std::span<const double> y) {
-    return dot(solver.A, solver.equilibration.in_units(y), equilibrated_product(solver, y));
+    const Array<double> product = equilibrated_product(solver, y);
+    if (!solver.equilibration.has_units()) return dot(solver.A, y, product);
+    return dot(solver.A, solver.equilibration.in_units(y), product);
 }
 
 // Whether the quotient has the sign of a diagonal that matters in every row.
@@ -86,11 +88,8 @@ ErrorEstimate bound_from(const SideSolver& solver, const Sizes& y, std::span<con
 
 ErrorEstimate bound_for_rounding(const SideSolver& solver, const Sizes& y, std::span<const double> b,
                                  std::span<const double> x, const Sizes& of_x) {
-    DistributedMatrix<double>& A = solver.A;
-    Array<double> noise = zeros<double>(A.device(), x.size());
-    A.comm().agree();
-    add_rounding_noise(A.device(), A.local(), A.with_halo(x), b.data(), A.rows().first(), noise.data());
-    weigh<double, double, double>(A.device(), solver.equilibration.row_weights(), noise, noise);
+    Array<double> noise = solver.equilibrated(b).rounding_noise(x);
+    weigh<double, double, double>(solver.A.device(), solver.equilibration.row_weights(), noise, noise);
     return bound_from(solver, y, noise, of_x);
 }
 
@@ -205,7 +204,7 @@ ErrorEstimate ErrorEstimator::estimate(const SideSolver& solver, std::span<const
         return solve_for_error(solver, spare, of_x, bound);
     };
 
-    if (equilibration.dominance_bound() < 1e3 && !equilibration.has_units()) {
+    if (equilibration.is_dominant()) {
         const ErrorEstimate bound = bound_from(solver, sizes_by_dominance(solver), equilibrated, of_x);
         if (bound.worse() <= most_trusted_error && !always_sharpen) return bound;
         return sharpen(bound).value_or(bound);

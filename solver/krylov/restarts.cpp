@@ -16,12 +16,12 @@ double Equations::norm_of(std::span<const double> residual) const {
     return length(A, weighted);
 }
 
-double Equations::rounding_floor(std::span<const double> x) const {
+Array<double> Equations::rounding_noise(std::span<const double> x) const {
     Array<double> noise = zeros<double>(A.device(), x.size());
     A.comm().agree();
     add_rounding_noise(A.device(), A.matrix()->local(), A.matrix()->with_halo(x), b.data(), A.rows().first(),
                        noise.data());
-    return norm_of(noise);
+    return noise;
 }
 
 Quality true_residual(const Equations& equations, std::span<const double> x, std::span<double> r,

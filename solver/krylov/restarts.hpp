@@ -26,8 +26,9 @@ struct Equations {
     const Equilibration* equilibration = nullptr;    // for the backward error
 
     double norm_of(std::span<const double> residual) const;
-    // The norm of eps (|A||x| + |b|). For a matrix, not a function.
-    double rounding_floor(std::span<const double> x) const;
+    // About eps (|A||x| + |b|) with random signs, and its norm. For a matrix, not a function.
+    Array<double> rounding_noise(std::span<const double> x) const;
+    double rounding_floor(std::span<const double> x) const { return norm_of(rounding_noise(x)); }
 };
 
 // Leaves b - A x in r. Whether x is at the floor is found out only if `stopping` wants a smaller residual.

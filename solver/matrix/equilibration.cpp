@@ -78,7 +78,7 @@ bool is_spread(const ShiftRange& range) { return range.up.value + range.down.val
 
 void Equilibration::expect_new_values() {
     // A dominant diagonal tells all there is to know at each step, so nothing is kept for it.
-    if (is_current_ && !has_earlier_ && !(dominance_bound() < 1e3 && !has_units_)) {
+    if (is_current_ && !has_earlier_ && !is_dominant()) {
         earlier_ = to_device(A_.device(), A_.values());
         has_earlier_ = true;
     }

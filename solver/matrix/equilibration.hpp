@@ -34,6 +34,8 @@ public:
     // The largest entry of the equilibrated matrix's inverse times ones is at most this. Infinite unless the
     // diagonal dominates (Varah, 1975).
     double dominance_bound() const;
+    // Whether that bound is small enough to judge answers by, with no probe.
+    bool is_dominant() const { return dominance_bound() < 1e3 && !has_units_; }
 
 private:
     void weigh();
