@@ -33,13 +33,13 @@ krylith_add_layer(krylith_solver
     precond/amg/multigrid.cpp
     precond/amg/prolongation.cpp
     precond/block_jacobi.cpp
-    precond/exact_factor.cpp
-    precond/exact_lu.cpp
-    precond/ilut_factor.cpp
-    precond/incomplete_lu.cpp
+    precond/direct/exact_factor.cpp
+    precond/direct/exact_lu.cpp
+    precond/ilu/ilut_factor.cpp
+    precond/ilu/incomplete_lu.cpp
     precond/policy.cpp
-    precond/sparse_lu.cpp
-    precond/subdomain.cpp
+    precond/direct/sparse_lu.cpp
+    precond/ilu/subdomain.cpp
     prepare/bisection.cpp
     prepare/cut_refinement.cpp
     prepare/deficiency.cpp

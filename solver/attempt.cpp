@@ -12,8 +12,8 @@
 #include "solver/option_table.hpp"
 #include "solver/precond/amg/multigrid.hpp"
 #include "solver/precond/block_jacobi.hpp"
-#include "solver/precond/exact_lu.hpp"
-#include "solver/precond/incomplete_lu.hpp"
+#include "solver/precond/direct/exact_lu.hpp"
+#include "solver/precond/ilu/incomplete_lu.hpp"
 
 namespace krylith {
 namespace {

@@ -7,8 +7,8 @@
 
 #include <rapidcheck.h>
 
-#include "solver/precond/exact_factor.hpp"
-#include "solver/precond/ilut_factor.hpp"
+#include "solver/precond/direct/exact_factor.hpp"
+#include "solver/precond/ilu/ilut_factor.hpp"
 #include "solver/prepare/graph_partition.hpp"
 #include "solver/prepare/matching.hpp"
 #include "solver/prepare/ordering.hpp"

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "solver/precond/sparse_lu.hpp"
+#include "solver/precond/direct/sparse_lu.hpp"
 
 namespace krylith {
 

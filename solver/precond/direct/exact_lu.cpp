@@ -1,4 +1,4 @@
-#include "solver/precond/exact_lu.hpp"
+#include "solver/precond/direct/exact_lu.hpp"
 
 #include <algorithm>
 #include <numeric>

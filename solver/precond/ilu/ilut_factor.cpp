@@ -1,4 +1,4 @@
-#include "solver/precond/ilut_factor.hpp"
+#include "solver/precond/ilu/ilut_factor.hpp"
 
 #include <algorithm>
 #include <cmath>

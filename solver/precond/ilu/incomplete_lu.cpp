@@ -1,4 +1,4 @@
-#include "solver/precond/incomplete_lu.hpp"
+#include "solver/precond/ilu/incomplete_lu.hpp"
 
 #include <algorithm>
 #include <functional>
@@ -7,8 +7,8 @@
 #include "kernels/portable/ilu0.hpp"
 #include "kernels/portable/rows.hpp"
 #include "solver/matrix/transfer.hpp"
-#include "solver/precond/ilut_factor.hpp"
-#include "solver/precond/subdomain.hpp"
+#include "solver/precond/ilu/ilut_factor.hpp"
+#include "solver/precond/ilu/subdomain.hpp"
 #include "solver/prepare/ordering.hpp"
 #include "solver/stages.hpp"
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "solver/matrix/distributed_matrix.hpp"
-#include "solver/precond/exact_factor.hpp"
+#include "solver/precond/direct/exact_factor.hpp"
 #include "solver/precond/preconditioner.hpp"
 
 namespace krylith {

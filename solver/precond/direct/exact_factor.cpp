@@ -1,4 +1,4 @@
-#include "solver/precond/exact_factor.hpp"
+#include "solver/precond/direct/exact_factor.hpp"
 
 #include <algorithm>
 #include <limits>

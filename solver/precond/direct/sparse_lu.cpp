@@ -1,4 +1,4 @@
-#include "solver/precond/sparse_lu.hpp"
+#include "solver/precond/direct/sparse_lu.hpp"
 
 #include <algorithm>
 #include <cmath>

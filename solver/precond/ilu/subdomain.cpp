@@ -1,4 +1,4 @@
-#include "solver/precond/subdomain.hpp"
+#include "solver/precond/ilu/subdomain.hpp"
 
 #include <algorithm>
 #include <numeric>
