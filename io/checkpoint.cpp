@@ -5,8 +5,8 @@
 #include <filesystem>
 #include <utility>
 
-#include "io/hdf5.hpp"
-#include "io/hdf5_lock.hpp"
+#include "io/hdf5/hdf5.hpp"
+#include "io/hdf5/lock.hpp"
 #include "kernels/portable/hash.hpp"
 
 namespace krylith::io {

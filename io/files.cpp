@@ -7,10 +7,10 @@
 #include <fmt/format.h>
 
 #include "io/formats.hpp"
-#include "io/hdf5.hpp"
-#include "io/matrix_market.hpp"
+#include "io/hdf5/hdf5.hpp"
+#include "io/matrix_market/matrix_market.hpp"
 #include "io/output_file.hpp"
-#include "io/tar.hpp"
+#include "io/tar/tar.hpp"
 #include "io/text_line.hpp"
 #include "io/vectors.hpp"
 

@@ -9,9 +9,10 @@ if(NOT CMAKE_CXX_COMPILER_ID MATCHES Clang)
 endif()
 
 # The readers and what they call, instrumented, on one thread.
-set(sources assembly.cpp binsparse.cpp formats.cpp fortran_format.cpp harwell_boeing.cpp harwell_boeing_header.cpp
-    hdf5_lock.cpp hdf5_object.cpp hdf5_read.cpp hdf5_slice.cpp hdf5_sparse.cpp input.cpp lzf.cpp matrix_market_body.cpp
-    matrix_market_header.cpp matrix_market_read.cpp petsc.cpp tar.cpp text_file.cpp text_line.cpp vectors.cpp)
+set(sources assembly.cpp formats.cpp input.cpp text_file.cpp text_line.cpp vectors.cpp
+    harwell_boeing/fortran_format.cpp harwell_boeing/harwell_boeing.cpp harwell_boeing/header.cpp hdf5/binsparse.cpp
+    hdf5/lock.cpp hdf5/lzf.cpp hdf5/object.cpp hdf5/read.cpp hdf5/slice.cpp hdf5/sparse.cpp matrix_market/body.cpp
+    matrix_market/header.cpp matrix_market/read.cpp petsc/petsc.cpp tar/tar.cpp)
 list(TRANSFORM sources PREPEND io/)
 list(APPEND sources solver/comm/communicator.cpp solver/comm/partition.cpp solver/matrix/system.cpp)
 list(TRANSFORM sources PREPEND "${PROJECT_SOURCE_DIR}/")

@@ -10,10 +10,10 @@
 #include <map>
 
 #include "io/formats.hpp"
-#include "io/harwell_boeing.hpp"
-#include "io/hdf5.hpp"
-#include "io/lzf.hpp"
-#include "io/petsc.hpp"
+#include "io/harwell_boeing/harwell_boeing.hpp"
+#include "io/hdf5/hdf5.hpp"
+#include "io/hdf5/lzf.hpp"
+#include "io/petsc/petsc.hpp"
 #include "io/vectors.hpp"
 #include "tests/io/hdf5_files.hpp"
 #include "tests/io/packing.hpp"

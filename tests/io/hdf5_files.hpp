@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "io/hdf5_object.hpp"
-#include "io/lzf.hpp"
+#include "io/hdf5/lzf.hpp"
+#include "io/hdf5/object.hpp"
 
 namespace krylith::test {
 

@@ -1,4 +1,4 @@
-#include "io/hdf5.hpp"
+#include "io/hdf5/hdf5.hpp"
 
 #include <bit>
 #include <cmath>
@@ -11,7 +11,7 @@
 #include <sys/resource.h>
 
 #include "io/descriptor.hpp"
-#include "io/hdf5_object.hpp"
+#include "io/hdf5/object.hpp"
 #include "tests/io/expected.hpp"
 #include "tests/io/hdf5_fixture.hpp"
 

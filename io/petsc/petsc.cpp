@@ -2,7 +2,7 @@
 //   matrix: marker, rows, columns, entries, each row's length, column indices from 0, values
 //   vector: marker, length, values
 
-#include "io/petsc.hpp"
+#include "io/petsc/petsc.hpp"
 
 #include <algorithm>
 #include <array>

@@ -1,4 +1,4 @@
-#include "io/tar.hpp"
+#include "io/tar/tar.hpp"
 
 #include <algorithm>
 #include <exception>

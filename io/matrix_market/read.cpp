@@ -1,5 +1,5 @@
-#include "io/matrix_market.hpp"
-#include "io/matrix_market_body.hpp"
+#include "io/matrix_market/body.hpp"
+#include "io/matrix_market/matrix_market.hpp"
 #include "io/vectors.hpp"
 #include "solver/errors.hpp"
 

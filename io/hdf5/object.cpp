@@ -1,4 +1,4 @@
-#include "io/hdf5_object.hpp"
+#include "io/hdf5/object.hpp"
 
 #include <algorithm>
 #include <array>
@@ -14,7 +14,7 @@
 #include <sys/file.h>
 
 #include "io/descriptor.hpp"
-#include "io/lzf.hpp"
+#include "io/hdf5/lzf.hpp"
 
 namespace krylith::io::hdf5 {
 namespace {

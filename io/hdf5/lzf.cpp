@@ -1,4 +1,4 @@
-#include "io/lzf.hpp"
+#include "io/hdf5/lzf.hpp"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "io/matrix_market_body.hpp"
+#include "io/matrix_market/body.hpp"
 
 #include <charconv>
 #include <cmath>

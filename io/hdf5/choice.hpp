@@ -1,7 +1,7 @@
 #pragma once
 
 #include "io/files.hpp"
-#include "io/hdf5_object.hpp"
+#include "io/hdf5/object.hpp"
 
 // Which objects of a file a name means. Nothing here reads their values, or is collective.
 namespace krylith::io::hdf5 {

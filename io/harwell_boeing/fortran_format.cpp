@@ -1,4 +1,4 @@
-#include "io/fortran_format.hpp"
+#include "io/harwell_boeing/fortran_format.hpp"
 
 #include <algorithm>
 #include <charconv>

@@ -8,7 +8,7 @@
 #include <fcntl.h>
 
 #include "io/descriptor.hpp"
-#include "io/hdf5_object.hpp"
+#include "io/hdf5/object.hpp"
 
 namespace krylith::io::hdf5 {
 namespace {

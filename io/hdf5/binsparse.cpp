@@ -1,4 +1,4 @@
-#include "io/binsparse.hpp"
+#include "io/hdf5/binsparse.hpp"
 
 #include <nlohmann/json.hpp>
 

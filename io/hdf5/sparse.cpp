@@ -1,11 +1,11 @@
-#include "io/hdf5_sparse.hpp"
+#include "io/hdf5/sparse.hpp"
 
 #include <algorithm>
 
 #include <fmt/format.h>
 
 #include "io/assembly.hpp"
-#include "io/binsparse.hpp"
+#include "io/hdf5/binsparse.hpp"
 #include "io/text_line.hpp"
 
 namespace krylith::io::hdf5 {

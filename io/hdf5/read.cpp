@@ -6,11 +6,11 @@
 
 #include <fmt/format.h>
 
-#include "io/hdf5.hpp"
-#include "io/hdf5_choice.hpp"
-#include "io/hdf5_lock.hpp"
-#include "io/hdf5_sparse.hpp"
-#include "io/tar.hpp"
+#include "io/hdf5/choice.hpp"
+#include "io/hdf5/hdf5.hpp"
+#include "io/hdf5/lock.hpp"
+#include "io/hdf5/sparse.hpp"
+#include "io/tar/tar.hpp"
 #include "io/vectors.hpp"
 
 namespace krylith::io {

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "io/assembly.hpp"
-#include "io/fortran_format.hpp"
+#include "io/harwell_boeing/fortran_format.hpp"
 #include "io/text_file.hpp"
 #include "io/text_line.hpp"
 

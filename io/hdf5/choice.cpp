@@ -1,10 +1,10 @@
-#include "io/hdf5_choice.hpp"
+#include "io/hdf5/choice.hpp"
 
 #include <algorithm>
 #include <array>
 #include <filesystem>
 
-#include "io/hdf5_sparse.hpp"
+#include "io/hdf5/sparse.hpp"
 #include "io/text_line.hpp"
 
 namespace krylith::io::hdf5 {

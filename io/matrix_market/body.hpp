@@ -1,7 +1,7 @@
 #pragma once
 
 #include "io/assembly.hpp"
-#include "io/matrix_market_header.hpp"
+#include "io/matrix_market/header.hpp"
 
 namespace krylith::io {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "io/files.hpp"
-#include "io/hdf5_object.hpp"
+#include "io/hdf5/object.hpp"
 
 namespace krylith::io::hdf5 {
 

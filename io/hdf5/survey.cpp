@@ -3,10 +3,10 @@
 #include <filesystem>
 #include <map>
 
-#include "io/hdf5.hpp"
-#include "io/hdf5_choice.hpp"
-#include "io/hdf5_lock.hpp"
-#include "io/hdf5_sparse.hpp"
+#include "io/hdf5/choice.hpp"
+#include "io/hdf5/hdf5.hpp"
+#include "io/hdf5/lock.hpp"
+#include "io/hdf5/sparse.hpp"
 
 namespace krylith::io {
 namespace {

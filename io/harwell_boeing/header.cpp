@@ -1,12 +1,12 @@
 // The header's lines: a title; counts of lines; type and sizes; formats; and, if the fifth count is not 0,
 // the right-hand sides' type and sizes.
 
-#include "io/harwell_boeing_header.hpp"
+#include "io/harwell_boeing/header.hpp"
 
 #include <algorithm>
 #include <charconv>
 
-#include "io/harwell_boeing.hpp"
+#include "io/harwell_boeing/harwell_boeing.hpp"
 
 namespace krylith::io {
 namespace {

@@ -1,13 +1,13 @@
 // After the header come runs of numbers, each starting on a new line: column pointers, row indices, values,
 // and any vectors. Every rank goes through every line, and keeps only its share of each run.
 
-#include "io/harwell_boeing.hpp"
+#include "io/harwell_boeing/harwell_boeing.hpp"
 
 #include <algorithm>
 #include <cmath>
 
 #include "io/assembly.hpp"
-#include "io/harwell_boeing_header.hpp"
+#include "io/harwell_boeing/header.hpp"
 #include "io/vectors.hpp"
 
 namespace krylith::io {

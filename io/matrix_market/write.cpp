@@ -5,8 +5,8 @@
 #include <archive_entry.h>
 #include <fmt/compile.h>
 
-#include "io/matrix_market.hpp"
-#include "io/matrix_market_header.hpp"
+#include "io/matrix_market/header.hpp"
+#include "io/matrix_market/matrix_market.hpp"
 #include "io/output_file.hpp"
 #include "solver/errors.hpp"
 

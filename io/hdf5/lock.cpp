@@ -1,4 +1,4 @@
-#include "io/hdf5_lock.hpp"
+#include "io/hdf5/lock.hpp"
 
 #include <chrono>
 #include <thread>

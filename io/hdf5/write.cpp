@@ -7,8 +7,8 @@
 
 #include <fcntl.h>
 
-#include "io/hdf5.hpp"
-#include "io/hdf5_lock.hpp"
+#include "io/hdf5/hdf5.hpp"
+#include "io/hdf5/lock.hpp"
 #include "io/output_file.hpp"
 
 namespace krylith::io {

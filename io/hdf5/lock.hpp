@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "io/hdf5_object.hpp"
+#include "io/hdf5/object.hpp"
 
 namespace krylith::io::hdf5 {
 
