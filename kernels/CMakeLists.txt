@@ -28,9 +28,11 @@ krylith_add_layer(krylith_kernels
     matrix_product.cpp
     nccl.cpp
     nccl_watchdog.cpp
+    work_meter.cpp
     cpu/basis.cpp
     cpu/dense_product.cpp
     cpu/hardware.cpp
+    cpu/host_allocator.cpp
     cpu/matrix_product.cpp
     cpu/memory.cpp
     cpu/page_pool.cpp

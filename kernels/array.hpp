@@ -18,10 +18,7 @@ class Array {
 public:
     Array() = default;
     Array(const Device& device, std::size_t size, Memory memory = Memory::pooled) : size_(size) {
-        if (size == 0) return;
-        const std::size_t bytes = size * sizeof(T);
-        const auto release = [device, bytes, memory](T* data) { device.release(data, bytes, memory); };
-        data_.reset(static_cast<T*>(device.allocate(bytes, memory)), release);
+        if (size > 0) data_ = device.allocate(size * sizeof(T), memory);
     }
     Array(Array&& other) noexcept : data_(std::move(other.data_)), size_(std::exchange(other.size_, 0)) {}
     Array& operator=(Array&& other) noexcept {
@@ -41,8 +38,8 @@ public:
     // Keeps the first values, and all the memory.
     void shorten(std::size_t size) { size_ = size; }
 
-    T* data() { return data_.get(); }
-    const T* data() const { return data_.get(); }
+    T* data() { return static_cast<T*>(data_.get()); }
+    const T* data() const { return static_cast<const T*>(data_.get()); }
     std::size_t size() const { return size_; }
     bool empty() const { return size_ == 0; }
 
@@ -53,7 +50,7 @@ public:
     const T* end() const { return data() + size_; }
 
 private:
-    std::shared_ptr<T> data_;
+    std::shared_ptr<void> data_;
     std::size_t size_ = 0;
 };
 

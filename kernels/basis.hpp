@@ -64,10 +64,6 @@ public:
     void combine(int count, const double* weights, std::span<T> result);
 
 private:
-    void count_work(int vectors, int flops_per_row) const {
-        device_.count_work(1.0 * sizeof(T) * vectors * view_.rows, 1.0 * flops_per_row * view_.rows);
-    }
-
     Device device_;
     Array<T> values_;
     BasisView<T> view_;

@@ -1,31 +1,20 @@
 #include "kernels/device.hpp"
 
 #include <algorithm>
-#include <cstdlib>
+#include <chrono>
 #include <cstring>
 #include <string>
+#include <utility>
 
 #include "kernels/callers_gpu.hpp"
-#include "kernels/cpu/memory.hpp"
+#include "kernels/cpu/host_allocator.hpp"
 #include "kernels/cpu/threads.hpp"
 #include "kernels/cuda/context.hpp"
-#include "kernels/huge_pages.hpp"
 #include "kernels/types.hpp"
+#include "kernels/work_meter.hpp"
 
 namespace krylith {
 namespace {
-
-#ifdef __SANITIZE_ADDRESS__
-bool suits_pool(std::size_t) { return false; }  // the sanitizer guards only what malloc gave
-#else
-bool suits_pool(std::size_t bytes) { return bytes >= 2 * huge_page_bytes; }
-#endif
-
-void* allocate_on_heap(std::size_t bytes) {
-    constexpr std::size_t cache_line = 64;
-    void* pointer = nullptr;
-    return posix_memalign(&pointer, cache_line, bytes) == 0 ? pointer : nullptr;
-}
 
 // A GPU that does not start has been given no work.
 template <class Start>
@@ -43,19 +32,26 @@ std::string mebibytes(std::size_t bytes) {
 
 }  // namespace
 
-Device Device::cpu(int threads) {
-    Device device;
-    device.state_->threads = threads;
-    return device;
-}
+struct Device::State {
+    std::shared_ptr<cuda::Context> context;
+    std::shared_ptr<Allocator> allocator;
+    std::size_t in_use = 0;
+    std::size_t peak = 0;
+};
 
-Device Device::gpu([[maybe_unused]] int ordinal, int threads) {
-    Device device = cpu(threads);
-    if constexpr (built_with_cuda)
-        device.state_->context = starting([&] { return std::make_shared<cuda::Context>(ordinal); });
-    else
-        throw DeviceError("this build of Krylith has no GPU support");
-    return device;
+Device::Device(int threads, std::shared_ptr<cuda::Context> context, std::shared_ptr<Allocator> allocator)
+    : state_(std::make_shared<State>(State{std::move(context), std::move(allocator)})),
+      context_(state_->context.get()),
+      threads_(threads) {}
+
+Device Device::cpu(int threads) { return {threads, nullptr, std::make_shared<cpu::HostAllocator>(threads)}; }
+
+Device Device::gpu([[maybe_unused]] int ordinal, [[maybe_unused]] int threads) {
+    if constexpr (built_with_cuda) {
+        const auto context = starting([&] { return std::make_shared<cuda::Context>(ordinal); });
+        return {threads, context, context};
+    }
+    throw DeviceError("this build of Krylith has no GPU support");
 }
 
 int Device::current_gpu() {
@@ -64,47 +60,38 @@ int Device::current_gpu() {
     throw DeviceError("this build of Krylith has no GPU support");
 }
 
-void* Device::allocate(std::size_t bytes, Memory memory) const {
+Device Device::with_allocator(std::shared_ptr<Allocator> allocator) const {
+    Device other(threads_, state_->context, std::move(allocator));
+    other.reproducible_ = reproducible_;
+    return other;
+}
+
+Allocator& Device::allocator() const { return *state_->allocator; }
+
+std::shared_ptr<void> Device::allocate(std::size_t bytes, Memory memory) const {
     const std::size_t counted = memory == Memory::pinned ? 0 : bytes;
-    void* pointer = nullptr;
-    if (state_->in_use + counted <= state_->limit)
-        pointer = is_gpu()            ? context().allocate(bytes, memory)
-                  : suits_pool(bytes) ? state_->pages.allocate(bytes)
-                                      : allocate_on_heap(bytes);
+    void* pointer = allocator().allocate(bytes, memory);
     if (pointer == nullptr)
         throw DeviceError(std::string(is_gpu() && memory != Memory::pinned ? "GPU" : "host") +
                           " memory ran out: " + mebibytes(bytes) + " more were needed, with " +
                           mebibytes(state_->in_use) + " in use; use more ranks or a smaller restart");
     state_->in_use += counted;
     state_->peak = std::max(state_->peak, state_->in_use);
-    if (state_->poison) {
-        set_bytes(pointer, 0xff, bytes);
-        wait();
-    }
-    return pointer;
+    return {pointer, [state = state_, bytes, counted, memory](void* block) {
+                state->in_use -= counted;
+                state->allocator->release(block, bytes, memory);
+            }};
 }
 
-void Device::release(void* pointer, std::size_t bytes, Memory memory) const noexcept {
-    if (memory != Memory::pinned) state_->in_use -= bytes;
-    if (is_gpu())
-        context().release(pointer, memory);
-    else if (suits_pool(bytes))
-        state_->pages.release(pointer, bytes);
-    else
-        std::free(pointer);
-    // A fresh page is placed near the thread that first touches it, which matters more on several sockets.
-    if (threads() > 1) give_back_spare();
-}
+std::size_t Device::bytes_in_use() const { return state_->in_use; }
 
-std::size_t Device::bytes_available() const {
-    const std::size_t allowed = state_->limit - std::min(state_->limit, state_->in_use);
-    return std::min(allowed, is_gpu() ? context().bytes_available()
-                                      : cpu::bytes_available() + state_->pages.spare_bytes());
-}
+std::size_t Device::peak_bytes() const { return state_->peak; }
+
+void Device::reset_peak() const { state_->peak = state_->in_use; }
 
 void Device::copy(void* to, const void* from, std::size_t bytes) const {
     if (bytes == 0) return;
-    count_work(2.0 * bytes, 0);
+    count_work(*this, 2.0 * bytes, 0);
     if (is_gpu()) return context().copy(to, from, bytes);
     constexpr std::size_t piece = 256;
     cpu::in_parts(*this, static_cast<Index>(divide_up(bytes, piece)), [&](int, Index begin, Index end) {
@@ -141,11 +128,6 @@ void Device::lead(void* stream) const {
     if (is_gpu()) context().order(context().stream(), static_cast<CUstream_st*>(stream));
 }
 
-std::size_t Device::bytes_across_bus() {
-    if constexpr (built_with_cuda) return cuda::Context::bytes_across_bus();
-    return 0;
-}
-
 Marker::Marker(const Device& device, bool timed) : device_(device), timed_(timed) {
     if (device.is_gpu()) event_ = cuda::Context::create_event(timed);
 }
@@ -154,12 +136,12 @@ void Marker::place() {
     if (device_.is_gpu())
         device_.context().record(event_.get());
     else if (timed_)
-        time_ = std::chrono::steady_clock::now();
+        nanoseconds_ = std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
 double Marker::seconds_since(const Marker& earlier) const {
     if (device_.is_gpu()) return cuda::Context::seconds_between(earlier.event_.get(), event_.get());
-    return std::chrono::duration<double>(time_ - earlier.time_).count();
+    return static_cast<double>(nanoseconds_ - earlier.nanoseconds_) / 1e9;
 }
 
 void Marker::wait() const {

@@ -1,12 +1,11 @@
 #pragma once
 
-#include <chrono>
 #include <cstddef>
-#include <limits>
+#include <cstdint>
 #include <memory>
 #include <stdexcept>
 
-#include "kernels/cpu/page_pool.hpp"
+#include "kernels/allocator.hpp"
 
 namespace krylith {
 
@@ -32,19 +31,6 @@ public:
     using DeviceError::DeviceError;
 };
 
-// Where an array lives. On the CPU all three are ordinary memory.
-enum class Memory {
-    pooled,     // on the device, from a pool
-    shareable,  // on the device, outside the pool, so that MPI can map it into another process
-    pinned,     // on the host, within reach of the device
-};
-
-// What kernels must move and compute at the least, by their own count.
-struct Work {
-    double bytes = 0;
-    double flops = 0;
-};
-
 // The CPU or one GPU, with its work queue and memory. Copies share them.
 // Work is queued in order and may finish after the call that queued it has returned.
 class Device {
@@ -55,10 +41,11 @@ public:
     static int current_gpu();
 
     // A constant in a build without CUDA, so that calls into kernels/cuda drop out of it.
-    [[gnu::always_inline]] bool is_gpu() const { return built_with_cuda && state_->context != nullptr; }
-    int threads() const { return state_->threads; }
-    cuda::Context& context() const { return *state_->context; }
+    [[gnu::always_inline]] bool is_gpu() const { return built_with_cuda && context_ != nullptr; }
+    int threads() const { return threads_; }
+    cuda::Context& context() const { return *context_; }
     void* stream() const;  // a GPU's cudaStream_t
+    bool is_same_as(const Device& other) const { return state_ == other.state_; }
 
     // The same device, for work whose bits must not depend on how rows are shared among ranks and threads.
     Device reproducible() const {
@@ -68,10 +55,14 @@ public:
     }
     bool is_reproducible() const { return reproducible_; }
 
-    void* allocate(std::size_t bytes, Memory memory) const;
-    void release(void* pointer, std::size_t bytes, Memory memory) const noexcept;
+    // The same work queue, with arrays from elsewhere and its own count of them.
+    Device with_allocator(std::shared_ptr<Allocator> allocator) const;
+    Allocator& allocator() const;
+
+    // Released with its last owner.
+    std::shared_ptr<void> allocate(std::size_t bytes, Memory memory) const;
     // On the CPU, lets the rest of the program have what the pool has spare.
-    void give_back_spare() const noexcept { state_->pages.shrink_spare_to(0); }
+    void give_back_spare() const noexcept { allocator().give_back_spare(); }
 
     // Queues a copy in any direction. Host memory that is not pinned may be reused on return.
     void copy(void* to, const void* from, std::size_t bytes) const;
@@ -86,39 +77,21 @@ public:
     void follow(void* stream) const;
     void lead(void* stream) const;
 
-    void count_work(double bytes, double flops) const {
-        state_->work = {state_->work.bytes + bytes, state_->work.flops + flops};
-    }
-    Work work_so_far() const { return state_->work; }
-
     // Bytes held in arrays on this device; pinned ones do not count.
-    std::size_t bytes_in_use() const { return state_->in_use; }
-    std::size_t peak_bytes() const { return state_->peak; }
-    void reset_peak() const { state_->peak = state_->in_use; }
+    std::size_t bytes_in_use() const;
+    std::size_t peak_bytes() const;
+    void reset_peak() const;
     // What further arrays can take, as far as the system says.
-    std::size_t bytes_available() const;
-
-    // For tests: allocations past the limit fail, and poisoned ones start as NaN or -1.
-    void limit_memory(std::size_t bytes) const { state_->limit = bytes; }
-    void poison_allocations(bool poison) const { state_->poison = poison; }
-    // For tests: the bytes that any GPU has copied to or from the host since the first call.
-    static std::size_t bytes_across_bus();
+    std::size_t bytes_available() const { return allocator().bytes_available(); }
 
 private:
-    struct State {
-        int threads = 1;
-        std::shared_ptr<cuda::Context> context;
-        cpu::PagePool pages;
-        Work work;
-        std::size_t in_use = 0;
-        std::size_t peak = 0;
-        std::size_t limit = std::numeric_limits<std::size_t>::max();
-        bool poison = false;
-    };
+    struct State;
 
-    Device() = default;
+    Device(int threads, std::shared_ptr<cuda::Context> context, std::shared_ptr<Allocator> allocator);
 
-    std::shared_ptr<State> state_ = std::make_shared<State>();
+    std::shared_ptr<State> state_;
+    cuda::Context* context_;  // the state owns it
+    int threads_;
     bool reproducible_ = false;
 };
 
@@ -135,7 +108,7 @@ public:
 private:
     Device device_;
     bool timed_;
-    std::chrono::steady_clock::time_point time_;  // on the CPU
+    std::int64_t nanoseconds_ = 0;  // on the CPU
     std::shared_ptr<void> event_;
 };
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "kernels/scan.hpp"
+#include "kernels/work_meter.hpp"
 
 namespace krylith {
 namespace {
@@ -32,8 +33,8 @@ std::optional<Csr<T>> matrix_product(const Device& device, CsrView<T> A, CsrView
     std::optional<Csr<T>> C =
         device.is_gpu() ? product_on_gpu(device, A, B, offsets) : cpu::matrix_product(device, A, B, columns);
     if (C)
-        device.count_work(A.bytes() + B.bytes() + C->view().bytes(),
-                          2.0 * A.entries * B.entries / std::max(B.rows, 1));
+        count_work(device, A.bytes() + B.bytes() + C->view().bytes(),
+                   2.0 * A.entries * B.entries / std::max(B.rows, 1));
     return C;
 }
 

@@ -20,7 +20,8 @@ struct WholeCycle {
 
     // The values of workspace that run() needs, or 0 if the system does not suit it.
     std::size_t workspace_needed(const Device& device) const;
-    // Queues it. Basis, scalars and reports end as the separate kernels would leave them, to rounding.
+    // Runs it and waits. Basis, scalars and reports end as the separate kernels would leave them, to
+    // rounding.
     void run(const Device& device, int steps, double target, double* workspace) const;
 };
 

@@ -34,10 +34,11 @@ Measurement multiply_dense(const Setting& setting) {
     const Array<double> A = random_array(device, std::size_t(order) * order),
                         B = random_array(device, A.size());
     Array<double> C(device, A.size());
-    return time_kernel(setting, [&] {
-        dense_product(device, order, A.data(), B.data(), C.data());
-        device.count_work(3.0 * sizeof(double) * order * order, 2.0 * order * order * order);
-    });
+    Measurement product =
+        time_kernel(setting, [&] { dense_product(device, order, A.data(), B.data(), C.data()); });
+    product.work = {setting.comm.sum(3.0 * sizeof(double) * order * order),
+                    setting.comm.sum(2.0 * order * order * order)};
+    return product;
 }
 
 // The kernel alone: the halo is at hand, and its exchange has its own benchmark.

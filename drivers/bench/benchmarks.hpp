@@ -8,7 +8,7 @@
 #include <krylith/result.hpp>
 
 #include "drivers/bench/bench.hpp"
-#include "kernels/device.hpp"
+#include "kernels/work_meter.hpp"
 #include "solver/matrix/intake.hpp"
 
 namespace krylith::bench {

@@ -9,13 +9,12 @@ Measurement timed(const Setting& setting, const std::function<void()>& work) {
     const auto& [comm, device, request, system] = setting;
     device.wait();
     comm.agree();
-    const Work before = device.work_so_far();
+    const WorkMeter meter(device);
     const Stopwatch stopwatch;
     work();
     device.wait();
     const double seconds = stopwatch.seconds();
-    const Work after = device.work_so_far();
-    return {comm.max(seconds), {comm.sum(after.bytes - before.bytes), comm.sum(after.flops - before.flops)}};
+    return {comm.max(seconds), {comm.sum(meter.total().bytes), comm.sum(meter.total().flops)}};
 }
 
 Measurement best_of(const Setting& setting, const std::function<Measurement()>& run) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 #include "solver/forecast.hpp"
 #include "solver/matrix/structure.hpp"

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <atomic>
 #include <bit>
 #include <cstdint>
 
@@ -46,10 +45,6 @@ bool is_finished(cudaError_t status) {
     if (status != cudaErrorNotReady) check(status, "finish its work");
     return status == cudaSuccess;
 }
-
-// Counting costs time, so it starts when the count is first asked for.
-std::atomic<bool> watching_bus = false;
-std::atomic<std::size_t> bus_bytes = 0;
 
 }  // namespace
 
@@ -107,11 +102,6 @@ void Context::order(cudaStream_t first, cudaStream_t second) const {
     check(cudaStreamWaitEvent(second, event), "use the caller's stream");
 }
 
-std::size_t Context::bytes_across_bus() {
-    watching_bus = true;
-    return bus_bytes;
-}
-
 cusparseContext* Context::cusparse() {
     if (!cusparse_) {
         cusparseHandle_t handle = nullptr;
@@ -152,7 +142,7 @@ void* Context::allocate(std::size_t bytes, Memory memory) {
     return pointer;
 }
 
-void Context::release(void* pointer, Memory memory) noexcept {
+void Context::release(void* pointer, std::size_t, Memory memory) noexcept {
     if (memory == Memory::pooled) cudaFreeAsync(pointer, stream());
     if (memory == Memory::shareable) cudaFree(pointer);
     if (memory == Memory::pinned)
@@ -171,7 +161,6 @@ std::size_t Context::bytes_available() const {
 }
 
 void Context::copy(void* to, const void* from, std::size_t bytes) const {
-    if (watching_bus && holds(to) != holds(from)) bus_bytes += bytes;
     check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream()), "copy memory");
 }
 

@@ -16,7 +16,7 @@ struct cusparseContext;
 namespace krylith::cuda {
 
 // One GPU's stream and memory pool, and the figures that launch sizes come from.
-class Context {
+class Context final : public Allocator {
 public:
     explicit Context(int ordinal);
 
@@ -27,7 +27,6 @@ public:
     bool holds(const void* pointer) const;
     // What `second` queues from now on waits for what `first` has queued.
     void order(CUstream_st* first, CUstream_st* second) const;
-    static std::size_t bytes_across_bus();
 
     int multiprocessors() const { return multiprocessors_; }
     CUstream_st* stream() const { return stream_.get(); }
@@ -44,10 +43,9 @@ public:
     static constexpr std::size_t mailbox_bytes = 1024;
     void* mailbox() const { return mailbox_.get(); }
 
-    // Null when memory has run out.
-    void* allocate(std::size_t bytes, Memory memory);
-    void release(void* pointer, Memory memory) noexcept;
-    std::size_t bytes_available() const;
+    void* allocate(std::size_t bytes, Memory memory) override;
+    void release(void* pointer, std::size_t bytes, Memory memory) noexcept override;
+    std::size_t bytes_available() const override;
 
     void copy(void* to, const void* from, std::size_t bytes) const;
     void set_bytes(void* to, int byte, std::size_t bytes) const;

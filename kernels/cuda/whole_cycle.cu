@@ -3,6 +3,7 @@
 #include "kernels/cuda/launch.cuh"
 #include "kernels/portable/arnoldi.hpp"
 #include "kernels/whole_cycle.hpp"
+#include "kernels/work_meter.hpp"
 
 // Each multiprocessor keeps its rows of the basis in shared memory, and all work out the scalars for
 // themselves. So a step needs only two barriers: one before the dots are added up, one before the next
@@ -164,6 +165,12 @@ void WholeCycle<T>::run(const Device& device, int steps, double target, double* 
     check(cudaLaunchCooperativeKernel(cycle_kernel<T>, shape.blocks, cycle_threads, arguments,
                                       shape.shared_bytes, device.context().stream()),
           "launch a kernel");
+    device.wait();
+    for (int j = 0; j < steps; ++j) {  // as the separate kernels would count it
+        count_work(device, A.bytes() + sizeof(T) * (2.0 * j + 8) * A.rows,
+                   2.0 * A.entries + (8.0 * j + 12) * A.rows);
+        if (scalars.reports[j].end != CycleEnd::not_yet) break;
+    }
 }
 
 template struct WholeCycle<float>;

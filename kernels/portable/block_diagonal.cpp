@@ -4,6 +4,7 @@
 
 #include "kernels/portable/row_sums.hpp"
 #include "kernels/portable/vectors.hpp"
+#include "kernels/work_meter.hpp"
 
 namespace krylith {
 namespace {
@@ -165,8 +166,8 @@ template <class T>
 void multiply_blocks(const Device& device, BlockRows blocks, std::span<const T> inverse, std::span<const T> x,
                      std::span<T> y, const T* add) {
     if (blocks.size == 1 && add == nullptr) return weigh(device, inverse, x, y);
-    device.count_work(sizeof(T) * (blocks.size + (add ? 3.0 : 2.0)) * blocks.rows,
-                      2.0 * blocks.size * blocks.rows);
+    count_work(device, sizeof(T) * (blocks.size + (add ? 3.0 : 2.0)) * blocks.rows,
+               2.0 * blocks.size * blocks.rows);
     for_each(device, blocks.rows, MultiplyBlockRow<T>{blocks, inverse.data(), x.data(), add, y.data()});
 }
 

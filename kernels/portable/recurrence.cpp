@@ -4,6 +4,7 @@
 #include <initializer_list>
 
 #include "kernels/portable/parallel.hpp"
+#include "kernels/work_meter.hpp"
 
 namespace krylith {
 namespace {
@@ -65,13 +66,13 @@ double count_distinct(std::initializer_list<const double*> vectors) {
 
 TwoDots dots(const Device& device, std::span<const double> x, std::span<const double> y,
              std::span<const double> z) {
-    device.count_work(count_distinct({x.data(), y.data(), z.data()}) * x.size_bytes(), 4.0 * x.size());
+    count_work(device, count_distinct({x.data(), y.data(), z.data()}) * x.size_bytes(), 4.0 * x.size());
     return reduce<TwoDots>(device, static_cast<Index>(x.size()), AddToDots{x.data(), y.data(), z.data()});
 }
 
 ExactSum exact_dot(const Device& device, std::span<const double> x, int x_exponent, std::span<const double> y,
                    int y_exponent, GlobalIndex all_rows) {
-    device.count_work(count_distinct({x.data(), y.data()}) * x.size_bytes(), 2.0 * x.size());
+    count_work(device, count_distinct({x.data(), y.data()}) * x.size_bytes(), 2.0 * x.size());
     const double terms = power_above(static_cast<double>(all_rows));
     return reduce<ExactSum>(
         device, static_cast<Index>(x.size()),
@@ -80,7 +81,7 @@ ExactSum exact_dot(const Device& device, std::span<const double> x, int x_expone
 
 void turn_direction(const Device& device, std::span<const double> z, double beta, std::span<double> p,
                     double omega, std::span<const double> v) {
-    device.count_work(3.0 * p.size_bytes() + v.size_bytes(), 2.0 * (p.size() + v.size()));
+    count_work(device, 3.0 * p.size_bytes() + v.size_bytes(), 2.0 * (p.size() + v.size()));
     for_each(device, static_cast<Index>(p.size()),
              Turn{z.data(), v.empty() ? nullptr : v.data(), beta, omega, p.data()});
 }
@@ -90,7 +91,7 @@ TwoDots take_move(const Device& device, const Move& move, std::span<const double
     const TakeMove body{
         move.length, move.direction.data(), move.image.data(), from.data(), w.data(), to.data(), r.data()};
     const double read = count_distinct({body.direction, body.image, body.from, body.w, body.r});
-    device.count_work((read + 2) * r.size_bytes(), 8.0 * r.size());
+    count_work(device, (read + 2) * r.size_bytes(), 8.0 * r.size());
     return reduce<TwoDots>(device, static_cast<Index>(r.size()), body);
 }
 

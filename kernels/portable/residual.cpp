@@ -4,6 +4,7 @@
 
 #include "kernels/portable/hash.hpp"
 #include "kernels/portable/measure_row.hpp"
+#include "kernels/work_meter.hpp"
 
 namespace krylith {
 namespace {
@@ -51,7 +52,7 @@ Occurrences find_bad_weights(const Device& device, std::span<const double> weigh
 ResidualSize measure_residual(const Device& device, CsrView<double> A, SplitVector<double> x,
                               double x_largest, const double* b, double* r, double* measured,
                               InUnits in_units) {
-    device.count_work(A.bytes() + 3.0 * sizeof(double) * A.rows, 2.0 * A.entries);
+    count_work(device, A.bytes() + 3.0 * sizeof(double) * A.rows, 2.0 * A.entries);
     const MeasureRow measure{x, x_largest, b, r, measured, in_units};
     return device.is_gpu() ? sum_rows(device, A, measure)
                            : with_long_rows(device, A, measure, cpu::measure_whole_rows(device, A, measure));

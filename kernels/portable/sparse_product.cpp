@@ -2,6 +2,7 @@
 
 #include "kernels/portable/long_rows.hpp"
 #include "kernels/portable/parallel.hpp"
+#include "kernels/work_meter.hpp"
 
 namespace krylith {
 namespace {
@@ -80,7 +81,8 @@ void SparseProduct<T>::freeze() {
 
 template <class T>
 void SparseProduct<T>::interior(const ProductTerms<T>& terms) const {
-    device_.count_work(
+    count_work(
+        device_,
         A_.bytes() - (paged_ ? 2.0 * (paged_->paged_entries - A_.rows) : 0) +
             sizeof(T) * (owned_columns_ + (1.0 + (terms.add ? 1 : 0) + (terms.weight ? 1 : 0)) * A_.rows),
         2.0 * A_.entries);

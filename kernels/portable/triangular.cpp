@@ -6,6 +6,7 @@
 #include "kernels/portable/rows.hpp"
 #include "kernels/portable/search.hpp"
 #include "kernels/portable/vectors.hpp"
+#include "kernels/work_meter.hpp"
 
 namespace krylith {
 namespace {
@@ -78,8 +79,8 @@ void TriangularFactors<T>::solve(std::span<const T> x, std::span<T> y) {
     const Substitution<T> forward{L_.view(), lower_.rows.data(), nullptr, nullptr, x.data(), first, nullptr};
     const Substitution<T> back{
         U_.view(), upper_source_.data(), inverse_pivots_.data(), upper_.rows.data(), first, second, y.data()};
-    device_.count_work(L_.view().bytes() + U_.view().bytes() + (6.0 * sizeof(T) + 3 * sizeof(Index)) * n,
-                       2.0 * entries());
+    count_work(device_, L_.view().bytes() + U_.view().bytes() + (6.0 * sizeof(T) + 3 * sizeof(Index)) * n,
+               2.0 * entries());
     if (device_.is_gpu()) {
         device_.set_bytes(first, 0xff, solved_.size() * sizeof(T));
         cuda::substitute(device_, forward, lower_.at_once, tickets);

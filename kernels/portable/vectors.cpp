@@ -2,6 +2,7 @@
 
 #include "kernels/portable/hash.hpp"
 #include "kernels/portable/parallel.hpp"
+#include "kernels/work_meter.hpp"
 
 namespace krylith {
 namespace {
@@ -58,7 +59,7 @@ struct Gather {
 
 template <class T>
 Norm norm(const Device& device, std::span<const T> x) {
-    device.count_work(x.size_bytes(), 2.0 * x.size());
+    count_work(device, x.size_bytes(), 2.0 * x.size());
     return reduce<Norm>(device, length(x), AddToNorm<T>{x.data()});
 }
 
@@ -75,25 +76,25 @@ Occurrences find_zeros(const Device& device, std::span<const double> x, GlobalIn
 
 template <class From, class To>
 void divide(const Device& device, std::span<const From> x, double divisor, std::span<To> y) {
-    device.count_work(x.size_bytes() + y.size_bytes(), x.size());
+    count_work(device, x.size_bytes() + y.size_bytes(), x.size());
     assign(device, y.first(x.size()), Divide<From, To>{x.data(), divisor});
 }
 
 template <class From, class To>
 void add_scaled(const Device& device, double factor, std::span<const From> x, std::span<To> y) {
-    device.count_work(x.size_bytes() + 2 * y.size_bytes(), 2.0 * x.size());
+    count_work(device, x.size_bytes() + 2 * y.size_bytes(), 2.0 * x.size());
     assign(device, y.first(x.size()), AddScaled<From, To>{factor, x.data(), y.data()});
 }
 
 template <class T, class From, class To>
 void weigh(const Device& device, std::span<const T> weight, std::span<const From> x, std::span<To> y) {
-    device.count_work(weight.size_bytes() + x.size_bytes() + y.size_bytes(), x.size());
+    count_work(device, weight.size_bytes() + x.size_bytes() + y.size_bytes(), x.size());
     assign(device, y.first(x.size()), Weigh<T, From, To>{weight.data(), x.data()});
 }
 
 template <class T>
 void gather(const Device& device, std::span<const Index> position, SplitVector<T> x, std::span<T> y) {
-    device.count_work(position.size() * (sizeof(Index) + 2.0 * sizeof(T)), 0);
+    count_work(device, position.size() * (sizeof(Index) + 2.0 * sizeof(T)), 0);
     assign(device, y.first(position.size()), Gather<T>{position.data(), x});
 }
 

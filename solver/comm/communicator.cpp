@@ -4,6 +4,7 @@
 #include <array>
 #include <cstring>
 #include <new>
+#include <numeric>
 
 #include "kernels/device.hpp"
 #include "solver/comm/alarm.hpp"
@@ -157,6 +158,10 @@ std::vector<std::int64_t> Communicator::exchange_counts(std::span<const std::int
     agree();
     if (size_ > 1) MPI_Alltoall(counts.data(), 1, MPI_INT64_T, received.data(), 1, MPI_INT64_T, *handle_);
     return received;
+}
+
+std::int64_t Communicator::total_of(std::span<const std::int64_t> counts) {
+    return std::reduce(counts.begin(), counts.end());
 }
 
 void Communicator::exchange_bytes(const void* send, std::span<const std::int64_t> send_counts, void* receive,

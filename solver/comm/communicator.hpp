@@ -3,9 +3,7 @@
 #include <cstdint>
 #include <exception>
 #include <memory>
-#include <numeric>
 #include <span>
-#include <string>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -144,7 +142,7 @@ public:
     template <class T>
     Parcels<T> exchange(std::span<const T> values, std::span<const std::int64_t> counts) const {
         Parcels<T> received{{}, exchange_counts(counts)};
-        received.values.resize(std::reduce(received.counts.begin(), received.counts.end()));
+        received.values.resize(total_of(received.counts));
         exchange_bytes(values.data(), counts, received.values.data(), received.counts, sizeof(T));
         return received;
     }
@@ -174,6 +172,7 @@ private:
     void all_gather_bytes(const void* mine, void* all, std::size_t bytes) const;
     void broadcast_bytes(void* data, std::size_t bytes, int from) const;
     std::vector<std::int64_t> exchange_counts(std::span<const std::int64_t> counts) const;
+    static std::int64_t total_of(std::span<const std::int64_t> counts);
     void exchange_bytes(const void* send, std::span<const std::int64_t> send_counts, void* receive,
                         std::span<const std::int64_t> receive_counts, std::size_t value_bytes) const;
 

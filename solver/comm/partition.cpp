@@ -1,6 +1,7 @@
 #include "solver/comm/partition.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "solver/errors.hpp"

@@ -75,13 +75,6 @@ template <class T>
 void Gmres<T>::run_whole_cycle([[maybe_unused]] const CycleGoal& goal) {
     if constexpr (built_with_cuda)
         whole_cycle_->run(A_.device(), goal.steps, goal.reduction, whole_cycle_space_.data());
-    A_.device().wait();
-    for (int j = 0; j < goal.steps; ++j) {  // as the separate kernels would count it
-        const CsrView<T>& A = whole_cycle_->A;
-        A_.device().count_work(A.bytes() + sizeof(T) * (2.0 * j + 8) * A.rows,
-                               2.0 * A.entries + (8.0 * j + 12) * A.rows);
-        if (whole_cycle_->scalars.reports[j].end != CycleEnd::not_yet) break;
-    }
 }
 
 template <class T>

@@ -1,3 +1,5 @@
+#include <map>
+
 #include "tests/io/hdf5_fixture.hpp"
 
 namespace krylith::test {

@@ -5,6 +5,7 @@
 
 #include "kernels/matrix_product.hpp"
 #include "kernels/sparse_product.hpp"
+#include "kernels/work_meter.hpp"
 #include "tests/kernels/values.hpp"
 #include "tests/support/support.hpp"
 
@@ -84,9 +85,9 @@ void check_packing(const Device& device, Index rows, Index near_rows, Index near
     SparseProduct<float> product(device, A.view(), rows, halo, ProductKernel::own);
     const auto multiply = [&] {
         Array<float> y = to_device(device, std::vector<float>(rows, NAN));
-        const double before = device.work_so_far().bytes;
+        const WorkMeter meter(device);
         product.interior({x.data(), y.data(), 3, x.data()});
-        const double bytes = device.work_so_far().bytes - before;
+        const double bytes = meter.total().bytes;
         product.boundary({x.data(), y.data(), 3, x.data()}, x.data() + rows);
         return std::pair(to_host(device, y), bytes);
     };
@@ -154,7 +155,7 @@ TEST(CpuProducts, SlicesHoldColumnsJustWithinAndPast16Bits) {
 }
 
 TEST(CpuProducts, AProductPast32BitsIsRefusedBeforeItTakesMemory) {
-    const Device device = Device::cpu();
+    const TestDevice device(Device::cpu());
     std::vector<Index> rising(700'001);
     std::iota(rising.begin(), rising.end(), 0);
     const std::vector<Index> zeros(rising.size()), one_row{0, longest_product_row};

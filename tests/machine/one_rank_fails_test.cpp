@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include "kernels/portable/vectors.hpp"
 #include "solver/comm/halo.hpp"
 #include "solver/option_table.hpp"

@@ -1,3 +1,4 @@
+#include <limits>
 #include <numbers>
 
 #include "solver/stages.hpp"

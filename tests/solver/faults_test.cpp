@@ -192,7 +192,7 @@ TEST(Memory, ANodesRanksAreCountedTogether) {
     const Options options{.precond = Precond::none, .restart = 100};
     const RowBlock A = rows_of(transport(600));
     const double all = world().node().sum(bytes_for_solve(false, A.rows(), A.entries(), options));
-    Device host = Device::cpu();
+    const TestDevice host(Device::cpu());
     host.limit_memory(static_cast<std::size_t>(0.95 * all));
     const Error error = error_of([&] { const LinearSolver solver(world(), host, A, options); });
     EXPECT_EQ(error.kind(), ErrorKind::machine);

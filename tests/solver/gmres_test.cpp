@@ -1,5 +1,7 @@
 #include "solver/krylov/gmres.hpp"
 
+#include <numeric>
+
 #include <rapidcheck.h>
 
 #include "solver/ending.hpp"

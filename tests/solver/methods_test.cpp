@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "kernels/array.hpp"
+#include "kernels/work_meter.hpp"
 #include "solver/forecast.hpp"
 #include "solver/option_table.hpp"
 #include "tests/solver/grids.hpp"
@@ -210,11 +211,11 @@ TEST_P(Methods, StopAtTheLimitOrWhenOneRankAsks) {
 
 // The iterations, and the bytes moved in each.
 std::pair<int, double> cost_of(const Device& device, const RowBlock& A, const Options& options) {
-    const double before = device.work_so_far().bytes;
+    const WorkMeter meter(device);
     const Result result = solve_rows(device, A, options);
     EXPECT_TRUE(result.converged()) << result.explanation;
     EXPECT_LE(result.backward_error, backward_tolerance(options));
-    return {result.iterations, world().sum(device.work_so_far().bytes - before) / result.iterations};
+    return {result.iterations, world().sum(meter.total().bytes) / result.iterations};
 }
 
 TEST_P(Methods, SinglePrecisionCyclesGiveADoublePrecisionAnswerAtAnyScale) {

@@ -1,5 +1,7 @@
 #include "solver/precond/amg/multigrid.hpp"
 
+#include <numeric>
+
 #include <Eigen/Core>
 
 #include "solver/matrix/algebra.hpp"

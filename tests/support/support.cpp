@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 #include <fstream>
+#include <limits>
 #include <sstream>
 #include <utility>
 
@@ -34,10 +35,10 @@ const Communicator& world() {
     return comm;
 }
 
-const Device& OnEachDevice::device() {
-    static const Device cpu = Device::cpu();
+const TestDevice& OnEachDevice::device() {
+    static const TestDevice cpu(Device::cpu());
     if (!on_gpu()) return cpu;
-    static const Device gpu = Device::gpu(0);
+    static const TestDevice gpu(Device::gpu(0));
     return gpu;
 }
 

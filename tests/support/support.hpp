@@ -9,8 +9,8 @@
 #include <gtest/gtest.h>
 #include <krylith/error.hpp>
 
-#include "kernels/device.hpp"
 #include "solver/matrix/system.hpp"
+#include "tests/support/test_device.hpp"
 
 // Every test runs on all the ranks that the test program was started with.
 namespace krylith::test {
@@ -26,7 +26,7 @@ protected:
     void SetUp() override;
     void TearDown() override;
     static bool on_gpu() { return GetParam(); }
-    static const Device& device();
+    static const TestDevice& device();
 };
 inline auto each_device() { return testing::Bool(); }
 std::string device_name(const testing::TestParamInfo<bool>& info);

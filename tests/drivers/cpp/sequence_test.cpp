@@ -1,6 +1,7 @@
 #include <malloc.h>
 
 #include "solver/option_table.hpp"
+#include "tests/drivers/cpp/bus_traffic.hpp"
 #include "tests/drivers/cpp/caller.hpp"
 
 namespace krylith::test {
@@ -165,17 +166,17 @@ TEST_P(Sequence, NoVectorOrMatrixCrossesToTheHost) {
         const RowBlock A = perturbed(first, 1e-3, 1);
         Solver solver = solver_for(first, {.precond = precond});
         expect_solves(solver, first);
-        const std::size_t at_first = Device::bytes_across_bus();
+        const std::size_t at_first = bytes_across_bus();
         const Array<double> values = held(A.value), b = held(product(A, known_solution(A.columns)));
         Array<double> x = zeros<double>(device(), b.size());
-        const std::size_t before = Device::bytes_across_bus();
+        const std::size_t before = bytes_across_bus();
         EXPECT_EQ(before - at_first, sizeof(double) * (values.size() + b.size()));
 
         solver.update_values(values);
         const Result result = solver.solve(b, x);
         EXPECT_TRUE(result.converged());
         EXPECT_EQ(result.reused, Reuse::preconditioner);
-        EXPECT_LT(Device::bytes_across_bus() - before, 100);
+        EXPECT_LT(bytes_across_bus() - before, 100);
     }
 }
 
