@@ -1,5 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(Krylith VERSION 0.1.0 LANGUAGES C CXX)
+# The libraries' soname. Later versions only add to the interface of this release, so it stays as they rise.
+set(KRYLITH_SOVERSION 0.1)
 
 option(KRYLITH_CUDA "Build the GPU back end if a CUDA toolkit is found" ON)
 option(KRYLITH_FORTRAN "Build the Fortran module if a Fortran compiler is found" ON)
@@ -8,6 +10,7 @@ option(KRYLITH_PARALLEL_HDF5 "Use parallel HDF5 if it is installed" ON)
 option(KRYLITH_PYTHON "Build the Python module if Python and pybind11 are found" ${PROJECT_IS_TOP_LEVEL})
 option(KRYLITH_SUNDIALS "Build the SUNDIALS linear solver if SUNDIALS is found" ON)
 option(KRYLITH_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(KRYLITH_UNITY "Compile the sources of a folder together, which is quicker from scratch" ON)
 option(KRYLITH_WERROR "Treat compiler warnings as errors" OFF)
 option(KRYLITH_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(KRYLITH_FUZZ "Build the libFuzzer program for the file readers; needs Clang" OFF)
@@ -35,6 +38,7 @@ endif()
 include(cmake/Dependencies.cmake)
 include(cmake/Sundials.cmake)
 include(cmake/Fortran.cmake)
+include(cmake/Unity.cmake)
 include(cmake/Layers.cmake)
 include(cmake/Licences.cmake)
 

@@ -48,7 +48,7 @@ endif()
 
 configure_package_config_file(cmake/KrylithConfig.cmake.in "${staging}/KrylithConfig.cmake"
     INSTALL_DESTINATION "${package_folder}" NO_SET_AND_CHECK_MACRO NO_CHECK_REQUIRED_COMPONENTS_MACRO)
-write_basic_package_version_file("${staging}/KrylithConfigVersion.cmake" COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file("${staging}/KrylithConfigVersion.cmake" COMPATIBILITY AnyNewerVersion)
 install(FILES "${staging}/KrylithConfig.cmake" "${staging}/KrylithConfigVersion.cmake"
     DESTINATION "${package_folder}")
 
@@ -70,6 +70,7 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION math)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
 if(MPI_CXX_HEADER_DIR MATCHES "^/usr/(lib|include)/.*(openmpi|mpich)")  # krylith.hpp includes mpi.h
     set(CPACK_DEBIAN_PACKAGE_DEPENDS lib${CMAKE_MATCH_2}-dev)
 endif()

@@ -15,6 +15,7 @@ target_include_directories(krylith_interface PUBLIC ${public_headers}
     PRIVATE "${PROJECT_BINARY_DIR}/include/krylith_drivers")
 target_link_libraries(krylith_interface PUBLIC krylith_io)
 target_compile_definitions(krylith_interface PRIVATE KRYLITH_VERSION="${PROJECT_VERSION}")
+krylith_compile_in_batches(krylith_interface)
 
 add_library(krylith SHARED)
 add_library(Krylith::krylith ALIAS krylith)
@@ -24,9 +25,8 @@ set(has_cxx "$<BOOL:$<CXX_COMPILER_ID>>")
 target_compile_features(krylith INTERFACE "$<${has_cxx}:cxx_std_20>")
 target_link_libraries(krylith INTERFACE "$<${has_cxx}:MPI::MPI_CXX>" PRIVATE krylith_interface)
 target_link_options(krylith PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/cpp/exports.map")
-# Options and Result gain fields from one minor version to the next.
 set_target_properties(krylith PROPERTIES LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/cpp/exports.map"
-    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+    VERSION ${PROJECT_VERSION} SOVERSION ${KRYLITH_SOVERSION})
 
 if(KRYLITH_HAS_SUNDIALS)
     add_subdirectory(sundials)

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <limits>
 
 #include "io/harwell_boeing/harwell_boeing.hpp"
 
@@ -12,7 +13,6 @@ namespace krylith::io {
 namespace {
 
 using Header = HarwellBoeingHeader;
-constexpr std::size_t none = std::string_view::npos;
 
 bool is_letter(char c) { return ('a' <= c && c <= 'z') || ('A' <= c && c <= 'Z'); }
 
@@ -59,8 +59,9 @@ void read_type_line(Header& header, Cards& cards) {
     std::string_view line = next_header_line(cards);
     const std::string_view word = take_word(line);
     const std::string type = lower_case(word);
-    if (type.size() != 3 || std::string_view("rcipq").find(type[0]) == none ||
-        std::string_view("urshz").find(type[1]) == none || (type[2] != 'a' && type[2] != 'e'))
+    if (type.size() != 3 || std::string_view("rcipq").find(type[0]) == std::string_view::npos ||
+        std::string_view("urshz").find(type[1]) == std::string_view::npos ||
+        (type[2] != 'a' && type[2] != 'e'))
         throw cards.error("{} is not a Harwell-Boeing matrix type, such as RUA or RSA", quoted_word(word));
     if (type[0] == 'c') throw cards.error("the values are complex, and Krylith solves only real systems");
     if (type[2] == 'e') throw cards.error("the matrix is elemental (type {}); save it assembled", word);
@@ -117,8 +118,8 @@ void read_rhs_line(Header& header, Cards& cards) {
         throw cards.error("expected the right-hand sides' type, such as F, FGX or M, but found {}",
                           quoted_word(line));
     header.has_sparse_rhs = type[0] == 'm';
-    header.has_guess = type.find('g') != none;
-    header.has_solution = type.find('x') != none;
+    header.has_guess = type.find('g') != std::string_view::npos;
+    header.has_solution = type.find('x') != std::string_view::npos;
     const auto sizes = sizes_in(cards, line.substr(numbers), header.has_sparse_rhs ? 2 : 1, 2,
                                 "the numbers of right-hand sides and of their entries");
     header.right_hand_sides = sizes[0];

@@ -9,8 +9,8 @@
 namespace krylith {
 namespace {
 
-constexpr double epsilon = 0x1p-52;
-constexpr double most_cancellation = 8 * epsilon;
+constexpr double rounding_unit = 0x1p-52;
+constexpr double most_cancellation = 8 * rounding_unit;
 
 }  // namespace
 
@@ -22,7 +22,7 @@ double cancellation(const SideSolver& solver, std::span<const double> v) {
     const double floor = equations.rounding_floor(v);
     solver.A.multiply(v, product);
     const double left = equations.norm_of(product);
-    return left == 0 ? 0 : epsilon * left / floor;
+    return left == 0 ? 0 : rounding_unit * left / floor;
 }
 
 bool is_null_vector(const SideSolver& solver, std::span<const double> v) {

@@ -31,3 +31,5 @@ add_test(NAME scripts.login_node COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/login_
 
 krylith_add_test(mpich_test RANKS 1 SOURCES mpich/mpich_test.cpp ${PROJECT_SOURCE_DIR}/solver/comm/cuda_aware.cpp)
 target_include_directories(mpich_test BEFORE PRIVATE mpich)
+# In a unity build the library's own cuda_aware.cpp comes in with its neighbours. The linker takes the first.
+target_link_options(mpich_test PRIVATE LINKER:--allow-multiple-definition)
