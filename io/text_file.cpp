@@ -61,19 +61,18 @@ void TextFile::refill() {
 }
 
 std::string_view TextFile::next_lines() {
-    constexpr std::size_t none = std::string_view::npos;
     for (refill(); inside_line_ && filled_ > 0; refill()) {
         const std::size_t newline = std::string_view(buffer_.data(), filled_)
                                         .find('\n', std::max<std::int64_t>(begin_ - 1 - offset_, 0));
-        inside_line_ = newline == none;
+        inside_line_ = newline == std::string_view::npos;
         used_ = inside_line_ ? filled_ : newline + 1;
     }
     if (filled_ == 0 || offset_ >= end_) return {};
 
     std::string_view lines(buffer_.data(), filled_);
     std::size_t last = lines.find('\n', end_ - 1 - offset_);
-    if (last == none) last = lines.rfind('\n');
-    if (last != none) {
+    if (last == std::string_view::npos) last = lines.rfind('\n');
+    if (last != std::string_view::npos) {
         used_ = last + 1;
         lines = lines.substr(0, used_);
     } else {

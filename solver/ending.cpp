@@ -7,7 +7,7 @@
 namespace krylith {
 namespace {
 
-using Basis = ErrorEstimate::Basis;
+using EstimateBasis = ErrorEstimate::Basis;
 
 double relative_residual(const Halt& halt) {
     return halt.b_norm > 0 ? halt.best.residual / halt.b_norm : halt.best.residual;
@@ -16,8 +16,8 @@ double relative_residual(const Halt& halt) {
 bool is_doubtful(const Findings& found) {
     if (found.is_singular || !found.why_no_estimate.empty()) return true;
     if (found.backward_error_by_matrix > most_backward_error) return true;
-    return found.estimate &&
-           (found.estimate->basis != Basis::sound || !(found.estimate->worse() <= most_trusted_error));
+    return found.estimate && (found.estimate->basis != EstimateBasis::sound ||
+                              !(found.estimate->worse() <= most_trusted_error));
 }
 
 // Never something weaker than what has failed.
@@ -122,7 +122,7 @@ std::string doubt_about(const Findings& found) {
             found.backward_error_by_matrix);
     if (!found.why_no_estimate.empty()) return "the error was not estimated: " + found.why_no_estimate;
     if (!found.estimate ||
-        (found.estimate->basis != Basis::sound && !(found.estimate->worse() > most_trusted_error)))
+        (found.estimate->basis != EstimateBasis::sound && !(found.estimate->worse() > most_trusted_error)))
         return "the error could not be estimated: the matrix may be nearly singular, or the preconditioner "
                "too weak";
     const ErrorEstimate& estimate = *found.estimate;
@@ -188,7 +188,7 @@ void conclude(const Findings& found, Result& result) {
             halt.backward_tol));
     }
     if (is_doubtful(found)) result.warnings.push_back(doubt_about(found));
-    if (found.estimate && (found.estimate->basis == Basis::sound || found.estimate->as_given > 0))
+    if (found.estimate && (found.estimate->basis == EstimateBasis::sound || found.estimate->as_given > 0))
         result.error_estimate = found.estimate->as_given;
     if (found.estimate && found.is_singular) result.error_estimate = 1;  // any null vector may be added
 }

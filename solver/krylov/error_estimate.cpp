@@ -13,7 +13,7 @@
 namespace krylith {
 namespace {
 
-using Basis = ErrorEstimate::Basis;
+using EstimateBasis = ErrorEstimate::Basis;
 using Sizes = ErrorEstimator::Sizes;
 
 constexpr double most_regular = 1e12;  // a larger solution of a probe may be a null vector
@@ -81,7 +81,7 @@ ErrorEstimate bound_from(const SideSolver& solver, const Sizes& y, std::span<con
                          const Sizes& x) {
     const auto [length, largest] = length_and_largest(solver.A, equilibrated);
     const double mean = length / root_of_rows(solver);
-    return {Basis::sound, std::max(mean / x.length * y.length, largest / x.largest * y.largest),
+    return {EstimateBasis::sound, std::max(mean / x.length * y.length, largest / x.largest * y.largest),
             std::max(mean / x.length_in_units * y.length_in_units,
                      largest / x.largest_in_units * y.largest_in_units)};
 }
@@ -107,7 +107,7 @@ std::optional<ErrorEstimate> solve_for_error(const SideSolver& solver, std::span
     const Sizes found = sizes_of(solver, error);
     const double unsolved = reached.at_floor || size == 0 ? 0 : bound.in_units * reached.residual / size;
     // The noise is on the high side, which shows most in a single entry.
-    return ErrorEstimate{Basis::sound, found.length / x.length,
+    return ErrorEstimate{EstimateBasis::sound, found.length / x.length,
                          std::max({found.largest / x.largest / 3, found.length_in_units / x.length_in_units,
                                    found.largest_in_units / x.largest_in_units, unsolved})};
 }
@@ -143,12 +143,12 @@ ErrorEstimator::Probe ErrorEstimator::make_probe(const SideSolver& solver,
     const bool is_huge = halt.best.at_floor || probe.sizes.largest_in_units > most_regular;
     if (is_huge || !halt.residual_met) {
         if (NullVector v = is_huge ? find_null_vector(solver, y) : find_null_vector(solver)) {
-            probe.basis = Basis::singular;
+            probe.basis = EstimateBasis::singular;
             probe.y = std::move(*v);
             return probe;
         }
     }
-    if (halt.best.residual <= enough || halt.best.at_floor) probe.basis = Basis::sound;
+    if (halt.best.residual <= enough || halt.best.at_floor) probe.basis = EstimateBasis::sound;
     probe.quotient = quotient_of(solver, y);
     probe.y = std::move(y);
     return probe;
@@ -180,14 +180,14 @@ bool ErrorEstimator::follow(Probe& probe, const SideSolver& solver) {
 bool ErrorEstimator::keep_up(Probe& probe, const SideSolver& solver) const {
     if (probe.generation != solver.equilibration.generation()) return false;
     if (is_checked_) return true;
-    if (probe.basis == Basis::singular) return is_null_vector(solver, probe.y);
+    if (probe.basis == EstimateBasis::singular) return is_null_vector(solver, probe.y);
     if (work_since_probe_ >= 30.0 * probe.iterations) return false;
     const double change = quotient_of(solver, probe.y) / probe.quotient;
     // A definite matrix's probe is mostly the mode nearest zero, so the quotient tells more.
     const RowShapes& shapes = solver.equilibration.shapes();
     const double most_change = looks_definite(shapes, probe.quotient) ? 2 : 1.25;
     if (shapes.drift.value < 0.1 && change > 1 / most_change && change < most_change) return true;
-    return probe.basis == Basis::sound && change > 0.25 && follow(probe, solver);
+    return probe.basis == EstimateBasis::sound && change > 0.25 && follow(probe, solver);
 }
 
 ErrorEstimate ErrorEstimator::estimate(const SideSolver& solver, std::span<const double> b,
@@ -195,7 +195,7 @@ ErrorEstimate ErrorEstimator::estimate(const SideSolver& solver, std::span<const
                                        bool always_sharpen) {
     const Equilibration& equilibration = solver.equilibration;
     const Sizes of_x = sizes_of(solver, x);
-    if (of_x.length == 0) return times(length(solver.A, b) > 0 ? 1 : 0, {Basis::sound, 1, 1});
+    if (of_x.length == 0) return times(length(solver.A, b) > 0 ? 1 : 0, {EstimateBasis::sound, 1, 1});
     perturbation_of(solver.A, b, x, spare);
     weigh<double, double, double>(solver.A.device(), equilibration.row_weights(), spare, spare);
     const std::span<const double> equilibrated = spare;
@@ -218,8 +218,8 @@ ErrorEstimate ErrorEstimator::estimate(const SideSolver& solver, std::span<const
     }
     is_checked_ = true;
     Probe& probe = *probe_;
-    if (probe.basis == Basis::singular) return {probe.basis};
-    if (probe.basis == Basis::unknown) {
+    if (probe.basis == EstimateBasis::singular) return {probe.basis};
+    if (probe.basis == EstimateBasis::unknown) {
         const ErrorEstimate sharp = sharpen({.as_given = most_trusted_error}).value_or(ErrorEstimate{});
         return {probe.basis, sharp.as_given, sharp.in_units};
     }

@@ -10,7 +10,7 @@ namespace krylith {
 namespace {
 
 // A restart loses what the recurrence has learnt, so it comes late.
-constexpr GlobalIndex longest_cycle = 2000, most_steps_per_row = 20;
+constexpr GlobalIndex longest_recurrence = 2000, most_steps_per_row = 20;
 // While there is a fallback, a cycle goes on only as long as each window gains this much.
 constexpr int window = 200;
 constexpr double least_gain = 2.5;
@@ -30,7 +30,7 @@ ShortRecurrence::ShortRecurrence(const Operator<double>& A, Preconditioner<doubl
 
 StepReport ShortRecurrence::iterate(CycleGoal goal, const StepObserver& on_step) {
     const GlobalIndex steps =
-        std::min({GlobalIndex{goal.steps}, longest_cycle, most_steps_per_row * A_.rows().total()});
+        std::min({GlobalIndex{goal.steps}, longest_recurrence, most_steps_per_row * A_.rows().total()});
     newest_ = best_ = 0;
     set_zero(A_.device(), corrections_[0]);
     estimate_ = least_estimate_ = 1;
