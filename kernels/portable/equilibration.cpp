@@ -18,6 +18,11 @@ KRYLITH_PORTABLE inline double exponent_of(double value) {
     return static_cast<int>((bits >> 52) & 0x7ff) - 1023;
 }
 
+template <class T>
+const T* or_null(std::span<const T> values) {
+    return values.empty() ? nullptr : values.data();
+}
+
 struct WeighRow {
     struct Row {
         double size = 0, diagonal = 0, plain_size = 0, plain_sum = 0;
@@ -67,6 +72,33 @@ struct WeighRow {
     }
 };
 
+struct FindLoneEntry {
+    struct Row {
+        double first = 0, second = 0;  // the largest exponents, biased
+        Index place = -1;              // of the first
+
+        KRYLITH_PORTABLE void merge(const Row& next) {
+            second = std::fmax(std::fmin(first, next.first), std::fmax(second, next.second));
+            if (next.first > first) first = next.first, place = next.place;
+        }
+    };
+    using Total = Nothing;
+
+    const double* shift;
+    double lead;
+    Index* lone;
+
+    KRYLITH_PORTABLE Row sum(Index, CsrView<double> A, Index begin, Index end) const {
+        Row row;
+        for (Index p = begin; p < end; ++p)
+            if (A.value[p] != 0) row.merge({exponent_of(A.value[p]) + shift[A.column[p]] + bias, 0, p});
+        return row;
+    }
+    KRYLITH_PORTABLE void finish(Index i, const Row& row, Nothing&) const {
+        lone[i] = row.first - row.second >= lead ? row.place : -1;
+    }
+};
+
 struct RowExponent {
     struct Row {
         double sum = 0, count = 0;
@@ -79,14 +111,15 @@ struct RowExponent {
     };
     using Total = Sum<double>;
 
+    const Index* lone;
     const double* shift;
     bool largest;
     double* exponent;
 
-    KRYLITH_PORTABLE Row sum(Index, CsrView<double> A, Index begin, Index end) const {
+    KRYLITH_PORTABLE Row sum(Index i, CsrView<double> A, Index begin, Index end) const {
         Row row;
         for (Index p = begin; p < end; ++p) {
-            if (A.value[p] == 0) continue;
+            if (A.value[p] == 0 || (lone && lone[i] == p)) continue;
             const double shifted = exponent_of(A.value[p]) + shift[A.column[p]];
             row.merge({shifted, 1, {shifted + bias}});
         }
@@ -109,13 +142,14 @@ struct FoldColumns {
     using Row = Nothing;
     using Total = Nothing;
 
+    const Index* lone;
     const double* row_exponent;
     Fold fold;
     std::int64_t* folded;
 
     KRYLITH_PORTABLE Row sum(Index i, CsrView<double> A, Index begin, Index end) const {
         for (Index p = begin; p < end; ++p) {
-            if (A.value[p] == 0) continue;
+            if (A.value[p] == 0 || (lone && lone[i] == p)) continue;
             const auto biased = static_cast<std::int64_t>(exponent_of(A.value[p]) - row_exponent[i]) + bias;
             fold_one(fold, folded[A.column[p]], fold == Fold::count ? 1 : biased);
         }
@@ -135,20 +169,25 @@ struct AddToRange {
 
 RowShapes weigh_rows(const Device& device, CsrView<double> A, std::span<const double> units,
                      std::span<const double> earlier, std::span<double> weight) {
-    return sum_rows(device, A,
-                    WeighRow{units.empty() ? nullptr : units.data(),
-                             earlier.empty() ? nullptr : earlier.data(), weight.data()});
+    return sum_rows(device, A, WeighRow{or_null(units), or_null(earlier), weight.data()});
 }
 
-double row_exponents(const Device& device, CsrView<double> A, std::span<const double> shift, bool largest,
-                     std::span<double> exponent) {
-    return sum_rows(device, A, RowExponent{shift.data(), largest, exponent.data()}).value;
+Array<Index> find_lone_entries(const Device& device, CsrView<double> A, std::span<const double> shift,
+                               double lead) {
+    Array<Index> lone(device, A.rows);
+    sum_rows(device, A, FindLoneEntry{shift.data(), lead, lone.data()});
+    return lone;
 }
 
-Array<std::int64_t> fold_columns(const Device& device, CsrView<double> A,
+double row_exponents(const Device& device, CsrView<double> A, std::span<const Index> lone,
+                     std::span<const double> shift, bool largest, std::span<double> exponent) {
+    return sum_rows(device, A, RowExponent{or_null(lone), shift.data(), largest, exponent.data()}).value;
+}
+
+Array<std::int64_t> fold_columns(const Device& device, CsrView<double> A, std::span<const Index> lone,
                                  std::span<const double> row_exponent, Fold fold, Index columns) {
     Array<std::int64_t> folded = zeros<std::int64_t>(device, columns);
-    sum_rows(device, A, FoldColumns{row_exponent.data(), fold, folded.data()});
+    sum_rows(device, A, FoldColumns{or_null(lone), row_exponent.data(), fold, folded.data()});
     return folded;
 }
 
@@ -163,7 +202,7 @@ void fold_into(const Device& device, std::span<const Index> column, std::span<co
 
 void column_shifts(const Device& device, std::span<const std::int64_t> folded,
                    std::span<const std::int64_t> counts, std::span<double> shift) {
-    const std::int64_t *from = folded.data(), *count = counts.empty() ? nullptr : counts.data();
+    const std::int64_t *from = folded.data(), *count = or_null(counts);
     double* to = shift.data();
     for_each(device, static_cast<Index>(shift.size()), [=] KRYLITH_PORTABLE(Index j) {
         const double terms = count ? static_cast<double>(count[j]) : 1;

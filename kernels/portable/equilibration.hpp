@@ -36,12 +36,17 @@ RowShapes weigh_rows(const Device& device, CsrView<double> A, std::span<const do
 // The rest works on binary exponents, which are whole numbers, and passes over zeros.
 enum class Fold { largest, sum, count };
 
+// For each row, the place of an entry of a(i, j) 2^shift(j) whose exponent is at least `lead` above all the
+// others, as a penalty's is; or -1. Given these as `lone`, the next two pass over those entries too.
+Array<Index> find_lone_entries(const Device& device, CsrView<double> A, std::span<const double> shift,
+                               double lead);
+
 // For each row, the largest or the mean of the exponents of a(i, j) 2^shift(j). Returns their sum.
-double row_exponents(const Device& device, CsrView<double> A, std::span<const double> shift, bool largest,
-                     std::span<double> exponent);
+double row_exponents(const Device& device, CsrView<double> A, std::span<const Index> lone,
+                     std::span<const double> shift, bool largest, std::span<double> exponent);
 
 // Folds, down each column, the exponents of a(i, j) / 2^row_exponent(i).
-Array<std::int64_t> fold_columns(const Device& device, CsrView<double> A,
+Array<std::int64_t> fold_columns(const Device& device, CsrView<double> A, std::span<const Index> lone,
                                  std::span<const double> row_exponent, Fold fold, Index columns);
 // Takes in other ranks' results for these columns.
 void fold_into(const Device& device, std::span<const Index> column, std::span<const std::int64_t> theirs,

@@ -14,13 +14,15 @@ using Matrix = DistributedMatrix<double>;
 constexpr double most_angle = 0.45;  // 26 degrees
 constexpr int averaging_sweeps = 6;
 constexpr double least_spread = 7;  // in powers of two; units closer than this are all alike
+constexpr double least_lead = 10;   // in powers of two, of an entry that stands alone in its row
 
 // Over all ranks, for the columns that this one owns.
-Array<std::int64_t> fold_whole_columns(const Matrix& A, std::span<const double> row_exponent, Fold fold) {
+Array<std::int64_t> fold_whole_columns(const Matrix& A, std::span<const Index> lone,
+                                       std::span<const double> row_exponent, Fold fold) {
     const Device& device = A.device();
     const Partition& columns = A.columns();
     Array<std::int64_t> folded =
-        fold_columns(device, A.local(), row_exponent, fold, columns.count() + A.halo().size());
+        fold_columns(device, A.local(), lone, row_exponent, fold, columns.count() + A.halo().size());
     if (A.comm().size() == 1) return folded;
     Parcels<Index> places{{}, std::vector<std::int64_t>(A.comm().size())};
     for (const GlobalIndex j : A.halo().wanted) {
@@ -38,41 +40,72 @@ Array<std::int64_t> fold_whole_columns(const Matrix& A, std::span<const double> 
 // The columns' scales, as exponents, improved by scaling the rows and the columns in turn.
 class Shifts {
 public:
-    explicit Shifts(Matrix& A)
+    // The averages pass over the `lone` entries.
+    explicit Shifts(Matrix& A, std::span<const Index> lone = {})
         : A_(A),
+          lone_(lone),
           shift_(zeros<double>(A.device(), A.rows().count())),
           row_exponent_(A.device(), shift_.size()) {}
 
+    // As if all rows were in one unit, so that the columns take the blame for every difference.
+    void blame_columns() {
+        const double mean = scale_rows(lone_, false) / static_cast<double>(A_.rows().total());
+        row_exponent_ = sequence(A_.device(), A_.rows().count(), std::rint(mean), 0);
+        column_shifts(A_.device(), fold(lone_, Fold::sum), fold(lone_, Fold::count), shift_);
+    }
     // Towards entries whose geometric mean is 1 in each row and column (Curtis and Reid, 1972). That undoes
-    // any scaling, but tiny entries mislead it.
+    // any scaling that varies from one unknown to the next, but tiny and huge entries mislead it. The scale
+    // of a whole region stays with the rows, unless the columns were blamed first.
     void average() {
-        const Array<std::int64_t> counts = fold_whole_columns(A_, shift_, Fold::count);
+        const Array<std::int64_t> counts = fold(lone_, Fold::count);
         for (int sweep = 0; sweep < averaging_sweeps; ++sweep) {
-            scale_rows(false);
-            column_shifts(A_.device(), fold_whole_columns(A_, row_exponent_, Fold::sum), counts, shift_);
+            scale_rows(lone_, false);
+            column_shifts(A_.device(), fold(lone_, Fold::sum), counts, shift_);
         }
     }
     // To a largest entry of 1 in each row and column.
     void level() {
-        scale_rows(true);
-        column_shifts(A_.device(), fold_whole_columns(A_, row_exponent_, Fold::largest), {}, shift_);
+        scale_rows({}, true);
+        column_shifts(A_.device(), fold({}, Fold::largest), {}, shift_);
     }
     // The best scalings minimise this; it is the dual of matching for the largest product.
-    double badness() { return scale_rows(true) - range().sum.value; }
+    double badness() {
+        const double of_rows = scale_rows({}, true);
+        return of_rows - range().sum.value;
+    }
     ShiftRange range() const { return A_.comm().merged(range_of_shifts(A_.device(), shift_)); }
+    bool is_spread() const {
+        const ShiftRange all = range();
+        return all.up.value + all.down.value >= least_spread;
+    }
     std::span<const double> values() const { return shift_; }
 
 private:
-    double scale_rows(bool largest) {
+    double scale_rows(std::span<const Index> lone, bool largest) {
         return A_.comm().sum(
-            row_exponents(A_.device(), A_.local(), extended(A_, shift_), largest, row_exponent_));
+            row_exponents(A_.device(), A_.local(), lone, extended(A_, shift_), largest, row_exponent_));
+    }
+    Array<std::int64_t> fold(std::span<const Index> lone, Fold how) const {
+        return fold_whole_columns(A_, lone, row_exponent_, how);
     }
 
     Matrix& A_;
+    std::span<const Index> lone_;
     Array<double> shift_, row_exponent_;
 };
 
-bool is_spread(const ShiftRange& range) { return range.up.value + range.down.value >= least_spread; }
+bool columns_differ(Matrix& A) {
+    Shifts shifts(A);
+    shifts.blame_columns();
+    return shifts.is_spread();
+}
+
+// A penalty says nothing of its unknown's unit. Taken for one, it would let that unknown dwarf all others.
+Array<Index> lone_entries(Matrix& A) {
+    Shifts rough(A);
+    rough.average();
+    return find_lone_entries(A.device(), A.local(), extended(A, rough.values()), least_lead);
+}
 
 }  // namespace
 
@@ -120,17 +153,29 @@ void Equilibration::weigh() {
 }
 
 void Equilibration::choose_units() {
-    Shifts levelled(A_), averaged(A_);
+    Shifts levelled(A_);
     levelled.level();
-    if (!is_spread(levelled.range())) return;
-    averaged.average();
-    averaged.level();
-    const double margin = 0.25 * static_cast<double>(A_.rows().total());
-    const double of_averaged = averaged.badness(), of_levelled = levelled.badness();
-    const Shifts& best = of_averaged < of_levelled - margin ? averaged : levelled;
-    const double top = best.range().up.value;
-    inverse_units_ = powers_of_two(A_.device(), best.values(), top, -1);
-    units_ = extended(A_, powers_of_two(A_.device(), best.values(), top, 1));
+    // Levelling is blind to a region whose unknowns share a unit, which shows only along its border.
+    const bool needs_units = levelled.is_spread();
+    if (!needs_units && !columns_differ(A_)) return;
+
+    const Array<Index> lone = lone_entries(A_);
+    Shifts from_rows(A_, lone), from_columns(A_, lone);
+    from_columns.blame_columns();
+    // The later wins a tie, since levelling stops at the first scaling that will do. To bring in units where
+    // it finds none takes a clear gain.
+    const Shifts* best = &levelled;
+    double to_match = levelled.badness() - (needs_units ? 0 : least_spread);
+    for (Shifts* averaged : {&from_rows, &from_columns}) {
+        averaged->average();
+        averaged->level();
+        if (const double badness = averaged->badness(); badness <= to_match)
+            best = averaged, to_match = badness;
+    }
+    if (!needs_units && !best->is_spread()) return;
+    const double top = best->range().up.value;
+    inverse_units_ = powers_of_two(A_.device(), best->values(), top, -1);
+    units_ = extended(A_, powers_of_two(A_.device(), best->values(), top, 1));
     has_units_ = true;
     weigh();
 }

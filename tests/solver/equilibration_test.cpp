@@ -14,18 +14,47 @@ CheckedMatrix checked(const Device& device, const Sparse& A) {
     return take_in(world(), device, upload(device, rows_of(A)), {});
 }
 
+// How far apart the entries of x lie, in the units chosen for A.
+double spread_in_units(const Device& device, const Sparse& A, const std::vector<double>& x) {
+    CheckedMatrix scaled = checked(device, A);
+    Equilibration equilibration(scaled.matrix);
+    equilibration.bring_up_to_date();
+    const Array<double> own = to_device(device, share_of(x, scaled.matrix.rows()).values);
+    const auto [least, most] = std::ranges::minmax(whole(to_host(device, equilibration.in_units(own))));
+    return most / least;
+}
+
+Sparse in_units(Sparse A, const std::vector<double>& unit) {
+    for (auto& row : A)
+        for (auto& [j, value] : row) value /= unit[j];
+    return A;
+}
+
 TEST_P(Equilibrating, UndoesTheScalingOfRowsAndColumns) {
     Sparse A = laplacian(12);
     std::vector<double> unit(144);
     for (int j = 0; j < 144; ++j) unit[j] = std::pow(10, 8 * random_number(1, j));
     for (int i = 0; i < 144; ++i)
         for (auto& [j, value] : A[i]) value *= std::pow(10, 8 * random_number(2, i)) / unit[j];
-    CheckedMatrix scaled = checked(device(), A);
-    Equilibration equilibration(scaled.matrix);
-    equilibration.bring_up_to_date();
-    const Array<double> x = to_device(device(), share_of(unit, scaled.matrix.rows()).values);
-    const auto [least, most] = std::ranges::minmax(whole(to_host(device(), equilibration.in_units(x))));
-    EXPECT_LT(most / least, 1e3);  // from 1e16
+    EXPECT_LT(spread_in_units(device(), A, unit), 1e3);  // from 1e16
+}
+
+TEST_P(Equilibrating, DoesNotTakeAPenaltyForAUnit) {
+    Sparse A = laplacian(12);
+    for (int i = 0; i < 144; i += 13) A[i][i] += 1e28;
+    std::vector<double> unit(144);
+    for (int j = 0; j < 144; ++j) unit[j] = std::pow(10, 7 * random_number(1, j));
+    EXPECT_LT(spread_in_units(device(), in_units(A, unit), unit), 1e3);
+}
+
+TEST_P(Equilibrating, FindsTheUnitOfAWholeRegion) {
+    std::vector<double> unit(300, 1);
+    std::fill(unit.begin() + 150, unit.end(), 1e-10);
+    for (const double penalty : {0.0, 1e25}) {
+        Sparse A = laplacian(300, 1);
+        for (int i = 0; i < 30; ++i) A[i][i] += penalty;
+        EXPECT_LT(spread_in_units(device(), in_units(A, unit), unit), 1e3) << penalty;
+    }
 }
 
 TEST_P(Equilibrating, BoundsTheInverseOnlyUnderADominantDiagonal) {
