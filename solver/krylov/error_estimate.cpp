@@ -112,6 +112,17 @@ std::optional<ErrorEstimate> solve_for_error(const SideSolver& solver, std::span
                                    found.largest_in_units / x.largest_in_units, unsolved})};
 }
 
+// Of what rounding alone does, by another draw than the perturbation's.
+std::optional<ErrorEstimate> solve_for_rounding(const SideSolver& solver, std::span<const double> b,
+                                                std::span<const double> x, std::span<double> spare,
+                                                const Sizes& of_x, const ErrorEstimate& bound) {
+    DistributedMatrix<double>& A = solver.A;
+    set_zero(A.device(), spare);
+    add_rounding_noise(A.device(), A.local(), A.with_halo(x), b.data(), A.rows().total() + A.rows().first(),
+                       spare.data());
+    return solve_for_error(solver, spare, of_x, bound);
+}
+
 ErrorEstimate times(double factor, const ErrorEstimate& bound) {
     return {bound.basis, factor * bound.as_given, factor * bound.in_units};
 }
@@ -236,8 +247,15 @@ ErrorEstimate ErrorEstimator::estimate(const SideSolver& solver, std::span<const
     std::optional<ErrorEstimate> sharp = sharpen(bound);
     if (!sharp) return bound;
     // That was one draw of the rounding, which may have been lucky. The probe is another.
-    const double by_rounding = bound_for_rounding(solver, probe.sizes, b, x, of_x).in_units;
-    sharp->in_units = std::max(sharp->in_units, by_rounding / 10);
+    const ErrorEstimate by_rounding = bound_for_rounding(solver, probe.sizes, b, x, of_x);
+    sharp->in_units = std::max(sharp->in_units, by_rounding.in_units / 10);
+    // Its bound is too rough to warn by, as given most of all. Where it disagrees, a third draw decides.
+    if (sharp->worse() <= most_trusted_error && by_rounding.worse() > most_trusted_error) {
+        const ErrorEstimate again =
+            solve_for_rounding(solver, b, x, spare, of_x, by_rounding).value_or(by_rounding);
+        sharp->as_given = std::max(sharp->as_given, again.as_given);
+        sharp->in_units = std::max(sharp->in_units, again.in_units);
+    }
     probe.sharpness = sharp->worse() / bound.worse();
     return *sharp;
 }

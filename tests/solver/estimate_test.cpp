@@ -117,6 +117,23 @@ TEST_P(Estimate, SeesAnyPairOfLikeRows) {
     }
 }
 
+// Units make this matrix well-conditioned, and the rounding in the two rows now and then cancels.
+TEST_P(Estimate, SeesAnUnknownThatOnlyTheDifferenceOfTwoRowsTells) {
+    for (int draw = 0; draw < (world().size() == 1 && !device().is_gpu() ? 2000 : 50); ++draw) {
+        const int n = 20 + draw % 41;
+        Sparse A = shifted(laplacian(n, 1), 2 + random_number(draw, 0));
+        const int i = 1 + draw % (n - 3);
+        A[i].erase(i + 1);
+        A[i + 2].erase(i + 1);
+        A[i + 1] = A[i];
+        A[i + 1][i + 1] = 1e-13;
+        const Solved solved = solve(device(), A, times(A, known_solution(n)));
+        EXPECT_TRUE(solved.converged());
+        EXPECT_TRUE(!solved.warnings.empty() || std::abs(solved.x[i + 1] - known_solution(n)[i + 1]) < 1e-3)
+            << draw;
+    }
+}
+
 TEST_P(Estimate, SeldomTakesASolveOnLaterSteps) {
     const RowBlock rows = rows_of(laplacian(30));
     LinearSolver solver(world(), device(), rows, {.precond = Precond::ilu0});

@@ -48,24 +48,26 @@ struct Tally {
     }
 };
 
+void try_seed(const Device& device, int seed, Tally& tally) {
+    const HardSystem system = draw_hard_system(seed, seed % 4 == 0 ? 6000 : 600);
+    SCOPED_TRACE(fmt::format("seed {}: {}", seed, system.recipe));
+    const auto solve_with = [&](const Options& options) {
+        Solved solved = solve(device, system.A, system.b, options);
+        tally.check(system, solved);
+        return solved;
+    };
+    const Solved automatic = solve_with({});
+    solve_with({.precond = named[seed % named.size()], .max_iters = 600});
+    if (automatic.converged() || !system.is_well_conditioned) return;
+    for (const Precond precond : named)
+        EXPECT_FALSE(solve_with({.precond = precond}).converged())
+            << name_of(precond) << "; auto: " << told(automatic);
+}
+
 TEST_P(Trust, NoAnswerIsWrongInSilenceAndAutoSolvesWhatANamedMethodDoes) {
     const auto [first, count] = seeds();
     Tally tally;
-    for (int seed = first; seed < first + count; ++seed) {
-        const HardSystem system = draw_hard_system(seed, seed % 4 == 0 ? 6000 : 600);
-        SCOPED_TRACE(fmt::format("seed {}: {}", seed, system.recipe));
-        const auto solve_with = [&](const Options& options) {
-            Solved solved = solve(device(), system.A, system.b, options);
-            tally.check(system, solved);
-            return solved;
-        };
-        const Solved automatic = solve_with({});
-        solve_with({.precond = named[seed % named.size()], .max_iters = 600});
-        if (automatic.converged() || !system.is_well_conditioned) continue;
-        for (const Precond precond : named)
-            EXPECT_FALSE(solve_with({.precond = precond}).converged())
-                << name_of(precond) << "; auto: " << told(automatic);
-    }
+    for (int seed = first; seed < first + count; ++seed) try_seed(device(), seed, tally);
     // To warn always, or never to converge, would pass the rest.
     EXPECT_GE(tally.quiet, tally.solves / 4);
     EXPECT_LE(tally.needlessly, 1 + tally.solves / 20);
@@ -73,6 +75,13 @@ TEST_P(Trust, NoAnswerIsWrongInSilenceAndAutoSolvesWhatANamedMethodDoes) {
         std::cout << fmt::format(
             "{} solves: {} converged with no warning, {} with one, {} of them needless\n", tally.solves,
             tally.quiet, tally.warned, tally.needlessly);
+}
+
+TEST_P(Trust, HoldsOnRareDraws) {
+    Tally tally;
+    // Two with an unknown that only the difference of two like rows tells; two with penalties and mixed
+    // units.
+    for (const int seed : {25950, 29064, 37886, 51244}) try_seed(device(), seed, tally);
 }
 
 }  // namespace
