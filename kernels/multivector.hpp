@@ -2,6 +2,7 @@
 
 #include <array>
 #include <concepts>
+#include <new>
 #include <span>
 #include <vector>
 
@@ -44,15 +45,33 @@ private:
     int count_ = 0;
 };
 
+// body(k) for every k below count. A GPU unrolls it, so that arrays indexed by k stay in registers.
+template <class Body>
+KRYLITH_PORTABLE void for_each_vector(int count, const Body& body) {
+#ifdef __CUDA_ARCH__
+#pragma unroll
+    for (int k = 0; k < most_vectors; ++k)
+        if (k < count) body(k);
+#else
+    for (int k = 0; k < count; ++k) body(k);
+#endif
+}
+
+// The values of `count` vectors interleaved, row after row. They must fit an Index, like any array's.
+inline std::size_t interleaved_size(std::size_t rows, int count) {
+    if (count > 1 && rows * count > most_per_rank) throw std::bad_alloc();
+    return rows * count;
+}
+
 // Workspace for a MultiVector. It starts with room for one vector.
 template <class T>
 class MultiArray {
 public:
     MultiArray() = default;
-    MultiArray(const Device& device, std::size_t rows) { vectors_.emplace_back(device, rows); }
+    MultiArray(const Device& device, std::size_t rows) : rows_(rows) { make_room(device, 1); }
 
     void make_room(const Device& device, int count) {
-        while (std::ssize(vectors_) < count) vectors_.emplace_back(device, vectors_.front().size());
+        while (std::ssize(vectors_) < count) vectors_.emplace_back(device, rows_);
     }
     MultiVector<T> first(int count) {
         MultiVector<T> view;
@@ -61,6 +80,7 @@ public:
     }
 
 private:
+    std::size_t rows_ = 0;
     std::vector<Array<T>> vectors_;
 };
 

@@ -7,6 +7,7 @@
 #include <variant>
 
 #include "kernels/csr.hpp"
+#include "kernels/multivector.hpp"
 
 namespace krylith {
 
@@ -22,9 +23,30 @@ struct ProductTerms {
 
     KRYLITH_PORTABLE void store(Index row, T sum) const { store(row, sum, add ? add[row] : 0); }
     // For a caller that has read add[row] already.
-    KRYLITH_PORTABLE void store(Index row, T sum, T added) const {
-        const T result = add ? scale * sum + added : scale * sum;
-        y[row] = weight ? x[row] + weight[row] * result : result;
+    KRYLITH_PORTABLE void store(Index row, T sum, T added) const { y[row] = result(row, sum, added); }
+    KRYLITH_PORTABLE T result(Index row, T sum, T added) const {
+        const T product = add ? scale * sum + added : scale * sum;
+        return weight ? x[row] + weight[row] * product : product;
+    }
+};
+
+// The same for several vectors, which share the scale and the weight. `add` may hold none.
+template <class T>
+struct MultiProductTerms {
+    MultiVector<const T> x;
+    MultiVector<T> y;
+    T scale = 1;
+    MultiVector<const T> add;
+    const T* weight = nullptr;
+
+    static MultiProductTerms of(const ProductTerms<T>& one) {
+        // Products take their lengths from the matrix.
+        return {std::span(one.x, one.x), std::span(one.y, one.y), one.scale, std::span(one.add, one.add),
+                one.weight};
+    }
+    KRYLITH_PORTABLE int count() const { return x.count(); }
+    KRYLITH_PORTABLE ProductTerms<T> operator[](int k) const {
+        return {x.data(k), y.data(k), scale, add.data(k), weight};
     }
 };
 
@@ -47,7 +69,7 @@ template <class T>
 std::optional<SlicedRows<T>> sliced_rows(const Device& device, CsrView<T> A, const std::uint8_t* skip);
 template <class T>
 void multiply_rows(const Device& device, const SlicedRows<T>& A, const std::uint8_t* skip,
-                   const ProductTerms<T>& terms);
+                   const MultiProductTerms<T>& terms);
 }  // namespace cpu
 
 namespace cuda {
@@ -55,7 +77,8 @@ template <class T>
 class CusparseProduct {
 public:
     CusparseProduct(const Device& device, CsrView<T> A, Index owned_columns, Index halo_columns);
-    void multiply(const ProductTerms<T>& terms, const T* halo);
+    // The halo's values lie `stride` apart.
+    void multiply(const ProductTerms<T>& terms, const T* halo, int stride);
 
 private:
     Device device_;
@@ -89,6 +112,9 @@ public:
 
     void interior(const ProductTerms<T>& terms) const;
     void boundary(const ProductTerms<T>& terms, const T* halo) const;
+    // Each vector gets the bits that it gets alone. Their halos are interleaved.
+    void interior_all(const MultiProductTerms<T>& terms) const;
+    void boundary_all(const MultiProductTerms<T>& terms, const T* halo) const;
 
     // Whether the rows are too long for a GPU kernel that gives each to a few threads.
     bool uses_cusparse() const { return cusparse_ != nullptr; }
@@ -123,12 +149,15 @@ private:
 namespace cpu {
 template <class T>
 void multiply_rows(const Device& device, CsrView<T> A, const std::uint8_t* skip,
-                   const ProductTerms<T>& terms);
+                   const MultiProductTerms<T>& terms);
 }
 namespace cuda {
 template <class T>
 void multiply_rows(const Device& device, CsrView<T> A, const PagedColumns* paged, Index owned_columns,
                    const std::uint8_t* skip, const ProductTerms<T>& terms);
+template <class T>
+void multiply_rows_of_all(const Device& device, CsrView<T> A, const PagedColumns* paged, Index owned_columns,
+                          const std::uint8_t* skip, const MultiProductTerms<T>& terms);
 // For a matrix with no longer row than this, as multigrid's interpolation is.
 inline constexpr int longest_short_row = 4;
 template <class T>

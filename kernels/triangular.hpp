@@ -3,6 +3,7 @@
 #include <span>
 
 #include "kernels/csr.hpp"
+#include "kernels/multivector.hpp"
 
 namespace krylith {
 
@@ -17,17 +18,19 @@ struct Schedule {
 Schedule schedule(const Device& device, CsrView<double> pattern, Side side);
 
 // One substitution, with rows and columns numbered by their place in the schedule:
-//   solved[k] = (rhs[source[k]] - sum of value * solved[column]) * inverse_pivot[k],
-// which is also stored in result[target[k]]. With no pivots they are 1, and there is no target.
+//   solved[k] = (rhs[source[k]] - sum of value * solved[column]) * inverse_pivot[k].
+// With no pivots they are 1. The first of a pair reads x; the second reads what the first has solved, and
+// also stores solved[k] in y[target[k]]. The vectors lie interleaved in `solved` and `earlier`.
 template <class T>
 struct Substitution {
     CsrView<T> entries;
     const Index* source;
     const T* inverse_pivot;
-    const Index* target;
-    const T* rhs;
+    const Index* target;  // null in the first
+    const T* earlier;     // null in the first
     T* solved;
-    T* result;
+    MultiVector<const T> x;
+    MultiVector<T> y;
 };
 
 // Solves L U y = x, with L and U side by side in one matrix. L's diagonal is 1 and U's is `pivots`.
@@ -36,23 +39,38 @@ class TriangularFactors {
 public:
     TriangularFactors(const Device& device, CsrView<double> factors, std::span<const double> pivots,
                       Schedule lower);
+    // Those of (L U)^T, with room for one vector.
+    TriangularFactors transposed() const;
 
-    void solve(std::span<const T> x, std::span<T> y);
-    GlobalIndex entries() const { return GlobalIndex{L_.entries()} + U_.entries() + L_.rows(); }
+    void make_room(int count);
+    // In one pass over the factors; y may be x.
+    void solve(MultiVector<const T> x, MultiVector<T> y);
+    GlobalIndex entries() const {
+        return GlobalIndex{L_.entries.entries()} + U_.entries.entries() + L_.entries.rows();
+    }
 
 private:
+    struct Factor {
+        Schedule order;
+        Csr<T> entries;
+        Array<T> inverse_pivots;  // empty if they are 1
+    };
+
+    TriangularFactors(const Device& device, Factor L, Factor U);
+    Factor transposed(const Factor& factor) const;
+    int stride_for(int count) const;
+
     Device device_;
-    Schedule lower_, upper_;
-    Csr<T> L_, U_;
+    Factor L_, U_;
     Array<Index> upper_source_;
-    Array<T> inverse_pivots_;
     Array<T> solved_;  // L's results, U's, and a place for each one's ticket
 };
 
 namespace cpu {
+// The vectors are padded to `stride`, a power of two.
 template <class T>
-void substitute(const Substitution<T>& step);
-}
+void substitute(const Substitution<T>& step, int stride);
+}  // namespace cpu
 namespace cuda {
 Schedule schedule(const Device& device, CsrView<double> pattern, Side side);
 // `solved` and the ticket start with all bits set.

@@ -23,8 +23,10 @@ krylith_add_layer(krylith_solver
     krylov/stopping.cpp
     krylov/sums.cpp
     matrix/algebra.cpp
+    matrix/derived.cpp
     matrix/distributed_matrix.cpp
     matrix/equilibration.cpp
+    matrix/index_set.cpp
     matrix/intake.cpp
     matrix/structure.cpp
     matrix/system.cpp
@@ -62,6 +64,8 @@ krylith_add_layer(krylith_solver
     stages.cpp
     upkeep.cpp
     words.cpp)
+# No fused multiply-adds, so that a vector gets the same bits alone and in a block.
+set_source_files_properties(precond/direct/exact_factor.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 target_include_directories(krylith_solver PUBLIC include)
 target_link_libraries(krylith_solver PUBLIC krylith_kernels MPI::MPI_CXX fmt::fmt PRIVATE Eigen3::Eigen)
 target_link_libraries(krylith_solver PRIVATE SuiteSparse::KLU SuiteSparse::AMD)

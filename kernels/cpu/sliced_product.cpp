@@ -121,18 +121,24 @@ std::optional<SlicedRows<T>> sliced_rows(const Device& device, CsrView<T> A, con
 
 template <class T>
 void multiply_rows(const Device& device, const SlicedRows<T>& A, const std::uint8_t* skip,
-                   const ProductTerms<T>& terms) {
+                   const MultiProductTerms<T>& terms) {
+    const auto multiply = [&](const auto& offsets, Index begin, Index end) {
+        // A tile's entries stay in the cache for the later vectors.
+        const Index tile = terms.count() == 1 ? end - begin : 128;
+        for (Index first = begin; first < end; first += tile)
+            for (int k = 0; k < terms.count(); ++k)
+                multiply_slices(A, offsets.data(), skip, terms[k], first, std::min(first + tile, end));
+    };
     in_slices(device, A.rows, [&](Index begin, Index end) {
-        std::visit([&](const auto& offsets) { multiply_slices(A, offsets.data(), skip, terms, begin, end); },
-                   A.offsets);
+        std::visit([&](const auto& offsets) { multiply(offsets, begin, end); }, A.offsets);
     });
 }
 
 template std::optional<SlicedRows<float>> sliced_rows(const Device&, CsrView<float>, const std::uint8_t*);
 template std::optional<SlicedRows<double>> sliced_rows(const Device&, CsrView<double>, const std::uint8_t*);
 template void multiply_rows(const Device&, const SlicedRows<float>&, const std::uint8_t*,
-                            const ProductTerms<float>&);
+                            const MultiProductTerms<float>&);
 template void multiply_rows(const Device&, const SlicedRows<double>&, const std::uint8_t*,
-                            const ProductTerms<double>&);
+                            const MultiProductTerms<double>&);
 
 }  // namespace krylith::cpu

@@ -3,6 +3,7 @@
 #include <cusparse.h>
 
 #include "kernels/cuda/context.hpp"
+#include "kernels/portable/vectors.hpp"
 #include "kernels/sparse_product.hpp"
 
 namespace krylith::cuda {
@@ -54,10 +55,10 @@ CusparseProduct<T>::CusparseProduct(const Device& device, CsrView<T> A, Index ow
 }
 
 template <class T>
-void CusparseProduct<T>::multiply(const ProductTerms<T>& terms, const T* halo) {
+void CusparseProduct<T>::multiply(const ProductTerms<T>& terms, const T* halo, int stride) {
     if (halo_columns_ > 0) {
         device_.copy(joined_.data(), terms.x, owned_columns_ * sizeof(T));
-        device_.copy(joined_.data() + owned_columns_, halo, halo_columns_ * sizeof(T));
+        deinterleave<T>(device_, halo, stride, std::span<T>(joined_).subspan(owned_columns_));
     }
     if (terms.add != nullptr && terms.add != terms.y) device_.copy(terms.y, terms.add, rows_ * sizeof(T));
     const auto x = static_cast<cusparseDnVecDescr_t>(x_.get()),

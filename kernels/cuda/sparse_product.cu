@@ -37,13 +37,24 @@ constexpr int blocks_at_once = per_lane == wide             ? 4
                                : sizeof(T) == sizeof(float) ? 6
                                                             : 5;
 
+// With several vectors, each has a row of the grid.
+template <class T>
+__device__ const ProductTerms<T>& own_terms(const ProductTerms<T>& terms) {
+    return terms;
+}
+template <class T>
+__device__ ProductTerms<T> own_terms(const MultiProductTerms<T>& terms) {
+    return terms[blockIdx.y];
+}
+
 // A warp takes up to 32 rows. It reads their entries as one run, with full-width loads whatever the row
 // lengths, and leaves the terms in shared memory, where each lane adds up its own row.
 // Moves 12 bytes an entry and 20 a row in double precision, straight from CSR; paged, 10 and 22.
-template <class T, int per_lane>
+template <class T, int per_lane, class Terms = ProductTerms<T>>
 __global__ void __launch_bounds__(block_threads, blocks_at_once<T, per_lane>)
     multiply_kernel(CsrView<T> A, PagedView paged, int warp_rows, Index owned_columns,
-                    const std::uint8_t* skip, ProductTerms<T> terms) {
+                    const std::uint8_t* skip, Terms all_terms) {
+    const ProductTerms<T>& terms = own_terms(all_terms);
     constexpr int chunk_entries = per_lane * warp_threads;
     __shared__ alignas(Pack<T>) T block_terms[block_warps][chunk_entries];
     T* term = block_terms[warp_number()];
@@ -120,20 +131,49 @@ __global__ void __launch_bounds__(block_threads)
     terms.store(row, sum, added);
 }
 
-template <int per_lane, class T>
+// A thread takes a row of every vector, `batch` entries at a time.
+template <class T, int batch>
+__global__ void __launch_bounds__(block_threads)
+    rows_of_all_kernel(CsrView<T> A, const std::uint8_t* skip, MultiProductTerms<T> terms) {
+    const Index row = thread_number();
+    if (row >= A.rows || (skip != nullptr && skip[row] != 0)) return;
+    const Index end = __ldg(A.row_start + row + 1);
+    T sum[most_vectors] = {};
+    for (Index p = __ldg(A.row_start + row); p < end; p += batch) {
+        Index column[batch];
+        T value[batch];
+#pragma unroll
+        for (int e = 0; e < batch; ++e) {
+            column[e] = p + e < end ? __ldg(A.column + p + e) : -1;
+            value[e] = p + e < end ? __ldg(A.value + p + e) : 0;
+        }
+#pragma unroll
+        for (int k = 0; k < most_vectors; ++k)
+#pragma unroll
+            for (int e = 0; e < batch; ++e)
+                sum[k] +=
+                    value[e] * (k < terms.count() && column[e] >= 0 ? __ldg(terms.x.data(k) + column[e]) : 0);
+    }
+    for_each_vector(terms.count(), [&](int k) {
+        sum[k] = terms[k].result(row, sum[k], terms[k].add ? terms[k].add[row] : 0);
+    });
+    for_each_vector(terms.count(), [&](int k) { terms.y.data(k)[row] = sum[k]; });
+}
+
+template <int per_lane, class T, class Terms>
 void launch_multiply(Context& gpu, CsrView<T> A, const PagedColumns* paged, Index owned_columns,
-                     const std::uint8_t* skip, const ProductTerms<T>& terms) {
+                     const std::uint8_t* skip, const Terms& terms, int vectors = 1) {
     // A small matrix is spread over more warps, until each has one chunk or the GPU is full. Warps with long
     // rows run long, so they come in several waves, of which only the last can leave the GPU half idle.
-    const int enough_warps =
-        resident_blocks(gpu, multiply_kernel<T, per_lane>) * block_warps * (per_lane == wide ? 4 : 1);
+    const int enough_warps = resident_blocks(gpu, multiply_kernel<T, per_lane, Terms>) * block_warps *
+                             (per_lane == wide ? 4 : 1) / vectors;
     const auto rows_in_a_chunk =
         static_cast<int>(0.9 * (per_lane - 1) * warp_threads * A.rows / std::max({A.entries, A.rows, 1}));
     const int warp_rows =
         paged ? warp_threads : std::clamp(std::max(rows_in_a_chunk, A.rows / enough_warps), 1, warp_threads);
     const PagedView view = paged ? PagedView{paged->pages.data(), paged->codes.data()} : PagedView{};
-    launch(gpu, divide_up(A.rows, warp_rows * block_warps), multiply_kernel<T, per_lane>, A, view, warp_rows,
-           owned_columns, skip, terms);
+    launch(gpu, dim3(divide_up(A.rows, warp_rows * block_warps), vectors),
+           multiply_kernel<T, per_lane, Terms>, A, view, warp_rows, owned_columns, skip, terms);
 }
 
 }  // namespace
@@ -150,6 +190,15 @@ void multiply_rows(const Device& device, CsrView<T> A, const PagedColumns* paged
 }
 
 template <class T>
+void multiply_rows_of_all(const Device& device, CsrView<T> A, const PagedColumns* paged, Index owned_columns,
+                          const std::uint8_t* skip, const MultiProductTerms<T>& terms) {
+    // Too few rows to fill the GPU with a thread for each. The matrix then stays in the cache.
+    if (A.rows < 30'000)
+        return launch_multiply<narrow>(device.context(), A, paged, owned_columns, skip, terms, terms.count());
+    launch(device.context(), blocks_for(A.rows), rows_of_all_kernel<T, 16 / sizeof(T)>, A, skip, terms);
+}
+
+template <class T>
 void multiply_short_rows(const Device& device, CsrView<T> A, const std::uint8_t* skip,
                          const ProductTerms<T>& terms) {
     launch(device.context(), blocks_for(A.rows), short_rows_kernel<T>, A, skip, terms);
@@ -159,6 +208,10 @@ template void multiply_rows(const Device&, CsrView<float>, const PagedColumns*, 
                             const ProductTerms<float>&);
 template void multiply_rows(const Device&, CsrView<double>, const PagedColumns*, Index, const std::uint8_t*,
                             const ProductTerms<double>&);
+template void multiply_rows_of_all(const Device&, CsrView<float>, const PagedColumns*, Index,
+                                   const std::uint8_t*, const MultiProductTerms<float>&);
+template void multiply_rows_of_all(const Device&, CsrView<double>, const PagedColumns*, Index,
+                                   const std::uint8_t*, const MultiProductTerms<double>&);
 template void multiply_short_rows(const Device&, CsrView<float>, const std::uint8_t*,
                                   const ProductTerms<float>&);
 template void multiply_short_rows(const Device&, CsrView<double>, const std::uint8_t*,

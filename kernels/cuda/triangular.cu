@@ -38,14 +38,18 @@ struct FindLevel {
 };
 
 // A row's entries are loaded before its turn comes, so that a level costs one trip to the L2 cache.
-template <class T, int batch>
+// With several vectors a task is one row of one, so neighbouring lanes share their loads of the entries.
+template <class T, int batch, bool several = false>
 struct SubstituteRow : Substitution<T> {
     struct State {
         Index next, end;
         T sum, inverse_pivot;
         Index column[batch];
         T value[batch];
+        Index row;
     };
+
+    __device__ int count() const { return several ? this->x.count() : 1; }
 
     __device__ void load_batch(State& state) const {
 #pragma unroll
@@ -56,17 +60,22 @@ struct SubstituteRow : Substitution<T> {
         }
         state.next += batch;
     }
-    __device__ State start(Index k) const {
-        State state{this->entries.row_start[k], this->entries.row_start[k + 1], this->rhs[this->source[k]],
-                    this->inverse_pivot ? this->inverse_pivot[k] : 1};
+    __device__ State start(Index task) const {
+        const Index k = task / count(), vector = task - k * count(), source = this->source[k];
+        State state{
+            this->entries.row_start[k], this->entries.row_start[k + 1],
+            *(this->earlier ? this->earlier + (source * count() + vector) : this->x.data(vector) + source),
+            this->inverse_pivot ? this->inverse_pivot[k] : 1};
+        state.row = k;
         load_batch(state);
         return state;
     }
-    __device__ bool advance(Index k, State& state) const {
+    __device__ bool advance(Index task, State& state) const {
+        const Index k = several ? state.row : task, vector = task - k * count();
         T found[batch];
 #pragma unroll
         for (int e = 0; e < batch; ++e)
-            found[e] = state.column[e] < 0 ? 0 : look_at(this->solved + state.column[e]);
+            found[e] = state.column[e] < 0 ? 0 : look_at(this->solved + (state.column[e] * count() + vector));
             // In the order stored, whichever arrives first, so that the bits never vary.
 #pragma unroll
         for (int e = 0; e < batch; ++e) {
@@ -79,8 +88,8 @@ struct SubstituteRow : Substitution<T> {
             return false;
         }
         const T solution = state.sum * state.inverse_pivot;
-        publish(this->solved + k, solution);
-        if (this->target) this->result[this->target[k]] = solution;
+        publish(this->solved + task, solution);
+        if (this->target) this->y.data(vector)[this->target[k]] = solution;
         return true;
     }
 };
@@ -107,13 +116,16 @@ Schedule schedule(const Device& device, CsrView<double> pattern, Side side) {
 
 template <class T>
 void substitute(const Device& device, const Substitution<T>& step, Index at_once, void* ticket) {
+    const int count = step.x.count();
     const auto run = [&](const auto& task) {
-        run_ordered(device.context(), step.entries.rows, at_once, task, static_cast<unsigned*>(ticket));
+        run_ordered(device.context(), step.entries.rows * count, at_once * count, task,
+                    static_cast<unsigned*>(ticket));
     };
     if (step.entries.entries / short_batch <= step.entries.rows)
-        run(SubstituteRow<T, short_batch>{step});
+        count == 1 ? run(SubstituteRow<T, short_batch>{step})
+                   : run(SubstituteRow<T, short_batch, true>{step});
     else
-        run(SubstituteRow<T, long_batch>{step});
+        count == 1 ? run(SubstituteRow<T, long_batch>{step}) : run(SubstituteRow<T, long_batch, true>{step});
 }
 
 template void substitute(const Device&, const Substitution<double>&, Index, void*);

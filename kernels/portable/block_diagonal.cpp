@@ -108,6 +108,41 @@ struct MultiplyBlockRow {
 };
 
 template <class T>
+struct MultiplyBlockRowOfAll {
+    BlockRows blocks;
+    const T* inverse;
+    MultiVector<const T> x, add;
+    MultiVector<T> y;
+
+    KRYLITH_PORTABLE void operator()(Index i) const {
+        const Index block = (i + blocks.offset) / blocks.size;
+        const Index begin = blocks.begin(block), size = blocks.end(block) - begin;
+        T sum[most_vectors] = {};  // NOLINT(*-avoid-c-arrays)
+        for_each_vector(add.count(), [&](int k) { sum[k] = add.data(k)[i]; });
+        for (Index c = 0; c < size; ++c) {
+            const T entry = inverse[std::size_t(c) * blocks.rows + i];
+            for_each_vector(x.count(), [&](int k) { sum[k] += entry * x.data(k)[begin + c]; });
+        }
+        for_each_vector(x.count(), [&](int k) { y.data(k)[i] = sum[k]; });
+    }
+};
+
+template <class T>
+struct TransposeBlockRow {
+    BlockRows blocks;
+    const T* from;
+    T* to;
+
+    KRYLITH_PORTABLE void operator()(Index i) const {
+        const Index block = (i + blocks.offset) / blocks.size;
+        const Index begin = blocks.begin(block), size = blocks.end(block) - begin;
+        const std::size_t rows = blocks.rows;
+        for (Index c = 0; c < blocks.size; ++c)
+            to[c * rows + i] = c < size ? from[(i - begin) * rows + begin + c] : 0;
+    }
+};
+
+template <class T>
 struct InvertDiagonal {
     struct Row {
         T own = 0, outside = 0;
@@ -171,6 +206,27 @@ void multiply_blocks(const Device& device, BlockRows blocks, std::span<const T> 
     for_each(device, blocks.rows, MultiplyBlockRow<T>{blocks, inverse.data(), x.data(), add, y.data()});
 }
 
+template <class T>
+void multiply_blocks_all(const Device& device, BlockRows blocks, std::span<const T> inverse,
+                         MultiVector<const T> x, MultiVector<T> y, MultiVector<const T> add) {
+    if (x.count() == 1) return multiply_blocks(device, blocks, inverse, x[0], y[0], add.data(0));
+    if (blocks.size == 1 && add.count() == 0) return weigh_all(device, inverse, x, y);
+    for_each(device, blocks.rows, MultiplyBlockRowOfAll<T>{blocks, inverse.data(), x, add, y});
+}
+
+template <class T>
+Array<T> transposed_blocks(const Device& device, BlockRows blocks, std::span<const T> inverse) {
+    Array<T> result(device, inverse.size());
+    for_each(device, blocks.rows, TransposeBlockRow<T>{blocks, inverse.data(), result.data()});
+    return result;
+}
+
+template void multiply_blocks_all(const Device&, BlockRows, std::span<const float>, MultiVector<const float>,
+                                  MultiVector<float>, MultiVector<const float>);
+template Array<float> transposed_blocks(const Device&, BlockRows, std::span<const float>);
+template void multiply_blocks_all(const Device&, BlockRows, std::span<const double>,
+                                  MultiVector<const double>, MultiVector<double>, MultiVector<const double>);
+template Array<double> transposed_blocks(const Device&, BlockRows, std::span<const double>);
 template Occurrences invert_diagonal_blocks(const Device&, CsrView<float>, BlockRows, Damping,
                                             std::span<float>);
 template void multiply_blocks(const Device&, BlockRows, std::span<const float>, std::span<const float>,

@@ -3,6 +3,7 @@
 #include <span>
 
 #include "kernels/csr.hpp"
+#include "kernels/multivector.hpp"
 #include "kernels/totals.hpp"
 
 namespace krylith {
@@ -36,5 +37,12 @@ Occurrences invert_diagonal_blocks(const Device& device, CsrView<T> A, BlockRows
 template <class T>
 void multiply_blocks(const Device& device, BlockRows blocks, std::span<const T> inverse, std::span<const T> x,
                      std::span<T> y, const T* add = nullptr);
+template <class T>
+void multiply_blocks_all(const Device& device, BlockRows blocks, std::span<const T> inverse,
+                         MultiVector<const T> x, MultiVector<T> y, MultiVector<const T> add = {});
+
+// Each block transposed, in the same layout.
+template <class T>
+Array<T> transposed_blocks(const Device& device, BlockRows blocks, std::span<const T> inverse);
 
 }  // namespace krylith

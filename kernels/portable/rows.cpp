@@ -166,6 +166,31 @@ Csr<double> rename_columns(const Device& device, CsrView<double> A, std::span<co
     return renamed;
 }
 
+Csr<double, GlobalIndex> take_part(const Device& device, CsrView<double> A, std::span<const Index> rows,
+                                   std::span<const double> new_column) {
+    Csr<double, GlobalIndex> part{Array<Index>(device, rows.size() + 1)};
+    Index* start = part.row_start.data();
+    const Index* row = rows.data();
+    const double* name = new_column.data();
+    for_each(device, part.rows(), [=] KRYLITH_PORTABLE(Index k) {
+        Index count = 0;
+        for (Index p = A.row_start[row[k]]; p < A.row_start[row[k] + 1]; ++p)
+            count += name[A.column[p]] >= 0 ? 1 : 0;
+        start[k] = count;
+    });
+    allocate_entries(device, part);
+    GlobalIndex* column = part.column.data();
+    double* value = part.value.data();
+    for_each(device, part.rows(), [=] KRYLITH_PORTABLE(Index k) {
+        for (Index p = A.row_start[row[k]], q = start[k], end = start[k + 1]; q < end; ++p) {
+            if (name[A.column[p]] < 0) continue;
+            column[q] = static_cast<GlobalIndex>(name[A.column[p]]);
+            value[q++] = A.value[p];
+        }
+    });
+    return part;
+}
+
 Csr<double, GlobalIndex> scale_and_rename(const Device& device, CsrView<double> A,
                                           std::span<const double> row_scale,
                                           std::span<const double> column_scale,

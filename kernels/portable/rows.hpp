@@ -26,6 +26,11 @@ Csr<T> take_rows(const Device& device, CsrView<T> A, CsrView<T> B, std::span<con
 // A with column j renamed new_column[j], or left out if that is negative, and with its rows sorted.
 Csr<double> rename_columns(const Device& device, CsrView<double> A, std::span<const Index> new_column);
 
+// The listed rows, with column j renamed new_column[j], or left out if that is negative. The entries keep
+// their order.
+Csr<double, GlobalIndex> take_part(const Device& device, CsrView<double> A, std::span<const Index> rows,
+                                   std::span<const double> new_column);
+
 // Scales for rows and columns, and the place that each column moves to.
 struct Rescaling {
     Array<double> row_scale, column_scale, new_column;

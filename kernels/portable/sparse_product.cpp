@@ -45,6 +45,30 @@ struct MultiplyListedRow {
     }
 };
 
+template <class T>
+struct MultiplyListedRowOfAll {
+    CsrView<T> A;
+    const Index* rows;
+    Index owned_columns;
+    const T* halo;
+    MultiProductTerms<T> terms;
+
+    KRYLITH_PORTABLE void operator()(Index listed) const {
+        const Index i = rows[listed];
+        const int count = terms.count();
+        T sum[most_vectors] = {};  // NOLINT(*-avoid-c-arrays)
+        for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p) {
+            const Index j = A.column[p];
+            const T value = A.value[p];
+            for_each_vector(count, [&](int k) {
+                sum[k] +=
+                    value * (j < owned_columns ? terms.x.data(k)[j] : halo[(j - owned_columns) * count + k]);
+            });
+        }
+        for_each_vector(count, [&](int k) { terms[k].store(i, sum[k]); });
+    }
+};
+
 }  // namespace
 
 template <class T>
@@ -87,9 +111,9 @@ void SparseProduct<T>::interior(const ProductTerms<T>& terms) const {
             sizeof(T) * (owned_columns_ + (1.0 + (terms.add ? 1 : 0) + (terms.weight ? 1 : 0)) * A_.rows),
         2.0 * A_.entries);
     if (sliced_)
-        cpu::multiply_rows(device_, *sliced_, needs_halo_.data(), terms);
+        cpu::multiply_rows(device_, *sliced_, needs_halo_.data(), MultiProductTerms<T>::of(terms));
     else if (!device_.is_gpu())
-        cpu::multiply_rows(device_, A_, needs_halo_.data(), terms);
+        cpu::multiply_rows(device_, A_, needs_halo_.data(), MultiProductTerms<T>::of(terms));
     else if (!cusparse_ && has_only_short_rows_)
         cuda::multiply_short_rows(device_, A_, needs_halo_.data(), terms);
     else if (!cusparse_)
@@ -98,9 +122,31 @@ void SparseProduct<T>::interior(const ProductTerms<T>& terms) const {
 
 template <class T>
 void SparseProduct<T>::boundary(const ProductTerms<T>& terms, const T* halo) const {
-    if (device_.is_gpu() && cusparse_) return cusparse_->multiply(terms, halo);
+    if (device_.is_gpu() && cusparse_) return cusparse_->multiply(terms, halo, 1);
     for_each(device_, static_cast<Index>(boundary_rows_.size()),
              MultiplyListedRow<T>{A_, boundary_rows_.data(), {terms.x, halo, owned_columns_}, terms});
+}
+
+template <class T>
+void SparseProduct<T>::interior_all(const MultiProductTerms<T>& terms) const {
+    if (terms.count() == 1)
+        interior(terms[0]);
+    else if (sliced_)
+        cpu::multiply_rows(device_, *sliced_, needs_halo_.data(), terms);
+    else if (!device_.is_gpu())
+        cpu::multiply_rows(device_, A_, needs_halo_.data(), terms);
+    else if (!cusparse_)
+        cuda::multiply_rows_of_all(device_, A_, paged_.get(), owned_columns_, needs_halo_.data(), terms);
+}
+
+template <class T>
+void SparseProduct<T>::boundary_all(const MultiProductTerms<T>& terms, const T* halo) const {
+    if (terms.count() == 1) return boundary(terms[0], halo);
+    if (device_.is_gpu() && cusparse_)
+        for (int k = 0; k < terms.count(); ++k)
+            cusparse_->multiply(terms[k], halo ? halo + k : nullptr, terms.count());
+    for_each(device_, static_cast<Index>(boundary_rows_.size()),
+             MultiplyListedRowOfAll<T>{A_, boundary_rows_.data(), owned_columns_, halo, terms});
 }
 
 template class SparseProduct<float>;

@@ -1,14 +1,12 @@
 #pragma once
 
-#include <optional>
-
 #include "kernels/csr.hpp"
 
 namespace krylith {
 
-// With sorted rows. A row's time grows as the square of its length, so one over `longest` gives nothing.
+// With sorted rows, whether or not A's are.
 template <class T>
-std::optional<Csr<T>> transpose(const Device& device, CsrView<T> A, Index columns, Index longest);
+Csr<T> transpose(const Device& device, CsrView<T> A, Index columns);
 
 // The first rows of A, with `offset` added to their columns, each merged with that row of B.
 template <class T>

@@ -1,5 +1,6 @@
 #include "kernels/portable/vectors.hpp"
 
+#include "kernels/portable/assign_all.hpp"
 #include "kernels/portable/hash.hpp"
 #include "kernels/portable/parallel.hpp"
 #include "kernels/work_meter.hpp"
@@ -55,6 +56,54 @@ struct Gather {
     KRYLITH_PORTABLE T operator()(Index i) const { return x[position[i]]; }
 };
 
+template <class From, class To>
+struct DivideEach {
+    MultiVector<const From> x;
+    double divisor;
+    KRYLITH_PORTABLE To operator()(Index i, int k) const { return Divide<From, To>{x.data(k), divisor}(i); }
+};
+
+template <class T, class From, class To>
+struct WeighEach {
+    const T* weight;
+    MultiVector<const From> x;
+    KRYLITH_PORTABLE To operator()(Index i, int k) const { return Weigh<T, From, To>{weight, x.data(k)}(i); }
+};
+
+struct GatherEach {
+    const Index* position;
+    MultiVector<const double> x;
+    const double* halo;
+    KRYLITH_PORTABLE double operator()(Index i, int k) const {
+        const Index j = position[i];
+        return j < x.rows() ? x.data(k)[j] : halo ? halo[(j - x.rows()) * x.count() + k] : 0;
+    }
+};
+
+struct ScatterRow {
+    const Index* position;
+    MultiVector<const double> x;
+    MultiVector<double> y;
+    KRYLITH_PORTABLE void operator()(Index i) const {
+        const Index j = position[i];
+        for_each_vector(x.count(), [&](int k) { y.data(k)[j] = x.data(k)[i]; });
+    }
+};
+
+template <class T>
+struct Interleave {
+    const Index* position;
+    MultiVector<const T> x;
+    KRYLITH_PORTABLE T operator()(Index p) const { return x.data(p % x.count())[position[p / x.count()]]; }
+};
+
+template <class T>
+struct Deinterleave {
+    const T* interleaved;
+    int stride;
+    KRYLITH_PORTABLE T operator()(Index i, int k) const { return interleaved[i * stride + k]; }
+};
+
 }  // namespace
 
 template <class T>
@@ -103,6 +152,49 @@ void gather(const Device& device, std::span<const Index> position, std::span<con
     gather(device, position, SplitVector<T>{x.data(), nullptr, length(x)}, y);
 }
 
+template <class From, class To>
+void divide_all(const Device& device, MultiVector<const From> x, double divisor, MultiVector<To> y) {
+    if (x.count() == 1) return divide(device, x[0], divisor, y[0]);
+    assign_all(device, x.rows(), y, DivideEach<From, To>{x, divisor});
+}
+
+template <class T, class From, class To>
+void weigh_all(const Device& device, std::span<const T> weight, MultiVector<const From> x,
+               MultiVector<To> y) {
+    if (x.count() == 1) return weigh(device, weight, x[0], y[0]);
+    assign_all(device, x.rows(), y, WeighEach<T, From, To>{weight.data(), x});
+}
+
+void gather_all(const Device& device, std::span<const Index> position, MultiVector<const double> x,
+                const double* halo, MultiVector<double> y) {
+    if (x.count() == 1) return gather(device, position, SplitVector<double>{x.data(0), halo, x.rows()}, y[0]);
+    assign_all(device, length(position), y, GatherEach{position.data(), x, halo});
+}
+
+void gather_or_zero(const Device& device, std::span<const Index> position, MultiVector<const double> x,
+                    MultiVector<double> y) {
+    assign_all(device, length(position), y, GatherEach{position.data(), x, nullptr});
+}
+
+void scatter_all(const Device& device, std::span<const Index> position, MultiVector<const double> x,
+                 MultiVector<double> y) {
+    for_each(device, length(position), ScatterRow{position.data(), x, y});
+}
+
+template <class T>
+void interleave(const Device& device, std::span<const Index> position, MultiVector<const T> x,
+                T* interleaved) {
+    const std::span<T> y(interleaved, position.size() * x.count());
+    if (x.count() == 1) return gather(device, position, x[0], y);
+    assign(device, y, Interleave<T>{position.data(), x});
+}
+
+template <class T>
+void deinterleave(const Device& device, const T* interleaved, int stride, MultiVector<T> y) {
+    if (stride == 1) return copy(device, std::span(interleaved, y.rows()), y[0]);
+    assign_all(device, y.rows(), y, Deinterleave<T>{interleaved, stride});
+}
+
 Array<double> sequence(const Device& device, Index count, double first, double step) {
     Array<double> values(device, count);
     double* value = values.data();
@@ -129,6 +221,17 @@ template void weigh(const Device&, std::span<const float>, std::span<const float
 template void weigh(const Device&, std::span<const float>, std::span<const double>, std::span<float>);
 template void divide(const Device&, std::span<const float>, double, std::span<double>);
 template void divide(const Device&, std::span<const double>, double, std::span<float>);
+template void divide_all(const Device&, MultiVector<const double>, double, MultiVector<double>);
+template void divide_all(const Device&, MultiVector<const float>, double, MultiVector<double>);
+template void divide_all(const Device&, MultiVector<const double>, double, MultiVector<float>);
+template void weigh_all(const Device&, std::span<const double>, MultiVector<const double>,
+                        MultiVector<double>);
+template void weigh_all(const Device&, std::span<const float>, MultiVector<const float>, MultiVector<float>);
+template void weigh_all(const Device&, std::span<const float>, MultiVector<const double>, MultiVector<float>);
+template void interleave(const Device&, std::span<const Index>, MultiVector<const float>, float*);
+template void interleave(const Device&, std::span<const Index>, MultiVector<const double>, double*);
+template void deinterleave(const Device&, const float*, int, MultiVector<float>);
+template void deinterleave(const Device&, const double*, int, MultiVector<double>);
 template void fill_random(const Device&, std::span<double>, GlobalIndex, std::uint64_t);
 
 }  // namespace krylith

@@ -45,32 +45,42 @@ HaloExchange<T>::HaloExchange(Communicator comm, const Device& device, std::shar
       plan_(std::move(plan)),
       packed_(device),
       requests_(plan_->receives.size() + plan_->sends.size()) {
-    if (requests_.empty()) return;
-    const Transport transport = transport_of(comm_, device);
-    const bool staged = transport == Transport::staged;
-    outgoing_ = Array<T>(device, plan_->send_positions.size(), staged ? Memory::pinned : Memory::shareable);
-    incoming_ = Array<T>(device, plan_->size(), staged ? Memory::pooled : Memory::shareable);
-    if (staged) staging_ = Array<T>(device, plan_->size(), Memory::pinned);
-    if (transport != Transport::nccl) return;
+    make_room(1);
+    if (requests_.empty() || transport_of(comm_, device) != Transport::nccl) return;
     nccl_ = comm_.link()->nccl.get();
-    for (const auto& [rank, offset, count] : plan_->sends)
-        nccl_sends_.push_back({rank, outgoing_.data() + offset, count * sizeof(T)});
-    for (const auto& [rank, offset, count] : plan_->receives)
-        nccl_receives_.push_back({rank, incoming_.data() + offset, count * sizeof(T)});
+    nccl_sends_.resize(plan_->sends.size());
+    nccl_receives_.resize(plan_->receives.size());
 }
 
 template <class T>
-void HaloExchange<T>::start(std::span<const T> share) {
+void HaloExchange<T>::make_room(int count) {
+    if (requests_.empty() || count <= room_) return;
+    const bool staged = transport_of(comm_, device_) == Transport::staged;
+    const std::size_t sent = interleaved_size(plan_->send_positions.size(), count),
+                      received = interleaved_size(plan_->size(), count);
+    Array<T> outgoing(device_, sent, staged ? Memory::pinned : Memory::shareable);
+    Array<T> incoming(device_, received, staged ? Memory::pooled : Memory::shareable);
+    Array<T> staging(device_, staged ? received : 0, Memory::pinned);
+    if (room_ > 0) device_.wait();  // queued work may still read the old ones
+    outgoing_ = std::move(outgoing);
+    incoming_ = std::move(incoming);
+    staging_ = std::move(staging);
+    room_ = count;
+}
+
+template <class T>
+void HaloExchange<T>::start(MultiVector<const T> shares) {
     if (requests_.empty()) return;
+    count_ = shares.count();
     if (Profile* profile = profile_of(comm_)) {
         ++profile->spent.exchanges;
         profile->spent.messages += std::ssize(plan_->sends);
-        profile->spent.bytes += static_cast<std::int64_t>(outgoing_.size() * sizeof(T));
+        profile->spent.bytes += static_cast<std::int64_t>(plan_->send_positions.size() * count_ * sizeof(T));
     }
     in_phase(comm_, Phase::halo, [&] {
-        gather<T>(device_, plan_->send_positions, share, outgoing_);
+        interleave<T>(device_, plan_->send_positions, shares, outgoing_.data());
         if (nccl_ != nullptr)
-            nccl_->start(device_, nccl_sends_, nccl_receives_);
+            start_nccl();
         else if (device_.is_gpu())
             packed_.place();  // the caller queues its overlapping work before the host waits for this
         else
@@ -88,19 +98,40 @@ const T* HaloExchange<T>::finish() {
             post();
         }
         wait_or_hear_alarm(comm_, requests_, plan_->receives.size());
-        copy(device_, staging_, incoming_);
+        if (!staging_.empty())
+            copy(device_, std::span<const T>(staging_).first(std::size_t(plan_->size()) * count_), incoming_);
     });
     return incoming_.data();
+}
+
+template <class T>
+void HaloExchange<T>::finish(MultiVector<T> halos) {
+    const T* values = finish();
+    if (plan_->size() > 0) deinterleave(device_, values, count_, halos);
 }
 
 template <class T>
 void HaloExchange<T>::post() {
     T* arrivals = staging_.empty() ? incoming_.data() : staging_.data();
     MPI_Request* request = requests_.data();
-    for (const auto& [rank, offset, count] : plan_->receives)
-        MPI_Irecv(arrivals + offset, count, mpi_type<T>(), rank, halo_tag, comm_.handle(), request++);
-    for (const auto& [rank, offset, count] : plan_->sends)
-        MPI_Isend(outgoing_.data() + offset, count, mpi_type<T>(), rank, halo_tag, comm_.handle(), request++);
+    for (const auto& [rank, offset, length] : plan_->receives)
+        MPI_Irecv(arrivals + std::ptrdiff_t{offset} * count_, length * count_, mpi_type<T>(), rank, halo_tag,
+                  comm_.handle(), request++);
+    for (const auto& [rank, offset, length] : plan_->sends)
+        MPI_Isend(outgoing_.data() + std::ptrdiff_t{offset} * count_, length * count_, mpi_type<T>(), rank,
+                  halo_tag, comm_.handle(), request++);
+}
+
+template <class T>
+void HaloExchange<T>::start_nccl() {
+    const auto describe = [&](const std::vector<HaloPlan::Message>& planned, T* values,
+                              Nccl::Message* message) {
+        for (const auto& [rank, offset, length] : planned)
+            *message++ = {rank, values + std::ptrdiff_t{offset} * count_, sizeof(T) * length * count_};
+    };
+    describe(plan_->sends, outgoing_.data(), nccl_sends_.data());
+    describe(plan_->receives, incoming_.data(), nccl_receives_.data());
+    nccl_->start(device_, nccl_sends_, nccl_receives_);
 }
 
 template class HaloExchange<float>;

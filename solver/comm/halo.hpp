@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "kernels/array.hpp"
+#include "kernels/multivector.hpp"
 #include "solver/comm/link.hpp"
 #include "solver/comm/partition.hpp"
 
@@ -36,18 +36,27 @@ class HaloExchange {
 public:
     HaloExchange(Communicator comm, const Device& device, std::shared_ptr<const HaloPlan> plan);
 
-    void start(std::span<const T> share);
-    // The values, on the device, for work queued from now until the next start().
+    // For up to `count` vectors at once. Not between start() and finish(); does not communicate.
+    void make_room(int count);
+
+    // Each neighbour gets one message, however many vectors there are.
+    void start(MultiVector<const T> shares);
+    // The values, on the device, for work queued from now until the next start(). They are interleaved: value
+    // j of vector k is at j * count + k.
     const T* finish();
+    // The same, copied into a vector for each.
+    void finish(MultiVector<T> halos);
 
 private:
     void post();
+    void start_nccl();
 
     Communicator comm_;
     Device device_;
     std::shared_ptr<const HaloPlan> plan_;
     Array<T> outgoing_, incoming_;
-    Array<T> staging_;  // where messages arrive if MPI cannot write to the device
+    Array<T> staging_;          // where messages arrive if MPI cannot write to the device
+    int room_ = 0, count_ = 1;  // vectors: at most, and in flight
     Marker packed_;
     std::vector<MPI_Request> requests_;
     Nccl* nccl_ = nullptr;

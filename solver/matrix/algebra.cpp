@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "kernels/matrix_product.hpp"
+#include "kernels/portable/long_rows.hpp"
 #include "kernels/portable/transpose.hpp"
 #include "kernels/portable/vectors.hpp"
 #include "solver/errors.hpp"
@@ -109,6 +110,11 @@ DistributedMatrix<T> StackedRows<T>::distribute(const Partition& rows, Csr<T> C)
 template <class T>
 DistributedMatrix<T> product(const DistributedMatrix<T>& A, const DistributedMatrix<T>& B,
                              Array<Index>& offsets) {
+    // Long rows of the finest matrix are the caller's to judge. A restriction's would slow every cycle.
+    const bool restricts = A.rows().total() < A.columns().total();
+    if (restricts && offsets.empty() &&
+        count_rows_longer_than(A.device(), A.local(), longest_product_row) > 0)
+        throw too_dense();
     const StackedRows<T> right(B, A.halo());
     std::optional<Csr<T>> C = matrix_product(A.device(), A.local(), right.view(), right.columns(), offsets);
     if (!C) throw too_dense();
@@ -116,14 +122,15 @@ DistributedMatrix<T> product(const DistributedMatrix<T>& A, const DistributedMat
 }
 
 template <class T>
-DistributedMatrix<T> transposed(const DistributedMatrix<T>& A) {
-    std::optional<Csr<T>> local =
-        transpose(A.device(), A.local(), A.columns().count() + A.halo().size(), longest_product_row);
-    if (!local) throw too_dense();
-    if (A.comm().size() == 1) return A.sibling(A.columns(), A.rows(), std::move(*local));
-    const Csr<T, GlobalIndex> received = exchange_halo_rows(A, *local);
-    return A.sibling(A.columns(), A.rows(),
-                     join_rows(A.device(), local->view(), A.rows().first(), received.view()));
+DistributedMatrix<T> transposed(const DistributedMatrix<T>& A, ProductKernel kernel) {
+    const auto distribute = [&](auto rows) {
+        return DistributedMatrix<T>::from_global(A.comm(), A.device(), A.columns(), A.rows(), std::move(rows),
+                                                 kernel);
+    };
+    Csr<T> local = transpose(A.device(), A.local(), A.columns().count() + A.halo().size());
+    if (A.comm().size() == 1) return distribute(std::move(local));
+    const Csr<T, GlobalIndex> received = exchange_halo_rows(A, local);
+    return distribute(join_rows(A.device(), local.view(), A.rows().first(), received.view()));
 }
 
 template class StackedRows<float>;
@@ -132,7 +139,7 @@ template DistributedMatrix<float> product(const DistributedMatrix<float>&, const
                                           Array<Index>&);
 template DistributedMatrix<double> product(const DistributedMatrix<double>&, const DistributedMatrix<double>&,
                                            Array<Index>&);
-template DistributedMatrix<float> transposed(const DistributedMatrix<float>&);
-template DistributedMatrix<double> transposed(const DistributedMatrix<double>&);
+template DistributedMatrix<float> transposed(const DistributedMatrix<float>&, ProductKernel);
+template DistributedMatrix<double> transposed(const DistributedMatrix<double>&, ProductKernel);
 
 }  // namespace krylith

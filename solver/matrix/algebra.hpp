@@ -5,7 +5,7 @@
 #include "solver/matrix/distributed_matrix.hpp"
 
 // Products and transposes of distributed matrices. The bits do not depend on the ranks. All collective;
-// a result with too long a row is an input error.
+// a product with too long a row is an input error.
 namespace krylith {
 
 // B's rows for each local column of a matrix with this halo. Columns are numbered in global order:
@@ -34,7 +34,8 @@ template <class T>
 DistributedMatrix<T> product(const DistributedMatrix<T>& A, const DistributedMatrix<T>& B,
                              Array<Index>& offsets);
 
+// A long column becomes a long row, which only ProductKernel::fastest multiplies quickly on a GPU.
 template <class T>
-DistributedMatrix<T> transposed(const DistributedMatrix<T>& A);
+DistributedMatrix<T> transposed(const DistributedMatrix<T>& A, ProductKernel kernel = ProductKernel::own);
 
 }  // namespace krylith

@@ -61,9 +61,19 @@ DistributedMatrix<T>::DistributedMatrix(const Communicator& comm, const Device& 
 
 template <class T>
 void DistributedMatrix<T>::multiply(const ProductTerms<T>& terms) {
-    exchange_.start({terms.x, std::size_t(columns_.count())});
+    exchange_.start(std::span(terms.x, columns_.count()));
     product_.interior(terms);
     product_.boundary(terms, exchange_.finish());
+}
+
+template <class T>
+void DistributedMatrix<T>::multiply_all(MultiVector<const T> x, MultiVector<T> y, T scale,
+                                        MultiVector<const T> add, const T* weight) {
+    if (x.count() == 0) return;
+    const MultiProductTerms<T> terms{x, y, scale, add, weight};
+    exchange_.start(x);
+    product_.interior_all(terms);
+    product_.boundary_all(terms, exchange_.finish());
 }
 
 template <class T>

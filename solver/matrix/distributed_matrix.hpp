@@ -49,6 +49,11 @@ public:
         multiply({x.data(), y.data(), scale, add});
     }
     void multiply(const ProductTerms<T>& terms);
+    // The same for several vectors, in one pass over the matrix. Each gets the bits that it gets alone.
+    void multiply_all(MultiVector<const T> x, MultiVector<T> y, T scale = 1, MultiVector<const T> add = {},
+                      const T* weight = nullptr);
+    // For up to `count` vectors at once. Does not communicate.
+    void make_room(int count) { exchange_.make_room(count); }
     // x with its halo, valid until the next exchange.
     SplitVector<T> with_halo(std::span<const T> x);
 

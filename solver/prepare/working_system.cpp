@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "kernels/portable/vectors.hpp"
+#include "solver/matrix/algebra.hpp"
 #include "solver/matrix/transfer.hpp"
 
 namespace krylith {
@@ -50,6 +51,13 @@ std::unique_ptr<Matrix> moved(Matrix& A, const Array<double>& new_number,
     return with_rows_moved(*with_columns_moved(A, new_number, parts), old_rows);
 }
 
+Matrix transpose_for_products(const Matrix& A) { return transposed(A, ProductKernel::fastest); }
+
+void copy_unless_same(const Device& device, MultiVector<const double> from, MultiVector<double> to) {
+    for (int k = 0; k < from.count(); ++k)
+        if (from.data(k) != to.data(k)) copy(device, from[k], to[k]);
+}
+
 }  // namespace
 
 void WorkingSystem::rescale(Rescaling rescaling) {
@@ -75,37 +83,46 @@ void WorkingSystem::redistribute(Array<double> new_number, std::vector<GlobalInd
     move_ = {std::move(new_number), std::move(old_rows)};
 }
 
-// The working matrix that other values on A's pattern would give, with or without the scalings.
-std::unique_ptr<Matrix> WorkingSystem::transformed(Array<double> values, bool scaled) const {
-    const Device& device = given_->device();
-    auto A = std::make_unique<Matrix>(given_->with_values(std::move(values)));
+// The working matrix that another on the given one's pattern would have, with or without the scalings.
+Matrix WorkingSystem::transformed(Matrix& A, bool scaled) const {
+    std::unique_ptr<Matrix> result;
     if (rescaling_) {
-        const Array<double> one = ones(device, A->rows());
-        A = beside(*A, A->rows(), A->rows(),
-                   rescaled(*A, scaled ? rescaling_->row_scale : one, scaled ? rescaling_->column_scale : one,
-                            rescaling_->new_column));
+        const Array<double> one = ones(A.device(), A.rows());
+        result = beside(A, A.rows(), A.rows(),
+                        rescaled(A, scaled ? rescaling_->row_scale : one,
+                                 scaled ? rescaling_->column_scale : one, rescaling_->new_column));
     }
-    return move_ ? moved(*A, move_->new_number, move_->old_rows) : std::move(A);
+    if (move_) result = moved(result ? *result : A, move_->new_number, move_->old_rows);
+    return std::move(*result);
 }
 
-// Each working value is one of A's times a factor, which makes the update a sparse product. Transforming the
-// entries' numbers shows which one, and transforming ones shows the factor.
 bool WorkingSystem::follow_values() {
     if (is_as_given()) return true;
-    const Communicator& comm = given_->comm();
-    const Device& device = given_->device();
-    if (!value_map_) {
-        const Partition from = Partition::of_counts(comm, given_->local().entries);
-        Array<double> factors = to_device(device, transformed(ones(device, from), true)->values());
-        const auto sources =
-            transformed(sequence(device, from.count(), static_cast<double>(from.first()), 1), false);
-        value_map_ = std::make_unique<Matrix>(
-            given_->sibling(Partition::of_counts(comm, matrix_->local().entries), from,
-                            one_entry_rows(device, sources->values(), std::move(factors))));
-    }
-    comm.agree();
-    value_map_->multiply(given_->values(), matrix_->values());
-    return !comm.any(static_cast<bool>(find_non_finite(device, matrix_->values(), 0)));
+    Matrix& source = untransposed_ != nullptr ? *untransposed_ : *given_;
+    if (!value_map_ && untransposed_ != nullptr) value_map_.emplace(source, transpose_for_products);
+    if (!value_map_)
+        value_map_.emplace(
+            source, [&](Matrix& A) { return transformed(A, false); },
+            [&](Matrix& A) { return transformed(A, true); });
+    value_map_->apply(source, *matrix_);
+    return !source.comm().any(static_cast<bool>(find_non_finite(source.device(), matrix_->values(), 0)));
+}
+
+WorkingSystem WorkingSystem::transposed(Matrix& given_transposed) const {
+    WorkingSystem system(given_transposed);
+    if (is_as_given()) return system;
+    system.untransposed_ = matrix_.get();
+    system.matrix_ = std::make_unique<Matrix>(transpose_for_products(*matrix_));
+    system.left_ = std::make_unique<Matrix>(transpose_for_products(*right_));
+    system.right_ = std::make_unique<Matrix>(transpose_for_products(*left_));
+    return system;
+}
+
+void WorkingSystem::make_room(int count) {
+    matrix().make_room(count);
+    if (is_as_given()) return;
+    left_->make_room(count);
+    right_->make_room(count);
 }
 
 Operator<double> WorkingSystem::as_operator(const Apply& f) {
@@ -120,13 +137,19 @@ Operator<double> WorkingSystem::as_operator(const Apply& f) {
             }};
 }
 
-void WorkingSystem::to_working(std::span<const double> r, std::span<double> working) const {
-    if (!is_as_given()) left_->multiply(r, working);
+void WorkingSystem::to_working(MultiVector<const double> r, MultiVector<double> working) const {
+    if (is_as_given()) return copy_unless_same(given_->device(), r, working);
+    left_->multiply_all(r, working);
 }
 
-void WorkingSystem::add_correction(double factor, std::span<const double> d, std::span<double> x) const {
-    if (is_as_given()) return add_scaled(given_->device(), factor, d, x);
-    right_->multiply(d, x, factor, x.data());
+void WorkingSystem::from_working(MultiVector<const double> d, MultiVector<double> x) const {
+    if (is_as_given()) return copy_unless_same(given_->device(), d, x);
+    right_->multiply_all(d, x);
+}
+
+void WorkingSystem::add_correction(double factor, MultiVector<const double> d, MultiVector<double> x) const {
+    if (!is_as_given()) return right_->multiply_all(d, x, factor, x);
+    for (int k = 0; k < d.count(); ++k) add_scaled(given_->device(), factor, d[k], x[k]);
 }
 
 }  // namespace krylith

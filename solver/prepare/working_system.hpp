@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "kernels/portable/rows.hpp"
+#include "solver/matrix/derived.hpp"
 #include "solver/matrix/operator.hpp"
 
 namespace krylith {
@@ -24,15 +25,21 @@ public:
     // overflow.
     bool follow_values();
 
+    // R^T A^T L^T, given A^T. Its follow_values() reads this system's matrix, so comes after this one's.
+    WorkingSystem transposed(DistributedMatrix<double>& given_transposed) const;
+    // For up to `count` vectors at once, in matrix() too. Does not communicate.
+    void make_room(int count);
+
     DistributedMatrix<double>& matrix() const { return matrix_ ? *matrix_ : *given_; }
     bool is_as_given() const { return !matrix_; }
     // The matrix; or L f R, if there is a function f that stands for A.
     Operator<double> as_operator(const Apply& f);
 
-    // working = L r. They are the same vector if the system is as given.
-    void to_working(std::span<const double> r, std::span<double> working) const;
+    // working = L r, and x = R d. If the system is as given, the two may be the same vectors.
+    void to_working(MultiVector<const double> r, MultiVector<double> working) const;
+    void from_working(MultiVector<const double> d, MultiVector<double> x) const;
     // x += factor R d
-    void add_correction(double factor, std::span<const double> d, std::span<double> x) const;
+    void add_correction(double factor, MultiVector<const double> d, MultiVector<double> x) const;
 
 private:
     struct Move {
@@ -40,13 +47,15 @@ private:
         std::vector<GlobalIndex> old_rows;
     };
 
-    std::unique_ptr<DistributedMatrix<double>> transformed(Array<double> values, bool scaled) const;
+    DistributedMatrix<double> transformed(DistributedMatrix<double>& A, bool scaled) const;
 
     DistributedMatrix<double>* given_;
     std::unique_ptr<DistributedMatrix<double>> matrix_, left_, right_;
     std::optional<Rescaling> rescaling_;
     std::optional<Move> move_;
-    std::unique_ptr<DistributedMatrix<double>> value_map_;  // from A's values to the working matrix's
+    DistributedMatrix<double>* untransposed_ =
+        nullptr;                         // the working matrix that this one is the transpose of
+    std::optional<ValueMap> value_map_;  // from that one's values, or else A's, to the working matrix's
     Array<double> before_f_, after_f_;
 };
 

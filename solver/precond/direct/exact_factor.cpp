@@ -9,6 +9,7 @@
 
 #include <klu.h>
 
+#include "kernels/cpu/threads.hpp"
 #include "solver/prepare/graph.hpp"
 #include "solver/stages.hpp"
 
@@ -163,21 +164,74 @@ bool ExactFactor::refactorise(const HostMatrix& A) {
     return !has_new_pivots_ || factorise_stably() == LuOutcome::factorised;
 }
 
-void ExactFactor::solve(std::span<double> x) {
-    for (std::size_t block = 0; block + 1 < block_start_.size(); ++block) {
-        const Index begin = block_start_[block], end = block_start_[block + 1];
-        for (Index i = begin; i < end; ++i) {
-            double rest = x[row_order_[i]];
-            for (Index p = coupling_.row_start[i]; p < coupling_.row_start[i + 1]; ++p)
-                rest -= coupling_.value[p] * x_[coupling_.column[p]];
-            b_[i] = rest;
-        }
-        if (of_transpose_)
-            lu_.solve_transposed(begin, end, b_, x_);
+// load(i) gives row i of the right-hand sides, and store(i, value) takes the solutions' once all are loaded.
+template <class Value, class Load, class Store>
+void ExactFactor::substitute(const Load& load, const Store& store, bool transposed, Value* b, Value* x) const {
+    struct Row {
+        const Index* column;
+        const double* value;
+        Index length;
+    };
+    const auto coupling = [&](Index i) {
+        const Index p = coupling_.row_start[i];
+        return Row{coupling_.column.data() + p, coupling_.value.data() + p, coupling_.row_start[i + 1] - p};
+    };
+    const auto solve_block = [&](Index begin, Index end) {
+        if (of_transpose_ != transposed)
+            lu_.solve_transposed(begin, end, b, x);
         else
-            lu_.solve(begin, end, b_, x_);
+            lu_.solve(begin, end, b, x);
+    };
+    const Index rows = block_start_.back();
+    if (transposed) {
+        for (Index j = 0; j < rows; ++j) b[j] = load(column_order_[j]);
+        for (std::size_t block = block_start_.size() - 1; block > 0; --block) {
+            const Index begin = block_start_[block - 1], end = block_start_[block];
+            solve_block(begin, end);
+            for (Index i = begin; i < end; ++i) subtract(coupling(i), x[i], b);
+        }
+    } else {
+        for (std::size_t block = 0; block + 1 < block_start_.size(); ++block) {
+            const Index begin = block_start_[block], end = block_start_[block + 1];
+            for (Index i = begin; i < end; ++i) b[i] = less_dot(load(row_order_[i]), coupling(i), x);
+            solve_block(begin, end);
+        }
     }
-    for (std::size_t j = 0; j < x.size(); ++j) x[column_order_[j]] = x_[j];
+    const std::vector<Index>& order = transposed ? row_order_ : column_order_;
+    for (Index i = 0; i < rows; ++i) store(order[i], x[i]);
+}
+
+// Spare lanes repeat the last vector, so that no loop depends on their count.
+[[gnu::flatten]] KRYLITH_VECTORISED void ExactFactor::solve_several(const MultiVector<const double>& b,
+                                                   const MultiVector<double>& x, bool transposed) {
+    static_assert(most_vectors == 8);
+    std::array<const double*, most_vectors> from{};
+    std::array<double*, most_vectors> to{};
+    for (int k = 0; k < most_vectors; ++k) {
+        from[k] = b.data(std::min(k, b.count() - 1));
+        to[k] = x.data(std::min(k, b.count() - 1));
+    }
+    const auto load = [&](Index i) {
+        return Lanes{{from[0][i], from[1][i], from[2][i], from[3][i]}, {from[4][i], from[5][i], from[6][i], from[7][i]}};
+    };
+    const auto store = [&](Index i, const Lanes& row) {
+        for (int k = 0; k < 4; ++k) {
+            to[k][i] = row.low[k];
+            to[k + 4][i] = row.high[k];
+        }
+    };
+    substitute(load, store, transposed, lanes_.data(), lanes_.data() + x_.size());
+}
+
+void ExactFactor::make_room(int count) {
+    if (count > 1) lanes_.resize(2 * x_.size());
+}
+
+void ExactFactor::solve(MultiVector<const double> b, MultiVector<double> x, bool transposed) {
+    if (b.count() > 1) solve_several(b, x, transposed);
+    if (b.count() == 1)
+        substitute([from = b.data(0)](Index i) { return from[i]; },
+                   [to = x.data(0)](Index i, double value) { to[i] = value; }, transposed, b_.data(), x_.data());
 }
 
 }  // namespace krylith

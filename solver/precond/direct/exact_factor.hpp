@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "kernels/multivector.hpp"
 #include "solver/precond/direct/sparse_lu.hpp"
 
 namespace krylith {
@@ -33,10 +34,30 @@ public:
     double flops() const { return lu_.flops(); }
     bool was_singular() const { return was_singular_; }
 
-    // Replaces x by A^-1 x. Allocates nothing.
-    void solve(std::span<double> x);
+    // For up to `count` vectors at once.
+    void make_room(int count);
+    // x = A^-1 b or A^-T b, on the host; x may be b. Each vector gets the bits that it gets alone. Allocates
+    // nothing.
+    void solve(MultiVector<const double> b, MultiVector<double> x, bool transposed);
+    void solve(std::span<double> x) { solve(x, x, false); }
 
 private:
+    // One row of all the vectors of a block.
+    struct alignas(most_vectors * sizeof(double)) Lanes {
+        using Half = double __attribute__((vector_size(most_vectors / 2 * sizeof(double))));
+        Half low, high;
+
+        void operator-=(const Lanes& other) {
+            low -= other.low;
+            high -= other.high;
+        }
+        friend Lanes operator*(double factor, const Lanes& x) { return {factor * x.low, factor * x.high}; }
+        Lanes operator/(double divisor) const { return {low / divisor, high / divisor}; }
+    };
+
+    template <class Value, class Load, class Store>
+    void substitute(const Load& load, const Store& store, bool transposed, Value* b, Value* x) const;
+    void solve_several(const MultiVector<const double>& b, const MultiVector<double>& x, bool transposed);
     void analyse(const HostMatrix& A);
     void split(const HostMatrix& A);
     void take_values(const HostMatrix& A);
@@ -52,6 +73,7 @@ private:
     SparseLu lu_;
     bool of_transpose_ = false, was_singular_ = false, has_new_pivots_ = false;
     std::vector<double> b_, x_;
+    std::vector<Lanes> lanes_;  // the same two for a block, end to end
 };
 
 }  // namespace krylith

@@ -13,19 +13,6 @@ namespace {
 constexpr Index none = -1;
 constexpr double most_pivot_change = 1e3;  // in a refactorisation
 
-// x -= factor row
-template <class Row>
-void subtract(const Row& row, double factor, double* x) {
-    for (Index p = 0; p < row.length; ++p) x[row.column[p]] -= factor * row.value[p];
-}
-
-// start - row . x
-template <class Row>
-double less_dot(double start, const Row& row, const double* x) {
-    for (Index p = 0; p < row.length; ++p) start -= row.value[p] * x[row.column[p]];
-    return start;
-}
-
 }  // namespace
 
 SparseLu::Row& SparseLu::Factor::add_row(Index length) {
@@ -220,16 +207,6 @@ bool SparseLu::refactorise(const HostMatrix& A) {
         interruption_point((lower.length + 1.0) * (upper.length + 1.0));
     }
     return true;
-}
-
-void SparseLu::solve(Index begin, Index end, std::span<double> b, std::span<double> x) const {
-    for (Index i = begin; i < end; ++i) b[i] = less_dot(b[i], L_.rows[i], b.data()) / pivot_[i];
-    for (Index i = end - 1; i >= begin; --i) x[pivot_column_[i]] = less_dot(b[i], U_.rows[i], x.data());
-}
-
-void SparseLu::solve_transposed(Index begin, Index end, std::span<double> b, std::span<double> x) const {
-    for (Index i = begin; i < end; ++i) subtract(U_.rows[i], x[i] = b[pivot_column_[i]], b.data());
-    for (Index i = end - 1; i >= begin; --i) subtract(L_.rows[i], x[i] /= pivot_[i], x.data());
 }
 
 }  // namespace krylith

@@ -17,6 +17,21 @@ struct LuBudget {
 
 enum class LuOutcome { factorised, over_budget, unstable, zero_pivot };
 
+// x -= factor row
+template <class Row, class Value>
+void subtract(const Row& row, const Value& factor, Value* x) {
+    const Value own = factor;  // no store can reach a copy
+    for (Index p = 0; p < row.length; ++p) x[row.column[p]] -= row.value[p] * own;
+}
+
+// start - row . x
+template <class Row, class Value>
+Value less_dot(const Value& start, const Row& row, const Value* x) {
+    Value rest = start;
+    for (Index p = 0; p < row.length; ++p) rest -= row.value[p] * x[row.column[p]];
+    return rest;
+}
+
 // A Q = L U, a row at a time, with threshold pivoting among the columns (Gilbert and Peierls, 1988) and
 // symmetric pruning (Eisenstat and Liu, 1993). L holds the pivots, and U has a unit diagonal.
 class SparseLu {
@@ -38,9 +53,18 @@ public:
     double entries() const { return entries_; }
     double flops() const { return flops_; }
 
-    // For the rows from `begin` to `end`, which are coupled to no others. Both overwrite b.
-    void solve(Index begin, Index end, std::span<double> b, std::span<double> x) const;
-    void solve_transposed(Index begin, Index end, std::span<double> b, std::span<double> x) const;
+    // For the rows from `begin` to `end`, which are coupled to no others. Both overwrite b. A Value is a double,
+    // or several side by side.
+    template <class Value>
+    void solve(Index begin, Index end, Value* b, Value* x) const {
+        for (Index i = begin; i < end; ++i) b[i] = less_dot(b[i], L_.rows[i], b) / pivot_[i];
+        for (Index i = end - 1; i >= begin; --i) x[pivot_column_[i]] = less_dot(b[i], U_.rows[i], x);
+    }
+    template <class Value>
+    void solve_transposed(Index begin, Index end, Value* b, Value* x) const {
+        for (Index i = begin; i < end; ++i) subtract(U_.rows[i], x[i] = b[pivot_column_[i]], b);
+        for (Index i = end - 1; i >= begin; --i) subtract(L_.rows[i], x[i] = x[i] / pivot_[i], x);
+    }
 
 private:
     struct Row {

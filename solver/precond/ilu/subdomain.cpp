@@ -6,6 +6,7 @@
 
 #include "kernels/portable/rows.hpp"
 #include "kernels/portable/vectors.hpp"
+#include "solver/matrix/algebra.hpp"
 #include "solver/matrix/transfer.hpp"
 
 namespace krylith {
@@ -27,7 +28,7 @@ std::vector<GlobalIndex> outside_blocks(std::vector<GlobalIndex> rows, const Par
 }  // namespace
 
 Subdomain::Subdomain(const DistributedMatrix<double>& A, int overlap, int block_size)
-    : device_(A.device()), share_(A.local()) {
+    : comm_(A.comm()), device_(A.device()), owners_(A.rows()), share_(A.local()) {
     if (A.comm().size() == 1) return;
     std::vector<GlobalIndex> extra;
     RowBlock rows;
@@ -39,8 +40,8 @@ Subdomain::Subdomain(const DistributedMatrix<double>& A, int overlap, int block_
         if (!A.comm().any(extra.size() > before)) break;
         rows = fetch_rows(A, extra);
     }
-    exchange_.emplace(A.comm(), device_,
-                      std::make_shared<const HaloPlan>(A.comm(), device_, A.rows(), extra));
+    overlap_ = std::make_shared<const HaloPlan>(comm_, device_, owners_, extra);
+    exchange_.emplace(comm_, device_, overlap_);
     if (A.halo().size() > 0) build(A, extra, rows);
 }
 
@@ -86,21 +87,61 @@ void Subdomain::reorder(const std::vector<Index>& order) {
 void Subdomain::set_source(Array<Index> source) {
     source_ = std::move(source);
     place_ = inverse_order(device_, source_);
-    rhs_ = Array<double>(device_, source_.size());
-    solution_ = Array<double>(device_, source_.size());
+    rhs_ = MultiArray<double>(device_, source_.size());
+    solution_ = MultiArray<double>(device_, source_.size());
+    make_room(room_);
 }
 
-std::span<const double> Subdomain::restrict(std::span<const double> x) {
+void Subdomain::make_room(int count) {
+    if (exchange_) exchange_->make_room(count);
+    if (to_owners_) to_owners_->make_room(count);
+    for (MultiArray<double>* vectors : {&rhs_, &solution_, &overlap_values_}) vectors->make_room(device_, count);
+    room_ = std::max(room_, count);
+}
+
+MultiVector<const double> Subdomain::restrict(MultiVector<const double> x) {
     if (exchange_) exchange_->start(x);
     const double* overlap = exchange_ ? exchange_->finish() : nullptr;
     if (is_whole_share()) return x;
-    gather<double>(device_, source_, SplitVector<double>{x.data(), overlap, share_.rows}, rhs_);
-    return rhs_;
+    gather_all(device_, source_, x, overlap, rhs_.first(x.count()));
+    return rhs_.first(x.count());
 }
 
-void Subdomain::keep_own(std::span<double> y) const {
+void Subdomain::keep_own(MultiVector<double> y) {
     if (!is_whole_share())
-        gather<double>(device_, std::span<const Index>(place_).first(y.size()), solution_, y);
+        gather_all(device_, std::span<const Index>(place_).first(share_.rows), solution(y), nullptr, y);
+}
+
+void Subdomain::prepare_transpose() {
+    if (!overlap_ || to_owners_) return;
+    const Partition overlaps = Partition::of_counts(comm_, overlap_->size());
+    if (overlaps.total() == 0) return;
+    // All ranks keep it or none, so that a call after a failure finds them in step.
+    to_owners_ = comm_.collectively([&] {
+        const std::vector<double> rows(overlap_->wanted.begin(), overlap_->wanted.end());
+        DistributedMatrix<double> sum = transposed(DistributedMatrix<double>::from_global(
+            comm_, device_, overlaps, owners_,
+            one_entry_rows(device_, to_device(device_, rows), sequence(device_, overlaps.count(), 1, 0))));
+        sum.make_room(room_);
+        overlap_values_ = MultiArray<double>(device_, overlaps.count());
+        overlap_values_.make_room(device_, room_);
+        return sum;
+    });
+}
+
+MultiVector<const double> Subdomain::pad_own(MultiVector<const double> x) {
+    if (is_whole_share()) return x;
+    gather_or_zero(device_, source_, x, rhs_.first(x.count()));
+    return rhs_.first(x.count());
+}
+
+void Subdomain::add_to_owners(MultiVector<double> y) {
+    keep_own(y);
+    if (!to_owners_) return;
+    const MultiVector<double> values = overlap_values_.first(y.count());
+    if (!is_whole_share())
+        gather_all(device_, std::span<const Index>(place_).subspan(share_.rows), solution(y), nullptr, values);
+    to_owners_->multiply_all(values, y, 1, y);
 }
 
 }  // namespace krylith

@@ -10,7 +10,8 @@
 namespace krylith {
 
 // A rank's rows and `overlap` layers of its neighbours', as a square system of their own: what
-// restricted additive Schwarz solves. Making one is collective, and so is restrict().
+// restricted additive Schwarz solves. Making one is collective, and so are restrict(),
+// prepare_transpose() and add_to_owners().
 class Subdomain {
 public:
     Subdomain(const DistributedMatrix<double>& A, int overlap, int block_size);
@@ -20,13 +21,23 @@ public:
     void reorder(const std::vector<Index>& order);
     void release_matrix() { matrix_ = {}; }
 
+    // For up to `count` vectors at once. Does not communicate.
+    void make_room(int count);
+
     // The subdomain's part of x, which this rank's share belongs to.
-    std::span<const double> restrict(std::span<const double> x);
+    MultiVector<const double> restrict(MultiVector<const double> x);
     // Where the subdomain's solution goes, so that keep_own() can leave this rank's share of it in y.
-    std::span<double> solution(std::span<double> y) {
-        return is_whole_share() ? y : std::span<double>(solution_);
+    MultiVector<double> solution(MultiVector<double> y) {
+        return is_whole_share() ? y : solution_.first(y.count());
     }
-    void keep_own(std::span<double> y) const;
+    void keep_own(MultiVector<double> y);
+
+    // Allocates what add_to_owners() needs, once.
+    void prepare_transpose();
+    // The transpose of keep_own(): this rank's share, with zeros in the overlap.
+    MultiVector<const double> pad_own(MultiVector<const double> x);
+    // The transpose of restrict(): as keep_own(), plus what other ranks found for these rows, in rank order.
+    void add_to_owners(MultiVector<double> y);
 
 private:
     bool is_whole_share() const { return source_.empty(); }
@@ -34,13 +45,19 @@ private:
                const RowBlock& rows);
     void set_source(Array<Index> source);
 
+    Communicator comm_;
     Device device_;
+    Partition owners_;
     CsrView<double> share_;
     Csr<double> matrix_;
+    std::shared_ptr<const HaloPlan> overlap_;
     std::optional<HaloExchange<double>> exchange_;
     Array<Index> source_;  // each row's place in the share followed by the overlap; empty if it is the share
     Array<Index> place_;   // the inverse
-    Array<double> rhs_, solution_;
+    int room_ = 1;
+    MultiArray<double> rhs_, solution_;
+    std::optional<DistributedMatrix<double>> to_owners_;  // adds all the ranks' overlaps into the shares
+    MultiArray<double> overlap_values_;
 };
 
 }  // namespace krylith
