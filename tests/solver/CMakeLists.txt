@@ -14,3 +14,4 @@ krylith_add_test(endings_test RANKS 1 2 4 SOURCES
     hard_systems.cpp
     stages_test.cpp
     trust_test.cpp)
+krylith_add_test(blocks_test RANKS 1 2 3 4 5 SOURCES blocks_test.cpp)
