@@ -1,20 +1,19 @@
 #include "kernels/triangular.hpp"
 
-#include <algorithm>
 #include <array>
 
 namespace krylith::cpu {
 namespace {
 
-// The padding repeats the last vector, so that no loop depends on their count.
+// The padding repeats the first vector, so that no loop depends on their count.
 template <int stride, class T>
 void substitute_interleaved(const Substitution<T>& step) {
     const auto [entries, source, inverse_pivot, target, earlier, solved, all_x, all_y] = step;
     std::array<const T*, stride> x{};
     std::array<T*, stride> y{};
     for (int v = 0; v < stride; ++v) {
-        x[v] = all_x.data(std::min(v, all_x.count() - 1));
-        y[v] = all_y.data(std::min(v, all_x.count() - 1));
+        x[v] = all_x.data(v < all_x.count() ? v : 0);
+        y[v] = all_y.data(v < all_x.count() ? v : 0);
     }
     for (Index k = 0; k < entries.rows; ++k) {
         std::array<T, stride> sum{};
