@@ -134,7 +134,9 @@ void TriangularFactors<T>::solve(MultiVector<const T> x, MultiVector<T> y) {
                                second,
                                x,
                                y};
-    count_work(device_, L_.entries.view().bytes() + U_.entries.view().bytes() + (6.0 * sizeof(T) * x.count() + 3 * sizeof(Index)) * L_.entries.rows(),
+    count_work(device_,
+               L_.entries.view().bytes() + U_.entries.view().bytes() +
+                   (6.0 * sizeof(T) * x.count() + 3 * sizeof(Index)) * L_.entries.rows(),
                2.0 * entries() * x.count());
     if (device_.is_gpu()) {
         device_.set_bytes(first, 0xff, 2 * (size + 1) * sizeof(T));

@@ -166,7 +166,8 @@ bool ExactFactor::refactorise(const HostMatrix& A) {
 
 // load(i) gives row i of the right-hand sides, and store(i, value) takes the solutions' once all are loaded.
 template <class Value, class Load, class Store>
-void ExactFactor::substitute(const Load& load, const Store& store, bool transposed, Value* b, Value* x) const {
+void ExactFactor::substitute(const Load& load, const Store& store, bool transposed, Value* b,
+                             Value* x) const {
     struct Row {
         const Index* column;
         const double* value;
@@ -203,7 +204,8 @@ void ExactFactor::substitute(const Load& load, const Store& store, bool transpos
 
 // Spare lanes repeat the last vector, so that no loop depends on their count.
 [[gnu::flatten]] KRYLITH_VECTORISED void ExactFactor::solve_several(const MultiVector<const double>& b,
-                                                   const MultiVector<double>& x, bool transposed) {
+                                                                    const MultiVector<double>& x,
+                                                                    bool transposed) {
     static_assert(most_vectors == 8);
     std::array<const double*, most_vectors> from{};
     std::array<double*, most_vectors> to{};
@@ -212,7 +214,8 @@ void ExactFactor::substitute(const Load& load, const Store& store, bool transpos
         to[k] = x.data(std::min(k, b.count() - 1));
     }
     const auto load = [&](Index i) {
-        return Lanes{{from[0][i], from[1][i], from[2][i], from[3][i]}, {from[4][i], from[5][i], from[6][i], from[7][i]}};
+        return Lanes{{from[0][i], from[1][i], from[2][i], from[3][i]},
+                     {from[4][i], from[5][i], from[6][i], from[7][i]}};
     };
     const auto store = [&](Index i, const Lanes& row) {
         for (int k = 0; k < 4; ++k) {
@@ -231,7 +234,8 @@ void ExactFactor::solve(MultiVector<const double> b, MultiVector<double> x, bool
     if (b.count() > 1) solve_several(b, x, transposed);
     if (b.count() == 1)
         substitute([from = b.data(0)](Index i) { return from[i]; },
-                   [to = x.data(0)](Index i, double value) { to[i] = value; }, transposed, b_.data(), x_.data());
+                   [to = x.data(0)](Index i, double value) { to[i] = value; }, transposed, b_.data(),
+                   x_.data());
 }
 
 }  // namespace krylith

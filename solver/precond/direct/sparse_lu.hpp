@@ -53,8 +53,8 @@ public:
     double entries() const { return entries_; }
     double flops() const { return flops_; }
 
-    // For the rows from `begin` to `end`, which are coupled to no others. Both overwrite b. A Value is a double,
-    // or several side by side.
+    // For the rows from `begin` to `end`, which are coupled to no others. Both overwrite b. A Value is a
+    // double, or several side by side.
     template <class Value>
     void solve(Index begin, Index end, Value* b, Value* x) const {
         for (Index i = begin; i < end; ++i) b[i] = less_dot(b[i], L_.rows[i], b) / pivot_[i];

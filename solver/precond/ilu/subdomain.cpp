@@ -95,7 +95,8 @@ void Subdomain::set_source(Array<Index> source) {
 void Subdomain::make_room(int count) {
     if (exchange_) exchange_->make_room(count);
     if (to_owners_) to_owners_->make_room(count);
-    for (MultiArray<double>* vectors : {&rhs_, &solution_, &overlap_values_}) vectors->make_room(device_, count);
+    for (MultiArray<double>* vectors : {&rhs_, &solution_, &overlap_values_})
+        vectors->make_room(device_, count);
     room_ = std::max(room_, count);
 }
 
@@ -140,7 +141,8 @@ void Subdomain::add_to_owners(MultiVector<double> y) {
     if (!to_owners_) return;
     const MultiVector<double> values = overlap_values_.first(y.count());
     if (!is_whole_share())
-        gather_all(device_, std::span<const Index>(place_).subspan(share_.rows), solution(y), nullptr, values);
+        gather_all(device_, std::span<const Index>(place_).subspan(share_.rows), solution(y), nullptr,
+                   values);
     to_owners_->multiply_all(values, y, 1, y);
 }
 
