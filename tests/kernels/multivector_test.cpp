@@ -208,7 +208,7 @@ TEST_P(MultiVectors, TransposesTakeColumnsOfAnyLength) {
             for (Index p = row_start[i]; p < row_start[i + 1]; ++p)
                 expected.emplace_back(column[p], i, value[p]);
         std::ranges::sort(expected);
-        for (const Device& where : {device(), Device::cpu(2)}) {
+        for (const Device& where : {Device(device()), Device::cpu(2)}) {
             const Csr<float> A{to_device(where, row_start), to_device(where, column),
                                to_device(where, value)};
             const Csr<float> T = transpose(where, A.view(), columns);
