@@ -1,0 +1,98 @@
+/* Krylith's C interface. docs/c.md is its manual. */
+#ifndef KRYLITH_H
+#define KRYLITH_H
+
+#include <krylith/export.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* NOLINTBEGIN(modernize-use-using) */
+
+typedef struct krylith_solver krylith_solver;
+
+/* What every function that can fail returns. Above zero, a solve ended without converging, and x holds its
+ * best iterate. Below zero, the call was refused, and the solver is still usable. */
+enum {
+    KRYLITH_OK = 0,
+    KRYLITH_MAX_ITERATIONS = 1,
+    KRYLITH_STAGNATED = 2,
+    KRYLITH_BREAKDOWN = 3,
+    KRYLITH_INTERRUPTED = 4,
+    KRYLITH_BAD_INPUT = -1,
+    KRYLITH_MACHINE_ERROR = -2
+};
+
+/* What krylith_update_values keeps. */
+enum {
+    KRYLITH_REUSE_AUTO = 0,
+    KRYLITH_REUSE_PRECONDITIONER = 1,
+    KRYLITH_REUSE_ANALYSIS = 2,
+    KRYLITH_REUSE_NOTHING = 3
+};
+
+/* Sets y from x, which both hold `rows` values. Anything but 0 ends the solve with an error. */
+typedef int (*krylith_apply)(void* context, int64_t rows, const double* x, double* y);
+/* Called after each iteration. Anything but 0 ends the solve as interrupted. */
+typedef int (*krylith_monitor)(void* context, int iteration, double relative_residual);
+
+/* NOLINTEND(modernize-use-using) */
+
+KRYLITH_API const char* krylith_version(void);
+/* Why this thread's latest call that did not return KRYLITH_OK did not. Valid until the next such call. */
+KRYLITH_API const char* krylith_last_error(void);
+
+/* One solve from x = 0, with no MPI. `base` is 0 or 1; `options` is as on the command line, such as
+ * "--rtol 1e-10", or NULL. x may be b. */
+KRYLITH_API int krylith_solve_csr(int rows, const int* row_start, const int* column, const double* values,
+                                  int base, const double* b, double* x, const char* options);
+
+KRYLITH_API int krylith_create(krylith_solver** solver);
+KRYLITH_API void krylith_destroy(krylith_solver* solver);
+
+/* These two come before the matrix. `comm` is a Fortran handle: MPI_Comm_c2f(comm) in C. From this call on,
+ * krylith_destroy and all that return a status are collective, and return the same on every rank. */
+KRYLITH_API int krylith_set_communicator(krylith_solver* solver, int comm);
+/* All arrays are then in the current GPU's memory, and are filled and used on this cudaStream_t. */
+KRYLITH_API int krylith_use_gpu_arrays(krylith_solver* solver, void* stream);
+
+/* As on the command line, such as "--rtol 1e-10 --precond ilut". */
+KRYLITH_API int krylith_set_options(krylith_solver* solver, const char* options);
+
+/* This rank's rows, with global numbers counted from `base`, in integers of `index_bits`: 32 or 64. */
+KRYLITH_API int krylith_set_csr(krylith_solver* solver, int64_t rows, int64_t entries, const void* row_start,
+                                const void* column, const double* values, int index_bits, int base);
+KRYLITH_API int krylith_set_triplets(krylith_solver* solver, int64_t rows, int64_t entries, const void* row,
+                                     const void* column, const double* values, int index_bits, int base);
+KRYLITH_API int krylith_update_values(krylith_solver* solver, int64_t entries, const double* values,
+                                      int reuse);
+
+/* A matrix, if one is set, then only serves to precondition. For these three, NULL undoes the call. */
+KRYLITH_API int krylith_set_operator(krylith_solver* solver, int64_t rows, krylith_apply multiply,
+                                     void* context);
+KRYLITH_API int krylith_set_preconditioner(krylith_solver* solver, krylith_apply precondition, void* context);
+KRYLITH_API int krylith_set_monitor(krylith_solver* solver, krylith_monitor monitor, void* context);
+
+/* For the solves that follow, in place of the options'. A negative one gives the option's back. */
+KRYLITH_API int krylith_set_tolerance(krylith_solver* solver, double rtol, double atol);
+
+/* b and x hold `count` vectors of `rows` values, one after another. x starts as the initial guess. */
+KRYLITH_API int krylith_solve(krylith_solver* solver, int64_t rows, int count, const double* b, double* x);
+
+/* Takes the place of a call that this rank cannot make, as when a binding finds its arguments wrong. This
+ * call, and the one that the other ranks make, return KRYLITH_BAD_INPUT with `why` as the last error. */
+KRYLITH_API int krylith_refuse(krylith_solver* solver, const char* why);
+
+/* Of the latest solve; the worst, if it had several right-hand sides. */
+KRYLITH_API int krylith_iterations(const krylith_solver* solver);
+KRYLITH_API double krylith_relative_residual(const krylith_solver* solver);
+/* One line for each; valid until the next solve. */
+KRYLITH_API const char* krylith_warnings(const krylith_solver* solver);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
