@@ -2,6 +2,8 @@ find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 
 krylith_add_layer(krylith_test_support support/main.cpp support/support.cpp support/test_device.cpp)
+# Alone, so that a test can bring a main() of its own.
+set_source_files_properties(support/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(krylith_test_support PUBLIC krylith_solver GTest::gtest GTest::gmock rapidcheck)
 target_compile_definitions(krylith_test_support PRIVATE
     KRYLITH_SOURCE_DIR="${PROJECT_SOURCE_DIR}" KRYLITH_TEST_DATA="${KRYLITH_TEST_DATA}")

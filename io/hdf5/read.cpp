@@ -1,4 +1,4 @@
-// Reads the objects that hdf5_choice.hpp finds.
+// Reads the objects that choice.hpp finds.
 
 #include <array>
 #include <cmath>
