@@ -164,10 +164,9 @@ bool ExactFactor::refactorise(const HostMatrix& A) {
     return !has_new_pivots_ || factorise_stably() == LuOutcome::factorised;
 }
 
-// load(i) gives row i of the right-hand sides, and store(i, value) takes the solutions' once all are loaded.
-template <class Value, class Load, class Store>
-void ExactFactor::substitute(const Load& load, const Store& store, bool transposed, Value* b,
-                             Value* x) const {
+// b is in the order of the rows and x in that of the columns; if transposed, the other way round.
+template <class Value>
+void ExactFactor::substitute(bool transposed, Value* b, Value* x) const {
     struct Row {
         const Index* column;
         const double* value;
@@ -183,9 +182,7 @@ void ExactFactor::substitute(const Load& load, const Store& store, bool transpos
         else
             lu_.solve(begin, end, b, x);
     };
-    const Index rows = block_start_.back();
     if (transposed) {
-        for (Index j = 0; j < rows; ++j) b[j] = load(column_order_[j]);
         for (std::size_t block = block_start_.size() - 1; block > 0; --block) {
             const Index begin = block_start_[block - 1], end = block_start_[block];
             solve_block(begin, end);
@@ -194,12 +191,10 @@ void ExactFactor::substitute(const Load& load, const Store& store, bool transpos
     } else {
         for (std::size_t block = 0; block + 1 < block_start_.size(); ++block) {
             const Index begin = block_start_[block], end = block_start_[block + 1];
-            for (Index i = begin; i < end; ++i) b[i] = less_dot(load(row_order_[i]), coupling(i), x);
+            for (Index i = begin; i < end; ++i) b[i] = less_dot(b[i], coupling(i), x);
             solve_block(begin, end);
         }
     }
-    const std::vector<Index>& order = transposed ? row_order_ : column_order_;
-    for (Index i = 0; i < rows; ++i) store(order[i], x[i]);
 }
 
 // Spare lanes repeat the last vector, so that no loop depends on their count.
@@ -213,29 +208,41 @@ void ExactFactor::substitute(const Load& load, const Store& store, bool transpos
         from[k] = b.data(std::min(k, b.count() - 1));
         to[k] = x.data(std::min(k, b.count() - 1));
     }
-    const auto load = [&](Index i) {
-        return Lanes{{from[0][i], from[1][i], from[2][i], from[3][i]},
-                     {from[4][i], from[5][i], from[6][i], from[7][i]}};
-    };
-    const auto store = [&](Index i, const Lanes& row) {
+    // The vectors are walked in order, since a jump costs a cache line in each, and only one in the lanes.
+    const std::size_t rows = x_.size();
+    Lanes *given = lanes_.data(), *solved = given + rows;
+    const Index *given_place = row_place_.data(), *solved_place = column_place_.data();
+    if (transposed) std::swap(given_place, solved_place);
+    for (std::size_t i = 0; i < rows; ++i)
+        given[given_place[i]] = Lanes{{from[0][i], from[1][i], from[2][i], from[3][i]},
+                                      {from[4][i], from[5][i], from[6][i], from[7][i]}};
+    substitute(transposed, given, solved);
+    for (std::size_t i = 0; i < rows; ++i) {
+        const Lanes& row = solved[solved_place[i]];
         for (int k = 0; k < 4; ++k) {
             to[k][i] = row.low[k];
             to[k + 4][i] = row.high[k];
         }
-    };
-    substitute(load, store, transposed, lanes_.data(), lanes_.data() + x_.size());
+    }
 }
 
 void ExactFactor::make_room(int count) {
-    if (count > 1) lanes_.resize(2 * x_.size());
+    if (count <= 1 || !lanes_.empty()) return;
+    row_place_.resize(x_.size());
+    column_place_.resize(x_.size());
+    for (Index i = 0; i < std::ssize(x_); ++i)
+        row_place_[row_order_[i]] = column_place_[column_order_[i]] = i;
+    lanes_.resize(2 * x_.size());
 }
 
 void ExactFactor::solve(MultiVector<const double> b, MultiVector<double> x, bool transposed) {
     if (b.count() > 1) solve_several(b, x, transposed);
-    if (b.count() == 1)
-        substitute([from = b.data(0)](Index i) { return from[i]; },
-                   [to = x.data(0)](Index i, double value) { to[i] = value; }, transposed, b_.data(),
-                   x_.data());
+    if (b.count() != 1) return;
+    const std::vector<Index>&given_order = transposed ? column_order_ : row_order_,
+          &solved_order = transposed ? row_order_ : column_order_;
+    for (std::size_t i = 0; i < b_.size(); ++i) b_[i] = b.data(0)[given_order[i]];
+    substitute(transposed, b_.data(), x_.data());
+    for (std::size_t i = 0; i < x_.size(); ++i) x.data(0)[solved_order[i]] = x_[i];
 }
 
 }  // namespace krylith

@@ -55,8 +55,8 @@ private:
         Lanes operator/(double divisor) const { return {low / divisor, high / divisor}; }
     };
 
-    template <class Value, class Load, class Store>
-    void substitute(const Load& load, const Store& store, bool transposed, Value* b, Value* x) const;
+    template <class Value>
+    void substitute(bool transposed, Value* b, Value* x) const;
     void solve_several(const MultiVector<const double>& b, const MultiVector<double>& x, bool transposed);
     void analyse(const HostMatrix& A);
     void split(const HostMatrix& A);
@@ -73,7 +73,8 @@ private:
     SparseLu lu_;
     bool of_transpose_ = false, was_singular_ = false, has_new_pivots_ = false;
     std::vector<double> b_, x_;
-    std::vector<Lanes> lanes_;  // the same two for a block, end to end
+    std::vector<Lanes> lanes_;                     // the same two for a block, end to end
+    std::vector<Index> row_place_, column_place_;  // the orders' inverses, for a block
 };
 
 }  // namespace krylith
