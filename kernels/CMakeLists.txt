@@ -48,7 +48,7 @@ target_compile_options(krylith_kernels PRIVATE "$<$<NOT:$<CONFIG:Release,RelWith
 # Those sums, and the signed zeros in cpu/matrix_product.cpp, would not survive fast math.
 set_source_files_properties(${portable} cpu/basis.cpp cpu/matrix_product.cpp cpu/residual.cpp
     cpu/sliced_product.cpp cpu/sparse_product.cpp cpu/triangular.cpp
-    cuda/matrix_product.cu cuda/sparse_product.cu PROPERTIES COMPILE_OPTIONS
+    cuda/matrix_product.cu cuda/multivector_product.cu cuda/sparse_product.cu PROPERTIES COMPILE_OPTIONS
     "$<$<COMPILE_LANGUAGE:CXX>:-fno-fast-math;-ffp-contract=off>;$<$<COMPILE_LANGUAGE:CUDA>:-fmad=false;-Xcompiler=-ffp-contract=off>")
 
 if(KRYLITH_HAS_CUDA)
@@ -60,6 +60,7 @@ if(KRYLITH_HAS_CUDA)
         cuda/dense_product.cu
         cuda/hardware.cu
         cuda/matrix_product.cu
+        cuda/multivector_product.cu
         cuda/paged_columns.cu
         cuda/scan.cu
         cuda/sort.cu

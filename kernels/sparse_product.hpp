@@ -23,10 +23,9 @@ struct ProductTerms {
 
     KRYLITH_PORTABLE void store(Index row, T sum) const { store(row, sum, add ? add[row] : 0); }
     // For a caller that has read add[row] already.
-    KRYLITH_PORTABLE void store(Index row, T sum, T added) const { y[row] = result(row, sum, added); }
-    KRYLITH_PORTABLE T result(Index row, T sum, T added) const {
-        const T product = add ? scale * sum + added : scale * sum;
-        return weight ? x[row] + weight[row] * product : product;
+    KRYLITH_PORTABLE void store(Index row, T sum, T added) const {
+        const T result = add ? scale * sum + added : scale * sum;
+        y[row] = weight ? x[row] + weight[row] * result : result;
     }
 };
 
@@ -112,6 +111,8 @@ public:
 
     void interior(const ProductTerms<T>& terms) const;
     void boundary(const ProductTerms<T>& terms, const T* halo) const;
+    // Chooses the kernel for several vectors.
+    void prepare_for_several();
     // Each vector gets the bits that it gets alone. Their halos are interleaved.
     void interior_all(const MultiProductTerms<T>& terms) const;
     void boundary_all(const MultiProductTerms<T>& terms, const T* halo) const;
@@ -142,6 +143,8 @@ private:
     std::shared_ptr<cuda::CusparseProduct<T>> cusparse_;
     std::shared_ptr<const cuda::PagedColumns> paged_;
     bool has_only_short_rows_ = false;  // if known
+    std::optional<bool>
+        has_straggler_;  // a row that one thread would still be loading when the rest are done
     std::optional<cpu::SlicedRows<T>> sliced_;
 };
 
@@ -158,6 +161,10 @@ void multiply_rows(const Device& device, CsrView<T> A, const PagedColumns* paged
 template <class T>
 void multiply_rows_of_all(const Device& device, CsrView<T> A, const PagedColumns* paged, Index owned_columns,
                           const std::uint8_t* skip, const MultiProductTerms<T>& terms);
+// In one launch too, but each vector has warps of its own, which share the matrix only through the cache.
+template <class T>
+void multiply_rows_of_each(const Device& device, CsrView<T> A, const PagedColumns* paged, Index owned_columns,
+                           const std::uint8_t* skip, const MultiProductTerms<T>& terms);
 // For a matrix with no longer row than this, as multigrid's interpolation is.
 inline constexpr int longest_short_row = 4;
 template <class T>

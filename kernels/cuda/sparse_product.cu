@@ -131,35 +131,6 @@ __global__ void __launch_bounds__(block_threads)
     terms.store(row, sum, added);
 }
 
-// A thread takes a row of every vector, `batch` entries at a time.
-template <class T, int batch>
-__global__ void __launch_bounds__(block_threads)
-    rows_of_all_kernel(CsrView<T> A, const std::uint8_t* skip, MultiProductTerms<T> terms) {
-    const Index row = thread_number();
-    if (row >= A.rows || (skip != nullptr && skip[row] != 0)) return;
-    const Index end = __ldg(A.row_start + row + 1);
-    T sum[most_vectors] = {};
-    for (Index p = __ldg(A.row_start + row); p < end; p += batch) {
-        Index column[batch];
-        T value[batch];
-#pragma unroll
-        for (int e = 0; e < batch; ++e) {
-            column[e] = p + e < end ? __ldg(A.column + p + e) : -1;
-            value[e] = p + e < end ? __ldg(A.value + p + e) : 0;
-        }
-#pragma unroll
-        for (int k = 0; k < most_vectors; ++k)
-#pragma unroll
-            for (int e = 0; e < batch; ++e)
-                sum[k] +=
-                    value[e] * (k < terms.count() && column[e] >= 0 ? __ldg(terms.x.data(k) + column[e]) : 0);
-    }
-    for_each_vector(terms.count(), [&](int k) {
-        sum[k] = terms[k].result(row, sum[k], terms[k].add ? terms[k].add[row] : 0);
-    });
-    for_each_vector(terms.count(), [&](int k) { terms.y.data(k)[row] = sum[k]; });
-}
-
 template <int per_lane, class T, class Terms>
 void launch_multiply(Context& gpu, CsrView<T> A, const PagedColumns* paged, Index owned_columns,
                      const std::uint8_t* skip, const Terms& terms, int vectors = 1) {
@@ -190,12 +161,9 @@ void multiply_rows(const Device& device, CsrView<T> A, const PagedColumns* paged
 }
 
 template <class T>
-void multiply_rows_of_all(const Device& device, CsrView<T> A, const PagedColumns* paged, Index owned_columns,
-                          const std::uint8_t* skip, const MultiProductTerms<T>& terms) {
-    // Too few rows to fill the GPU with a thread for each. The matrix then stays in the cache.
-    if (A.rows < 30'000)
-        return launch_multiply<narrow>(device.context(), A, paged, owned_columns, skip, terms, terms.count());
-    launch(device.context(), blocks_for(A.rows), rows_of_all_kernel<T, 16 / sizeof(T)>, A, skip, terms);
+void multiply_rows_of_each(const Device& device, CsrView<T> A, const PagedColumns* paged, Index owned_columns,
+                           const std::uint8_t* skip, const MultiProductTerms<T>& terms) {
+    launch_multiply<narrow>(device.context(), A, paged, owned_columns, skip, terms, terms.count());
 }
 
 template <class T>
@@ -208,10 +176,10 @@ template void multiply_rows(const Device&, CsrView<float>, const PagedColumns*, 
                             const ProductTerms<float>&);
 template void multiply_rows(const Device&, CsrView<double>, const PagedColumns*, Index, const std::uint8_t*,
                             const ProductTerms<double>&);
-template void multiply_rows_of_all(const Device&, CsrView<float>, const PagedColumns*, Index,
-                                   const std::uint8_t*, const MultiProductTerms<float>&);
-template void multiply_rows_of_all(const Device&, CsrView<double>, const PagedColumns*, Index,
-                                   const std::uint8_t*, const MultiProductTerms<double>&);
+template void multiply_rows_of_each(const Device&, CsrView<float>, const PagedColumns*, Index,
+                                    const std::uint8_t*, const MultiProductTerms<float>&);
+template void multiply_rows_of_each(const Device&, CsrView<double>, const PagedColumns*, Index,
+                                    const std::uint8_t*, const MultiProductTerms<double>&);
 template void multiply_short_rows(const Device&, CsrView<float>, const std::uint8_t*,
                                   const ProductTerms<float>&);
 template void multiply_short_rows(const Device&, CsrView<double>, const std::uint8_t*,

@@ -128,13 +128,24 @@ void SparseProduct<T>::boundary(const ProductTerms<T>& terms, const T* halo) con
 }
 
 template <class T>
+void SparseProduct<T>::prepare_for_several() {
+    if (device_.is_gpu() && !cusparse_ && !has_straggler_.has_value())
+        has_straggler_ = count_rows_longer_than(device_, A_, std::max(256, A_.entries / 16384)) > 0;
+}
+
+template <class T>
 void SparseProduct<T>::interior_all(const MultiProductTerms<T>& terms) const {
-    if (terms.count() == 1)
-        interior(terms[0]);
-    else if (sliced_)
+    if (terms.count() == 1) return interior(terms[0]);
+    const double values_of_each = owned_columns_ + (terms.add.count() > 0 ? 2.0 : 1.0) * A_.rows;
+    count_work(device_,
+               A_.bytes() + sizeof(T) * (terms.count() * values_of_each + (terms.weight ? A_.rows : 0)),
+               2.0 * A_.entries * terms.count());
+    if (sliced_)
         cpu::multiply_rows(device_, *sliced_, needs_halo_.data(), terms);
     else if (!device_.is_gpu())
         cpu::multiply_rows(device_, A_, needs_halo_.data(), terms);
+    else if (has_straggler_.value_or(false))
+        cuda::multiply_rows_of_each(device_, A_, paged_.get(), owned_columns_, needs_halo_.data(), terms);
     else if (!cusparse_)
         cuda::multiply_rows_of_all(device_, A_, paged_.get(), owned_columns_, needs_halo_.data(), terms);
 }

@@ -53,7 +53,10 @@ public:
     void multiply_all(MultiVector<const T> x, MultiVector<T> y, T scale = 1, MultiVector<const T> add = {},
                       const T* weight = nullptr);
     // For up to `count` vectors at once. Does not communicate.
-    void make_room(int count) { exchange_.make_room(count); }
+    void make_room(int count) {
+        exchange_.make_room(count);
+        if (count > 1) product_.prepare_for_several();
+    }
     // x with its halo, valid until the next exchange.
     SplitVector<T> with_halo(std::span<const T> x);
 

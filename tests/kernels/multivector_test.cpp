@@ -23,8 +23,9 @@ template <class T>
 Csr<T> banded(const Device& device, Shape shape) {
     std::vector<Index> row_start{0}, column;
     for (Index i = 0; i < shape.rows; ++i) {
-        const Index longest = i == shape.rows / 2 && shape.longest > 4 ? 20 * shape.longest : shape.longest;
-        const auto length = static_cast<Index>(scramble(i) % (longest + 1));
+        const Index length = i == shape.rows / 2 && shape.longest > 4
+                                 ? 30 * shape.longest
+                                 : static_cast<Index>(scramble(i) % (shape.longest + 1));
         const Index first = std::max(0, std::min(i, shape.rows - shape.step * length));
         for (Index k = 0; k < length && first + shape.step * k < shape.rows; ++k)
             column.push_back(first + shape.step * k);
@@ -42,7 +43,10 @@ void check_block_product(const Device& device, Shape shape, const std::vector<in
     SparseProduct<T> product(device, A.view(), shape.rows, shape.halo, kernel);
     const Array<T> weights = to_device(device, random_values<T>(shape.rows, 2));
     for (const bool frozen : {false, true}) {
-        if (frozen) product.freeze();
+        if (frozen) {
+            product.freeze();
+            product.prepare_for_several();
+        }
         for (const int count : counts) {
             SCOPED_TRACE(testing::Message() << shape.rows << " rows of up to " << shape.longest << ", "
                                             << count << " vectors, frozen " << frozen);
@@ -84,8 +88,8 @@ TEST_P(MultiVectors, SoDoProductsOfLargeMatrices) {
     if (!on_gpu()) GTEST_SKIP() << "the CPU has no kernel for large ones";
     for (const Shape shape :
          {Shape{70'001, 70, 5}, {310'001, 4, 5}, {310'001, 12, 5}, {310'001, 12, 0, 9001}}) {
-        check_block_product<double>(device(), shape, {2, 7});
-        check_block_product<float>(device(), shape, {3, 8});
+        check_block_product<double>(device(), shape, {2, 4, 7});
+        check_block_product<float>(device(), shape, {2, 3, 8});
     }
 }
 
