@@ -6,6 +6,7 @@ add_library(krylith_interface OBJECT
     cpp/files_read.cpp
     cpp/library.cpp
     cpp/settings.cpp
+    cpp/setup.cpp
     cpp/solver.cpp)
 set(public_headers
     "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/solver/include>"

@@ -41,15 +41,17 @@ struct Occurrences {
 // A 2-norm that neither overflows nor underflows: tiny, ordinary and huge values are squared at
 // separate scales (Blue's method). A NaN among the values makes it NaN.
 struct Norm {
+    static constexpr double least_ordinary = 0x1p-480, most_ordinary = 0x1p480;
+
     double tiny = 0, ordinary = 0, huge = 0;
     Largest<double> largest;
 
     KRYLITH_PORTABLE void add(double value) {
         const double size = std::abs(value);
         largest.add(size);
-        if (size > 0x1p480)
+        if (size > most_ordinary)
             huge += (size * 0x1p-560) * (size * 0x1p-560);
-        else if (size < 0x1p-480)
+        else if (size < least_ordinary)
             tiny += (size * 0x1p600) * (size * 0x1p600);
         else
             ordinary += size * size;

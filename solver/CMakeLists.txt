@@ -1,4 +1,23 @@
+# To register a preconditioner, add its NAME here. Any file under precond/ defines `Factory NAME_factory()`.
+set(preconditioners
+    none
+    jacobi
+    block_jacobi
+    ilu0
+    ilut
+    amg
+    lu
+    chebyshev
+    transformed)
+list(TRANSFORM preconditioners APPEND "_factory()")
+list(JOIN preconditioners ", " factory_calls)
+configure_file(core/factories.cpp.in factories.cpp @ONLY)
+set_source_files_properties("${CMAKE_CURRENT_BINARY_DIR}/factories.cpp" PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+file(GLOB_RECURSE preconditioner_sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" precond/*.cpp)
+
 krylith_add_layer(krylith_solver
+    ${preconditioner_sources}
+    "${CMAKE_CURRENT_BINARY_DIR}/factories.cpp"
     comm/alarm.cpp
     comm/communicator.cpp
     comm/cuda_aware.cpp
@@ -10,11 +29,15 @@ krylith_add_layer(krylith_solver
     comm/profile.cpp
     comm/transport.cpp
     comm/trials.cpp
+    core/description.cpp
+    core/registry.cpp
     krylov/bicgstab.cpp
     krylov/cg.cpp
+    krylov/equations.cpp
     krylov/error_estimate.cpp
     krylov/least_residual.cpp
     krylov/gmres.cpp
+    krylov/methods.cpp
     krylov/mixed_gmres.cpp
     krylov/restarts.cpp
     krylov/short_recurrence.cpp
@@ -24,6 +47,7 @@ krylith_add_layer(krylith_solver
     krylov/sums.cpp
     matrix/algebra.cpp
     matrix/derived.cpp
+    matrix/diagonal.cpp
     matrix/distributed_matrix.cpp
     matrix/equilibration.cpp
     matrix/index_set.cpp
@@ -31,17 +55,9 @@ krylith_add_layer(krylith_solver
     matrix/structure.cpp
     matrix/system.cpp
     matrix/transfer.cpp
-    precond/amg/coarsest.cpp
-    precond/amg/multigrid.cpp
-    precond/amg/prolongation.cpp
-    precond/block_jacobi.cpp
-    precond/direct/exact_factor.cpp
-    precond/direct/exact_lu.cpp
-    precond/ilu/ilut_factor.cpp
-    precond/ilu/incomplete_lu.cpp
-    precond/policy.cpp
-    precond/direct/sparse_lu.cpp
-    precond/ilu/subdomain.cpp
+    policy/choices.cpp
+    policy/escalation.cpp
+    policy/refresh_policy.cpp
     prepare/bisection.cpp
     prepare/cut_refinement.cpp
     prepare/deficiency.cpp
@@ -60,9 +76,9 @@ krylith_add_layer(krylith_solver
     ladder.cpp
     linear_solver.cpp
     option_table.cpp
+    orientation.cpp
     solving.cpp
     stages.cpp
-    upkeep.cpp
     words.cpp)
 # No fused multiply-adds, so that a vector gets the same bits alone and in a block.
 set_source_files_properties(precond/direct/exact_factor.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)

@@ -1,66 +1,66 @@
 #pragma once
 
+#include <array>
 #include <memory>
-#include <optional>
-#include <string>
-
-#include <krylith/result.hpp>
 
 #include "solver/callbacks.hpp"
+#include "solver/core/preconditioner.hpp"
 #include "solver/krylov/restarts.hpp"
-#include "solver/precond/policy.hpp"
-#include "solver/precond/preconditioner.hpp"
 
 namespace krylith {
 
-// One choice, built: the prepared system, its preconditioner and the workspace to iterate with.
+class Transformed;
+
+// A preconditioner in use, with the Krylov method around it. Calls are collective unless they are const.
 class Attempt {
 public:
-    Attempt(CheckedMatrix& A, const Diagonal& diagonal, const Choice& choice, const Options& options,
-            const Callbacks& callbacks = {});
+    Attempt(CheckedMatrix& A, std::unique_ptr<Preconditioner<double>> M, int restart, const Options& options,
+            const Callbacks& callbacks);
 
-    Precond kind() const { return kind_; }
-    // Why it cannot be used; empty if it can.
-    const std::string& flaw() const { return flaw_; }
-    const std::string& deficiency() const { return preparation_.deficiency; }
-    // Whether matching or exact factors have shown the matrix to be singular.
-    bool found_singular() const { return zero_pivot_ || !deficiency().empty(); }
+    // Gets ready to solve with A, or with its transpose if that is given.
+    void prepare(DistributedMatrix<double>* transposed);
+    // After that: how many of `wanted` right-hand sides there is memory to iterate on together.
+    int make_room(Transpose transpose, int wanted);
+    Corrector corrector(Transpose transpose);
+    // For iterative refinement of that many, in the system as given. Empty if there is no memory for it.
+    std::optional<Corrector> refinement(DistributedMatrix<double>& A, Transpose transpose, int lanes);
 
-    Cycles cycles() {
-        const WorkingSystem& system = preparation_.system;
-        return {system, *method_, system.is_as_given() ? method_->residual() : residual_};
-    }
     // These two take A's new values, first into the working system and then into the preconditioner. If they
     // cannot, the attempt is of no more use.
-    bool follow(const CheckedMatrix& A);
-    bool refresh(const CheckedMatrix& A);
-    bool has_new_pivots() const { return M_ && M_->has_new_pivots(); }
+    bool follow_values();
+    bool refresh(const Problem<double>& problem);
+    bool has_new_pivots() const { return M_->has_new_pivots(); }
     // The work of a refresh, in iterations.
     double refresh_cost() const { return refresh_cost_; }
     // Fills in what was used, and its warnings.
     void describe(Result& result) const;
 
 private:
-    void build_preconditioner(const CheckedMatrix& A, const Choice& choice, const Options& options);
-    void build_multigrid(const CheckedMatrix& A, const Choice& choice, const Options& options);
-    void build_exact_lu(const Choice& choice, const Options& options);
-    double largest_working_entry(const CheckedMatrix& A) const;
-    bool has_unstable_factors();
+    struct Workspace {
+        std::unique_ptr<KrylovMethod<double>> method;
+        MultiArray<double> residuals;  // the user's, if those are not the ones that the method starts from
+        std::unique_ptr<KrylovMethod<double>> refinement;
+    };
 
-    Precond kind_;
-    bool matched_, is_callers_;
+    WorkingSystem& system(Transpose transpose);
+    Workspace& workspace(Transpose transpose) { return workspaces_[static_cast<int>(transpose)]; }
+    void make_workspace(Transpose transpose);
+    bool try_to_allocate(Transpose transpose, const std::function<void()>& allocate);
+    void note_new_values();
+
+    CheckedMatrix& A_;
+    const Options& options_;
+    const Callbacks& callbacks_;
+    int restart_;
     double largest_;  // of A's entries, at the analysis
-    Preparation preparation_;
     std::unique_ptr<Preconditioner<double>> M_;
-    std::unique_ptr<KrylovMethod<double>> method_;
-    Array<double> residual_;  // the user's, if that is not the one that the method starts from
-    std::string flaw_;
-    bool zero_pivot_ = false;
+    Transformed* transformed_;       // M, unless it is the caller's
+    Preconditioner<double>* inner_;  // what is applied to the working system
+    WorkingSystem as_given_;
+    std::array<Workspace, 2> workspaces_;  // for A and for its transpose, each made when first needed
+    bool is_transpose_current_ = false;
     double fill_ = 0, imbalance_ = 1, refresh_cost_ = 0;
     GlobalIndex halo_ = 0;
 };
-
-// A longer cycle than the rows or the iteration limit would only hold memory.
-int usable_restart(int restart, GlobalIndex rows, int max_iters);
 
 }  // namespace krylith

@@ -4,6 +4,29 @@
 #include "solver/krylov/sums.hpp"
 
 namespace krylith {
+namespace {
+
+// Nothing is known of it, so it is not trusted to be linear.
+class CallersPreconditioner : public Preconditioner<double> {
+public:
+    explicit CallersPreconditioner(Apply apply) : apply_(std::move(apply)) {}
+
+    void apply(MultiVector<const double> x, MultiVector<double> y, Transpose) override {
+        for (int k = 0; k < x.count(); ++k) apply_(x[k], y[k]);
+    }
+    bool refresh(const Problem<double>&) override { return true; }
+    GlobalIndex entries() const override { return 0; }
+    bool is_exactly_linear() const override { return false; }
+
+private:
+    Apply apply_;
+};
+
+}  // namespace
+
+std::unique_ptr<Preconditioner<double>> callers_preconditioner(Apply precondition) {
+    return std::make_unique<CallersPreconditioner>(std::move(precondition));
+}
 
 Apply guarded(const Apply& callback, const char* name, const Device& device, std::string& failure) {
     if (!callback) return {};

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "solver/core/preconditioner.hpp"
 #include "solver/matrix/intake.hpp"
 #include "solver/matrix/operator.hpp"
 
@@ -18,6 +19,8 @@ struct Callbacks {
 // Within a cycle the other ranks could not hear of an exception. So the result notes the first in `failure`,
 // and from then on returns NaN, which ends the cycles on all of them.
 Apply guarded(const Apply& callback, const char* name, const Device& device, std::string& failure);
+
+std::unique_ptr<Preconditioner<double>> callers_preconditioner(Apply precondition);
 
 // Tries a function on random values, and says what is plainly wrong with it; empty if nothing is. Collective.
 std::string find_fault(const Apply& callback, const char* name, DistributedMatrix<double>& A);

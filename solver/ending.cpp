@@ -27,12 +27,12 @@ std::string advice(const Findings& found) {
         return gmres ? "the preconditioner that was given may be too weak; try without it, or a longer "
                        "--restart"
                      : "the preconditioner that was given may not suit; try without it, or --method gmres";
-    if (found.has_own_operator && found.asked_for == Precond::automatic)
+    if (found.has_own_operator && !found.named_a_preconditioner)
         return fmt::format(
             "unless the operator is singular or the tolerance beyond double precision, give a preconditioner "
             "that is nearer the operator, or use {}",
             gmres ? "a longer --restart" : "--method gmres");
-    if (found.asked_for != Precond::automatic && found.asked_for != Precond::lu)
+    if (found.named_a_preconditioner && !found.named_an_exact_one)
         return fmt::format("leave --precond out, so that a stronger one is tried, or use {}",
                            gmres ? "a longer --restart" : "--method gmres");
     if (!gmres) return "use --method gmres";
@@ -46,7 +46,7 @@ std::string explain_weakness(const Findings& found) {
     const Halt& halt = found.halt;
     if (!found.flaw.empty()) return fmt::format("{}; {}", found.flaw, advice(found));
     if (halt.reason == Status::max_iterations) {
-        const bool can_be_stronger = found.asked_for != Precond::lu && found.asked_for != Precond::automatic;
+        const bool can_be_stronger = found.named_a_preconditioner && !found.named_an_exact_one;
         return fmt::format(
             "the iteration limit was reached; raise --max-iters{}{}",
             found.method == Method::gmres ? " or --restart" : "",

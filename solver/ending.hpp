@@ -25,7 +25,7 @@ enum class Ending {
 struct Findings {
     Halt halt;
     Method method = Method::gmres;
-    Precond asked_for = Precond::automatic;
+    bool named_a_preconditioner = false, named_an_exact_one = false;
     bool has_own_operator = false, has_own_preconditioner = false;
 
     std::string culprit;  // what is plainly wrong with one of those two

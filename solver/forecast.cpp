@@ -2,28 +2,28 @@
 
 #include <algorithm>
 
-#include "solver/attempt.hpp"
 #include "solver/errors.hpp"
-#include "solver/krylov/bicgstab.hpp"
-#include "solver/krylov/cg.hpp"
-#include "solver/matrix/intake.hpp"
-#include "solver/matrix/structure.hpp"
-#include "solver/matrix/transfer.hpp"
-#include "solver/option_table.hpp"
+#include "solver/krylov/methods.hpp"
+#include "solver/ladder.hpp"
+#include "solver/prepare/preparation.hpp"
 
 namespace krylith {
 
-Forecast forecast(const Communicator& comm, const Device& device, const RowBlock& A, const Options& options) {
+Forecast forecast(const Communicator& comm, const Device& device, const RowBlock& A,
+                  const Settings& options) {
     return comm.collectively([&] {
         CheckedMatrix checked = take_in(comm, device, upload(device, A), options.block_size);
-        const Diagonal diagonal = checked.survey.zero_diagonal ? Diagonal{} : assess_diagonal(checked.matrix);
-        Forecast found{.needs_matching = !diagonal.is_strong()};
-        if (checked.survey.zero_diagonal && is_gatherable(checked.matrix, options))
+        const MatrixFacts facts = facts_of(checked, options);
+        Forecast found{.needs_matching = !facts.diagonal.is_strong()};
+        if (checked.survey.zero_diagonal && facts.can_gather)
             found.deficiency = explain_deficiency(checked.matrix);
-        for (const Choice& choice : choices_for(checked, diagonal, options)) {
-            if (choice.precond == Precond::lu && !Attempt(checked, diagonal, choice, options).flaw().empty())
-                continue;
-            found.preconditioner = name_of(choice.precond);
+        const Problem<double> problem{.A = checked.matrix,
+                                      .options = options,
+                                      .block_size = checked.block_size,
+                                      .diagonal = facts.diagonal};
+        for (const Choice& choice : choices_for(facts, options)) {
+            if (choice.is_exact && !build(problem, choice.description).flaw.empty()) continue;
+            found.preconditioner = choice.method().method;
             found.reason = choice.reason;
             break;
         }
@@ -31,19 +31,14 @@ Forecast forecast(const Communicator& comm, const Device& device, const RowBlock
     });
 }
 
-double bytes_for_solve(bool on_gpu, GlobalIndex rows, GlobalIndex entries, const Options& options) {
-    const int restart = usable_restart(options.restart, rows, options.max_iters);
-    // GMRES holds its basis and a preconditioned vector.
-    int vectors = restart * (options.flexible.value_or(false) ? 2 : 1) + 2;
-    if (options.method != Method::gmres)
-        vectors = options.method == Method::cg ? Cg::vectors : Bicgstab::vectors;
+double bytes_for_solve(bool on_gpu, GlobalIndex rows, GlobalIndex entries, const Settings& options) {
+    const int vectors = vectors_held(options, usable_restart(options.restart, rows, options.max_iters),
+                                     options.flexible.value_or(false));
     double method = 8.0 * vectors * rows;
 
     // Single-precision cycles copy the values, and the CPU slices that copy. They free it all before they go
     // over to double.
-    const Precond M = options.precond;
-    if (options.method == Method::gmres &&
-        (M == Precond::none || M == Precond::jacobi || M == Precond::block_jacobi) &&
+    if (options.method == Method::gmres && !depends_on_diagonal(options) &&
         cycles_in_single_precision(on_gpu, rows, options))
         method = std::max(method, (on_gpu ? 4.0 : 12.0) * entries + 4.0 * vectors * rows) + 8.0 * rows;
 
@@ -52,20 +47,31 @@ double bytes_for_solve(bool on_gpu, GlobalIndex rows, GlobalIndex entries, const
            3 * 8.0 * rows;  // b, x and the best iterate
 }
 
-// The preconditioners' figures are about their peaks in set-up on the benchmark problems.
-double gpu_bytes_wanted(GlobalIndex rows, GlobalIndex entries, const Options& options) {
+double gpu_bytes_wanted(GlobalIndex rows, GlobalIndex entries, const Settings& options) {
     constexpr double kernels_and_pool =
         128e6;  // kernels are loaded at first use, and the pool grows in steps
-    const Precond M = options.precond;
-    const double preconditioner = M == Precond::automatic || M == Precond::amg ? 24.0 * entries + 200.0 * rows
-                                  : M == Precond::ilut                         ? 120.0 * entries
-                                                                               : 24.0 * entries;
-    return bytes_for_solve(true, rows, entries, options) + preconditioner + kernels_and_pool;
+    const MatrixSize size{static_cast<double>(rows), static_cast<double>(entries)};
+    const double preconditioner = estimate(size, likely_choice(options)).on_device;
+    const double working_matrix = 24 * size.entries;  // while it is made
+    return bytes_for_solve(true, rows, entries, options) + std::max(preconditioner, working_matrix) +
+           kernels_and_pool;
+}
+
+// Half is left for the solver's first lane, a stronger preconditioner and the rest of the program.
+int spare_lanes(const DistributedMatrix<double>& A, const Options& options, int wanted) {
+    constexpr int beside_method = 12;  // b, x, the best iterate, and the preconditioner's workspace
+    const int vectors =
+        vectors_held(options, usable_restart(options.restart, A.rows().total(), options.max_iters), true) +
+        beside_method;
+    const double mine = 8.0 * vectors * A.rows().count();
+    const double each = A.device().is_gpu() ? mine : A.comm().node().sum(mine);
+    const double fit = each > 0 ? 0.5 * static_cast<double>(A.device().bytes_available()) / each : wanted;
+    return A.comm().min(static_cast<int>(std::min<double>(fit, wanted)));
 }
 
 // A node's ranks share its host memory, which is granted on trust: running out later would kill the job.
 void require_memory(const Communicator& comm, const Device& device, GlobalIndex rows, GlobalIndex entries,
-                    const Options& options) {
+                    const Settings& options) {
     const bool gpu = device.is_gpu();
     const auto available = static_cast<double>(device.bytes_available());
     const double mine = bytes_for_solve(gpu, rows, entries, options);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
 #include <utility>
 
 #include "kernels/portable/residual.hpp"
@@ -9,6 +10,7 @@
 #include "solver/comm/transport.hpp"
 #include "solver/errors.hpp"
 #include "solver/forecast.hpp"
+#include "solver/krylov/methods.hpp"
 #include "solver/krylov/sums.hpp"
 #include "solver/matrix/intake.hpp"
 #include "solver/matrix/structure.hpp"
@@ -37,36 +39,128 @@ void require_weights(const DistributedMatrix<double>& A, std::span<const double>
                           bad.first + 1);
 }
 
+Settings with_text(const Options& options, std::string_view text) {
+    Settings settings(options);
+    krylith::set_options(settings, text);
+    return settings;
+}
+
+// Null if none can be built, or if the work has been stopped.
+Attempt* next_attempt(SolverState& state, const std::function<Attempt*()>& build,
+                      bool may_be_stopped = true) {
+    const Communicator& comm = state.A.matrix.comm();
+    try {
+        if (!may_be_stopped || !stages_were_stopped(comm)) return state.changing_ladder(build);
+    } catch (const Error&) {
+        if (!stages_were_stopped(comm)) throw;
+    }
+    return nullptr;
+}
+
+void iterate_under(Attempt& attempt, Ladder& ladder, Orientation& orientation, std::vector<Solving*> solves) {
+    const Transpose transpose = orientation.transpose();
+    const auto run = [&](const Corrector& corrector, std::size_t lanes, std::optional<int> most_iterations) {
+        std::vector<Iterate> iterates;
+        for (Solving* solve : solves) iterates.push_back(solve->begin_attempt(most_iterations));
+        Profile& profile = orientation.matrix().comm().link()->profile;
+        profile.start();
+        for (std::size_t first = 0; first < iterates.size(); first += lanes)
+            run_cycles(std::span(iterates).subspan(first, lanes), corrector);
+        profile.stop();
+    };
+    // Exact factors seldom need a Krylov method, whose bases would be most of the memory and time of a block.
+    if (const auto count = static_cast<int>(solves.size()); count > 1 && ladder.has_exact_inverse()) {
+        constexpr int most_refinements = 3;
+        if (const std::optional<Corrector> refinement =
+                ladder.timed([&] { return attempt.refinement(orientation.matrix(), transpose, count); })) {
+            run(*refinement, count, most_refinements);
+            std::erase_if(solves, [](const Solving* solve) { return !solve->is_unfinished(); });
+            if (solves.empty()) return;
+        }
+    }
+    const int lanes =
+        ladder.timed([&] { return attempt.make_room(transpose, static_cast<int>(solves.size())); });
+    run(attempt.corrector(transpose), lanes, {});
+}
+
+// Climbs the ladder until each system is solved or found singular, or nothing stronger is left. Each is
+// judged while the attempt that finished it still stands.
+std::vector<Result> climb_until_done(SolverState& state, Orientation& orientation,
+                                     std::deque<Solving>& solves) {
+    Ladder& ladder = state.ladder;
+    std::vector<std::optional<Result>> results(solves.size());
+    std::vector<Solving*> unfinished;
+    for (Solving& solve : solves) unfinished.push_back(&solve);
+
+    Attempt* attempt = next_attempt(
+        state, [&] { return ladder.current(orientation.transposed()); }, ladder.built() == nullptr);
+    while (attempt != nullptr) {
+        iterate_under(*attempt, ladder, orientation, unfinished);
+        unfinished.clear();
+        for (std::size_t k = 0; k < solves.size(); ++k) {
+            if (results[k]) continue;
+            if (solves[k].end_attempt(*attempt))
+                unfinished.push_back(&solves[k]);
+            else
+                results[k] = solves[k].judge();
+        }
+        if (unfinished.empty()) break;
+        const int iterations = unfinished.front()->iterations_of_attempt();
+        attempt = next_attempt(state, [&] { return ladder.climb(iterations, orientation.transposed()); });
+    }
+
+    std::vector<Result> all;
+    for (std::size_t k = 0; k < solves.size(); ++k) {
+        const bool was_stopped = !results[k] && stages_were_stopped(orientation.matrix().comm());
+        if (results[k]) {
+            all.push_back(std::move(*results[k]));
+        } else if (was_stopped && k > 0 && !solves[k].has_begun()) {
+            all.push_back(untried(all.back()));
+        } else {
+            solves[k].give_up(was_stopped);
+            all.push_back(solves[k].judge());
+        }
+    }
+    return all;
+}
+
 }  // namespace
 
+Settings SolveTerms::laid_over(Settings options) const {
+    options.rtol = rtol.value_or(options.rtol);
+    options.atol = atol.value_or(options.atol);
+    options.max_iters = max_iters.value_or(options.max_iters);
+    options.transpose = transpose.value_or(options.transpose);
+    return options;
+}
+
 LinearSolver::LinearSolver(const Communicator& comm, const Device& device, const RowBlock& A,
-                           const Options& options)
+                           const Options& options, std::string_view more_options)
     : LinearSolver(comm, device, comm.collectively([&] {
-          check_options(options);
-          require_memory(comm, device, A.rows(), A.entries(), options);
+          const Settings settings = with_text(options, more_options);
+          check_options(settings);
+          require_memory(comm, device, A.rows(), A.entries(), settings);
           return upload(device, A);
       }),
-                   options) {}
+                   with_text(options, more_options)) {}
 
 LinearSolver::LinearSolver(const Communicator& comm, const Device& device, DeviceRows A,
-                           const Options& options) {
+                           const Settings& options) {
     comm.collectively([&] {
         const Stopwatch setup;
         check_options(options);
-        state_ = std::make_unique<State>(take_in_for(comm, device, std::move(A), options), options);
-        try {
-            state_->changing_ladder([&] { state_->ladder.current(); });
-        } catch (const Error&) {
-            if (!stages_were_stopped(comm)) throw;
-        }
+        state_ = std::make_unique<SolverState>(take_in_for(comm, device, std::move(A), options), options);
+        DistributedMatrix<double>* transposed = orient(options.transpose).transposed();
+        next_attempt(
+            *state_, [&] { return state_->ladder.current(transposed); }, false);
         device.wait();
         state_->ladder.take_seconds();
         state_->unreported_setup_seconds = setup.seconds();
     });
 }
 
-LinearSolver::LinearSolver(CheckedMatrix A, const Options& options)
-    : state_(std::make_unique<State>(std::move(A), options)) {}
+LinearSolver::LinearSolver(CheckedMatrix A, const Settings& options)
+    : state_(std::make_unique<SolverState>(std::move(A), options)) {}
 
 LinearSolver::~LinearSolver() = default;
 
@@ -98,51 +192,77 @@ double LinearSolver::check_vectors(std::span<const double> b, std::span<const do
     return b_norm;
 }
 
+Orientation& LinearSolver::orient(Transpose transpose) {
+    SolverState& state = *state_;
+    if (transpose == Transpose::no) return state.plain;
+    if (state.callbacks.multiply || (state.callbacks.precondition && state.options.is_automatic()))
+        throw input_error(
+            "transpose needs the entries, and the {} that was given is a function; give the transposed one, "
+            "and "
+            "leave transpose off",
+            state.callbacks.multiply ? "operator" : "preconditioner");
+    if (!state.transposed)
+        state.transposed =
+            comm().collectively([&] { return std::make_unique<Orientation>(state.A.matrix, transpose); });
+    state.transposed->bring_up_to_date();
+    return *state.transposed;
+}
+
+// The caller's functions take one vector at a time. A block can climb the ladder sooner or later than its
+// columns would alone, and its width depends on the memory, so reproducible solves take one too.
+int LinearSolver::vectors_at_once(int wanted) {
+    SolverState& state = *state_;
+    if (state.callbacks.multiply || state.callbacks.precondition || state.options.reproducible) return 1;
+    wanted = std::min(wanted, most_vectors);
+    if (wanted > state.vectors_granted)
+        state.vectors_granted += spare_lanes(state.A.matrix, state.options, wanted - state.vectors_granted);
+    return std::min(wanted, state.vectors_granted);
+}
+
 Result LinearSolver::solve_on_device(std::span<const double> b, std::span<double> x, const Monitor& monitor,
                                      const SolveTerms& terms) {
-    State& state = *state_;
-    DistributedMatrix<double>& A = state.A.matrix;
-    return A.comm().collectively([&] {
+    Column column{b, x, monitor};
+    return std::move(solve_together({&column, 1}, terms).front());
+}
+
+std::vector<Result> LinearSolver::solve_together(std::span<Column> columns, const SolveTerms& terms) {
+    SolverState& state = *state_;
+    const Device& device = state.A.matrix.device();
+    const auto count = static_cast<int>(columns.size());
+    return comm().collectively([&] {
         const Stopwatch solve;
-        const double b_norm = check_vectors(b, x, terms);
-        const Equations equations{standing_for(A, state.callbacks.multiply), b, terms.weights};
-        if (b_norm == 0) set_zero(A.device(), x);
+        for (Column& column : columns)
+            if (!column.b_norm) column.b_norm = check_vectors(column.b, column.x, terms);
+        const Settings rules = terms.laid_over(state.options);
 
-        Options rules = state.options;
-        rules.rtol = terms.rtol.value_or(rules.rtol);
-        rules.atol = terms.atol.value_or(rules.atol);
-        rules.max_iters = terms.max_iters.value_or(rules.max_iters);
+        const Stopwatch orienting;
+        Orientation& orientation = orient(rules.transpose);
+        double later_setup = orienting.seconds();
 
-        Result result;
-        Recorder recorder(monitor, b_norm, result.history);
-        recorder.on_best_iterate = terms.on_best_iterate;
-        Solving solving(state, rules, equations, b_norm, x, recorder);
-        solving.iterate();
-        solving.judge(result);
-        result.history.shrink_to_fit();
-        A.device().wait();
-        const double later_setup = state.ladder.take_seconds();
-        result.setup_seconds = std::exchange(state.unreported_setup_seconds, 0) + later_setup;
-        result.solve_seconds = solve.seconds() - later_setup;
-        return result;
+        state.callback_failure.clear();
+        state.spare.make_room(device, count);
+        std::deque<Solving> solves;
+        for (int k = 0; k < count; ++k)
+            solves.emplace_back(state, orientation, rules, columns[k], terms, state.spare.first(count)[k]);
+        std::vector<Result> results = climb_until_done(state, orientation, solves);
+
+        device.wait();
+        later_setup += state.ladder.take_seconds();
+        results.front().setup_seconds = std::exchange(state.unreported_setup_seconds, 0) + later_setup;
+        for (Result& result : results) result.solve_seconds = (solve.seconds() - later_setup) / count;
+        return results;
     });
 }
 
 void LinearSolver::update_values_on_device(std::span<const double> values, Reuse reuse) {
-    State& state = *state_;
+    SolverState& state = *state_;
     state.A.matrix.comm().collectively([&] {
         const Stopwatch setup;
-        state.A.matrix.comm().agree();  // or a refusal on another rank would be caught below
-        try {
-            state.A.matrix.comm().collectively([&] {
-                if (reuse == Reuse::nothing) state.equilibration.forget();
-                state.equilibration.expect_new_values();
-            });
-        } catch (const Error&) {
-            state.equilibration.forget();
-        }
+        state.plain.expect_new_values(reuse);
+        if (state.transposed) state.transposed->expect_new_values(reuse);
         replace_values(state.A, values);
-        state.estimator.note_new_values();
+        state.plain.note_new_values();
+        if (state.transposed) state.transposed->note_new_values();
         // The values are in, so the call has taken effect. What cannot be refreshed is left to the next
         // solve.
         try {
@@ -155,16 +275,17 @@ void LinearSolver::update_values_on_device(std::span<const double> values, Reuse
     });
 }
 
-void LinearSolver::set_options(const Options& options) {
-    State& state = *state_;
+void LinearSolver::set_options(const Settings& options) {
+    SolverState& state = *state_;
     const GlobalIndex rows = state.A.matrix.rows().total();
-    const auto bearing_on_analysis = [&](Options all) {
+    const auto bearing_on_analysis = [&](Settings all) {
         all.max_iters =
             usable_restart(longest_cycle, std::min<GlobalIndex>(rows, 4L * all.restart), all.max_iters);
         all.rtol = all.atol = 0;
         all.backward_tol.reset();
         all.estimate_error.reset();
         all.save_failure.clear();
+        all.transpose = Transpose::no;
         return options_text(all);
     };
     if (state.options.block_size && !options.block_size)

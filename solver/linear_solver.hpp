@@ -3,11 +3,13 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <string_view>
+#include <vector>
 
-#include <krylith/options.hpp>
 #include <krylith/result.hpp>
 
 #include "kernels/device.hpp"
+#include "solver/core/settings.hpp"
 #include "solver/matrix/system.hpp"
 #include "solver/monitor.hpp"
 
@@ -16,13 +18,26 @@ namespace krylith {
 struct Callbacks;
 struct CheckedMatrix;
 struct DeviceRows;
+struct SolverState;
+class Orientation;
 
 // What one solve does otherwise than the options say.
 struct SolveTerms {
     std::optional<double> rtol, atol;
     std::optional<std::span<const double>> weights;  // on the device, for the norms of b and the residual
     std::optional<int> max_iters;
+    std::optional<Transpose> transpose;
     IterateObserver on_best_iterate;
+
+    Settings laid_over(Settings options) const;
+};
+
+// One right-hand side, on the device. x holds the initial guess, and then the best iterate.
+struct Column {
+    std::span<const double> b;
+    std::span<double> x;
+    Monitor monitor;
+    std::optional<double> b_norm;  // from check_vectors, which is then not called again
 };
 
 // Solves with one square matrix, on one device for each rank. Every call is collective. Under a StageWatch,
@@ -30,10 +45,11 @@ struct SolveTerms {
 class LinearSolver {
 public:
     // These two check and analyse A, and build the preconditioner.
-    LinearSolver(const Communicator& comm, const Device& device, const RowBlock& A, const Options& options);
-    LinearSolver(const Communicator& comm, const Device& device, DeviceRows A, const Options& options);
+    LinearSolver(const Communicator& comm, const Device& device, const RowBlock& A, const Options& options,
+                 std::string_view more_options = "");
+    LinearSolver(const Communicator& comm, const Device& device, DeviceRows A, const Settings& options);
     // This leaves the analysis to the first solve.
-    LinearSolver(CheckedMatrix A, const Options& options);
+    LinearSolver(CheckedMatrix A, const Settings& options);
     ~LinearSolver();
 
     // This rank's rows, on the host. x holds the initial guess, and then the best iterate.
@@ -42,13 +58,18 @@ public:
     Result solve_on_device(std::span<const double> b, std::span<double> x, const Monitor& monitor = {},
                            const SolveTerms& terms = {});
 
+    // How many of `wanted` right-hand sides are best solved together.
+    int vectors_at_once(int wanted);
+    // They share each pass over the matrix and the preconditioner, and the time is shared out evenly.
+    std::vector<Result> solve_together(std::span<Column> columns, const SolveTerms& terms = {});
+
     // Refuses what solve_on_device would, and else gives the norm of b. Call it within collectively().
     double check_vectors(std::span<const double> b, std::span<const double> x, const SolveTerms& terms);
 
     // New values on the device for this rank's entries, with rows sorted by column and no repeats.
     void update_values_on_device(std::span<const double> values, Reuse reuse = Reuse::analysis);
     // The analysis is kept if only the rules for stopping change.
-    void set_options(const Options& options);
+    void set_options(const Settings& options);
     // These may throw, on any rank; the solve then does on all.
     void set_callbacks(const Callbacks& callbacks);
 
@@ -58,9 +79,9 @@ public:
     RowBlock rows_on_host() const;
 
 private:
-    struct State;
-    class Solving;
-    std::unique_ptr<State> state_;
+    Orientation& orient(Transpose transpose);
+
+    std::unique_ptr<SolverState> state_;
 };
 
 // take_in, on the transport and with the arithmetic that the options ask for.

@@ -7,8 +7,6 @@
 
 #include <krylith/result.hpp>
 
-#include "solver/comm/communicator.hpp"
-
 namespace krylith {
 
 inline constexpr int longest_cycle = 10000;  // iterations
@@ -41,9 +39,10 @@ public:
         history_.resize(iteration + std::size_t{1});
         history_.back() = residual / b_norm_;
     }
-    bool asked_to_stop(const Communicator& comm) const {
+    // On this rank. Throws what the monitor threw.
+    bool asked_to_stop() const {
         if (failure_) std::rethrow_exception(failure_);
-        return comm.any(stop_);
+        return stop_;
     }
     const std::vector<double>& history() const { return history_; }
 

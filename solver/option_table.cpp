@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "solver/core/registry.hpp"
 #include "solver/errors.hpp"
 #include "solver/monitor.hpp"
 #include "solver/words.hpp"
@@ -20,7 +21,8 @@ namespace {
 template <class T>
 using Choices = std::vector<std::pair<const char*, T>>;
 
-const Choices<Precond>& preconditioners() {
+// The released enum's. Later preconditioners have a name alone.
+const Choices<Precond>& enumerated_preconditioners() {
     static const Choices<Precond> choices{
         {"auto", Precond::automatic}, {"none", Precond::none},
         {"jacobi", Precond::jacobi},  {"block-jacobi", Precond::block_jacobi},
@@ -51,17 +53,63 @@ std::string plain_spelling(std::string_view text) {
     return plain;
 }
 
+// The names of the methods that have a quality, each as its own value.
+Choices<std::string> methods_that(bool Factory::*quality) {
+    Choices<std::string> names;
+    for (const Factory& factory : factories())
+        if (factory.*quality) names.emplace_back(factory.name, factory.name);
+    return names;
+}
+
 template <class T>
-OptionSpec choice(const char* name, T Options::*field, const Choices<T>& choices, const char* help) {
+std::string joined(const Choices<T>& choices) {
     std::string type;
     for (const auto& [word, value] : choices) type += (type.empty() ? "" : "|") + std::string(word);
-    OptionSpec spec{name, type, help, name_in(choices, Options{}.*field)};
-    spec.set = [=](Options& options, std::string_view text) {
-        const auto found = std::ranges::find(choices, plain_spelling(text), &Choices<T>::value_type::first);
-        if (found == choices.end()) throw input_error("{} takes one of {}, not '{}'", name, type, text);
-        options.*field = found->second;
+    return type;
+}
+
+template <class T>
+T parse_choice(const std::string& name, const Choices<T>& choices, std::string_view text) {
+    const auto found = std::ranges::find(choices, plain_spelling(text), &Choices<T>::value_type::first);
+    if (found == choices.end())
+        throw input_error("{} takes one of {}, not '{}'", name, joined(choices), text);
+    return found->second;
+}
+
+struct NumberRange {
+    double least, most;
+    bool is_whole;
+
+    double checked(const std::string& name, double value, std::string_view text) const {
+        if (value >= least && value <= most && (!is_whole || value == std::floor(value))) return value;
+        const bool unbounded = most == std::numeric_limits<double>::max();
+        throw input_error(
+            "{} takes a {}number {}, not '{}'", name, is_whole ? "whole " : "",
+            unbounded ? fmt::format("of {} or more", least) : fmt::format("from {} to {}", least, most),
+            text);
+    }
+    double parse(const std::string& name, std::string_view text) const {
+        std::string plain = plain_spelling(text);
+        std::ranges::replace(plain, 'd', 'e');
+        double value = NAN;
+        const char* end = plain.data() + plain.size();
+        if (std::from_chars(plain.data(), end, value).ptr != end) value = NAN;
+        return checked(name, value, text);
+    }
+    OptionSpec::Value as_value(double value) const {
+        if (is_whole) return static_cast<std::int64_t>(value);
+        return value;
+    }
+};
+
+// `Holder` is Options or Settings.
+template <class T, class Holder>
+OptionSpec choice(const char* name, T Holder::*field, const Choices<T>& choices, const char* help) {
+    OptionSpec spec{name, joined(choices), help, name_in(choices, Holder{}.*field)};
+    spec.set = [=](Settings& options, std::string_view text) {
+        options.*field = parse_choice(name, choices, text);
     };
-    spec.get = [=](const Options& options) { return OptionSpec::Value(name_in(choices, options.*field)); };
+    spec.get = [=](const Settings& options) { return OptionSpec::Value(name_in(choices, options.*field)); };
     return spec;
 }
 
@@ -79,34 +127,91 @@ OptionSpec on_off(const char* name, Field Options::*field, const char* help) {
 template <class T, class Field>
 OptionSpec number(const char* name, Field Options::*field, double least, double most, const char* help,
                   const char* unless_set = nullptr) {
-    constexpr bool whole = std::is_integral_v<T>;
-    const auto checked = [=](double value, std::string_view text) {
-        if (value >= least && value <= most && (!whole || value == std::floor(value)))
-            return static_cast<T>(value);
-        const bool unbounded = most == std::numeric_limits<double>::max();
-        throw input_error(
-            "{} takes a {}number {}, not '{}'", name, whole ? "whole " : "",
-            unbounded ? fmt::format("of {} or more", least) : fmt::format("from {} to {}", least, most),
-            text);
-    };
+    const NumberRange range{least, most, std::is_integral_v<T>};
     const std::optional<T> standard = Options{}.*field;
-    OptionSpec spec{name, whole ? "integer" : "number", help,
+    OptionSpec spec{name, range.is_whole ? "integer" : "number", help,
                     standard ? fmt::format("{}", *standard) : unless_set};
-    spec.set = [=](Options& options, std::string_view text) {
-        std::string plain = plain_spelling(text);
-        if (unless_set != nullptr && plain == "auto") return void(options.*field = Field{});
-        std::ranges::replace(plain, 'd', 'e');
-        double value = NAN;
-        const char* end = plain.data() + plain.size();
-        if (std::from_chars(plain.data(), end, value).ptr != end) value = NAN;
-        options.*field = checked(value, text);
+    spec.set = [=](Settings& options, std::string_view text) {
+        if (unless_set != nullptr && plain_spelling(text) == "auto") return void(options.*field = Field{});
+        options.*field = static_cast<T>(range.parse(name, text));
     };
-    spec.get = [=](const Options& options) -> OptionSpec::Value {
+    spec.get = [=](const Settings& options) -> OptionSpec::Value {
         const std::optional<T> value = options.*field;
         if (!value) return {};
-        return std::conditional_t<whole, std::int64_t, double>{checked(*value, fmt::format("{}", *value))};
+        return range.as_value(range.checked(name, *value, fmt::format("{}", *value)));
     };
     return spec;
+}
+
+OptionSpec preconditioner_option() {
+    Choices<std::string> names = methods_that(&Factory::can_be_named);
+    names.insert(names.begin(), {"auto", "auto"});
+    return choice("precond", &Settings::preconditioner, names,
+                  "The preconditioner; a named one is never swapped for another");
+}
+
+// For real values the adjoint is the transpose.
+OptionSpec transpose_option() {
+    OptionSpec spec = choice("transpose", &Settings::transpose,
+                             {{"off", Transpose::no}, {"on", Transpose::yes}, {"conjugate", Transpose::yes}},
+                             "Solve with the matrix's transpose");
+    spec.is_switch = true;
+    return spec;
+}
+
+OptionSpec word_of_part(const std::string& name, const Choices<std::string>& words,
+                        const std::string& standard, const std::string& help) {
+    OptionSpec spec{name, joined(words), help, standard};
+    spec.set = [=](Settings& options, std::string_view text) {
+        options.of_parts[name] = parse_choice(name, words, text);
+    };
+    spec.get = [=](const Settings& options) -> OptionSpec::Value {
+        const auto found = options.of_parts.find(name);
+        return found != options.of_parts.end() ? std::get<std::string>(found->second) : standard;
+    };
+    return spec;
+}
+
+OptionSpec parameter_of_part(const std::string& name, const Parameter& parameter, const std::string& help) {
+    if (!parameter.words.empty()) {
+        Choices<std::string> words;
+        for (const char* word : parameter.words) words.emplace_back(word, word);
+        return word_of_part(name, words, parameter.words.front(), help);
+    }
+    const NumberRange range{parameter.least, parameter.most, parameter.is_whole};
+    const std::optional<double> standard = parameter.standard;
+    OptionSpec spec{name, range.is_whole ? "integer" : "number", help,
+                    standard ? fmt::format("{}", *standard) : "auto"};
+    spec.set = [=](Settings& options, std::string_view text) {
+        if (!standard && plain_spelling(text) == "auto") return void(options.of_parts.erase(name));
+        options.of_parts[name] = range.parse(name, text);
+    };
+    spec.get = [=](const Settings& options) -> OptionSpec::Value {
+        const auto found = options.of_parts.find(name);
+        const std::optional<double> value =
+            found != options.of_parts.end() ? std::get<double>(found->second) : standard;
+        return value ? range.as_value(*value) : OptionSpec::Value{};
+    };
+    return spec;
+}
+
+// Those of a method that lies at `path`, and of every method that may lie within it.
+void add_options_of_part(const std::string& path, const Factory& factory, std::vector<OptionSpec>& table) {
+    const std::string condition = path == factory.name ? "" : fmt::format("With {}: ", factory.name);
+    for (const Parameter& parameter : factory.parameters)
+        table.push_back(
+            parameter_of_part(path + '.' + parameter.name, parameter, condition + parameter.help));
+    for (const Role& role : factory.roles) {
+        const Choices<std::string> methods = methods_that(role.qualification);
+        table.push_back(word_of_part(path + '.' + role.name, methods, role.standard, condition + role.help));
+        for (const auto& [method, same] : methods)
+            add_options_of_part(path + '.' + role.name, factory_of(method), table);
+    }
+}
+
+std::vector<OptionSpec> with_options_of_parts(std::vector<OptionSpec> table) {
+    for (const Factory& factory : factories()) add_options_of_part(factory.name, factory, table);
+    return table;
 }
 
 OptionSpec library_file(const char* name, std::string Options::*field, const char* help) {
@@ -119,8 +224,8 @@ OptionSpec library_file(const char* name, std::string Options::*field, const cha
     };
     OptionSpec spec{
         .name = name, .type = "file", .help = help, .default_text = "none", .is_library_only = true};
-    spec.set = [=](Options& options, std::string_view text) { options.*field = checked(text); };
-    spec.get = [=](const Options& options) { return OptionSpec::Value(checked(options.*field)); };
+    spec.set = [=](Settings& options, std::string_view text) { options.*field = checked(text); };
+    spec.get = [=](const Settings& options) { return OptionSpec::Value(checked(options.*field)); };
     return spec;
 }
 
@@ -138,15 +243,15 @@ const OptionSpec& option_named(std::string_view name) {
 
 std::span<const OptionSpec> option_table() {
     constexpr double any = std::numeric_limits<double>::max();
-    static const std::vector<OptionSpec> table{
+    static const std::vector<OptionSpec> table = with_options_of_parts({
         choice("device", &Options::device,
                {{"auto", DeviceKind::automatic}, {"cpu", DeviceKind::cpu}, {"gpu", DeviceKind::gpu}},
                "Where to solve; auto keeps small systems on the CPU"),
         choice("method", &Options::method,
                {{"gmres", Method::gmres}, {"cg", Method::cg}, {"bicgstab", Method::bicgstab}},
                "The Krylov method; cg needs a symmetric definite matrix"),
-        choice("precond", &Options::precond, preconditioners(),
-               "The preconditioner; a named one is never swapped for another"),
+        preconditioner_option(),
+        transpose_option(),
         choice(
             "precision", &Options::precision,
             {{"auto", Precision::automatic}, {"double", Precision::double_only}, {"mixed", Precision::mixed}},
@@ -179,25 +284,34 @@ std::span<const OptionSpec> option_table() {
         choice("transport", &Options::transport, transports(), "How GPU arrays travel between ranks"),
         library_file("save-failure", &Options::save_failure,
                      "Write a system that is not solved to this file"),
-    };
+    });
     return table;
 }
 
-void check_options(const Options& options) {
+// A value that is not in the enum gets no name, which check_options refuses.
+Settings::Settings(const Options& options) : Options(options) {
+    const auto found =
+        std::ranges::find(enumerated_preconditioners(), precond, &Choices<Precond>::value_type::second);
+    preconditioner = found != enumerated_preconditioners().end() ? found->first : "";
+}
+
+void check_options(const Settings& options) {
     for (const OptionSpec& spec : option_table()) spec.get(options);
     if (!options.reproducible) return;
-    if (options.precond == Precond::ilu0 || options.precond == Precond::ilut ||
-        options.precond == Precond::amg)
+    if (!options.is_automatic() && !factory_of(options.preconditioner).is_reproducible) {
+        std::string others = "auto";
+        for (const Factory& factory : factories())
+            if (factory.is_reproducible && factory.can_be_named) others += fmt::format(", {}", factory.name);
         throw input_error(
-            "precond {} depends on how the rows are shared among ranks, so it is not reproducible; use auto, "
-            "none, jacobi, block-jacobi or lu",
-            name_of(options.precond));
+            "precond {} depends on how the rows are shared among ranks, so it is not reproducible; use {}",
+            options.preconditioner, others.replace(others.rfind(','), 1, " or"));
+    }
     if (options.partition == Partitioning::graph)
         throw input_error("partition graph is not reproducible; use auto or rows");
 }
 
-void set_options(Options& options, std::string_view text) {
-    Options changed = options;
+void set_options(Settings& options, std::string_view text) {
+    Settings changed = options;
     const std::vector<std::string> words = split_words(text);
     for (std::size_t k = 0; k < words.size(); ++k) {
         const std::string_view word = words[k];
@@ -215,7 +329,7 @@ void set_options(Options& options, std::string_view text) {
     options = std::move(changed);
 }
 
-std::string options_text(const Options& options) {
+std::string options_text(const Settings& options) {
     std::ostringstream text;
     for (const OptionSpec& spec : option_table()) {
         const OptionSpec::Value value = spec.get(options);
@@ -236,7 +350,7 @@ std::string options_text(const Options& options) {
     return text.str();
 }
 
-const char* name_of(Precond precond) { return name_in(preconditioners(), precond); }
+const char* name_of(Precond precond) { return name_in(enumerated_preconditioners(), precond); }
 const char* name_of(Transport transport) { return name_in(transports(), transport); }
 
 }  // namespace krylith

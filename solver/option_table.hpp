@@ -7,7 +7,7 @@
 #include <string_view>
 #include <variant>
 
-#include <krylith/options.hpp>
+#include "solver/core/settings.hpp"
 
 namespace krylith {
 
@@ -23,19 +23,19 @@ struct OptionSpec {
     bool is_switch = false;  // may be named with no value, which means "on"
     bool is_library_only = false;
     // Throws an input error that names the option and what it takes.
-    std::function<void(Options&, std::string_view)> set;
-    std::function<Value(const Options&)> get;
+    std::function<void(Settings&, std::string_view)> set;
+    std::function<Value(const Settings&)> get;
 };
 
 std::span<const OptionSpec> option_table();
 
 // Throws an input error for a value out of range.
-void check_options(const Options& options);
+void check_options(const Settings& options);
 
 // Takes options as the command line writes them, all or none.
-void set_options(Options& options, std::string_view text);
+void set_options(Settings& options, std::string_view text);
 // Those that differ from the defaults, as set_options takes them.
-std::string options_text(const Options& options);
+std::string options_text(const Settings& options);
 
 const char* name_of(Precond precond);
 const char* name_of(Transport transport);

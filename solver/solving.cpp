@@ -4,7 +4,6 @@
 #include <cmath>
 #include <utility>
 
-#include "solver/comm/link.hpp"
 #include "solver/errors.hpp"
 #include "solver/krylov/least_residual.hpp"
 #include "solver/krylov/singular.hpp"
@@ -23,85 +22,78 @@ Options for_operator(Options rules, const Callbacks& callbacks) {
 
 }  // namespace
 
-LinearSolver::State::State(CheckedMatrix checked, Options chosen)
-    : options(std::move(chosen)),
-      A(std::move(checked)),
-      ladder(A, options, callbacks),
-      equilibration(A.matrix),
-      spare(A.matrix.device(), A.matrix.rows().count()) {}
-
-LinearSolver::Solving::Solving(State& state, const Options& rules, const Equations& equations, double b_norm,
-                               std::span<double> x, Recorder& recorder)
+Solving::Solving(SolverState& state, Orientation& orientation, const Settings& rules, const Column& column,
+                 const SolveTerms& terms, std::span<double> spare)
     : state_(state),
-      A_(state.A.matrix),
+      orientation_(orientation),
+      A_(orientation.matrix()),
+      equilibration_(orientation.equilibration()),
       rules_(rules),
-      equations_(equations),
-      x_(x),
-      recorder_(recorder),
-      stopping_(for_operator(rules, state.callbacks), b_norm),
+      equations_{standing_for(A_, state.callbacks.multiply), column.b, terms.weights},
+      x_(column.x),
+      spare_(spare),
+      recorder_(column.monitor, *column.b_norm, result_.history),
+      stopping_(for_operator(rules, state.callbacks), *column.b_norm),
       found_{.method = rules.method,
-             .asked_for = rules.precond,
+             .named_a_preconditioner = !rules.is_automatic(),
+             .named_an_exact_one = !rules.is_automatic() && factory_of(rules.preconditioner).is_exact,
              .has_own_operator = static_cast<bool>(state.callbacks.multiply),
-             .has_own_preconditioner = state.callbacks.precondition && rules.precond == Precond::automatic} {
-    state.callback_failure.clear();
+             .has_own_preconditioner = state.callbacks.precondition && rules.is_automatic()} {
+    recorder_.on_best_iterate = terms.on_best_iterate;
+    if (*column.b_norm == 0) set_zero(A_.device(), x_);
     if (found_.has_own_operator || backward_tolerance(rules) == 0) return;
-    state.equilibration.bring_up_to_date();
-    equations_.equilibration = &state.equilibration;
+    equilibration_.bring_up_to_date();
+    equations_.equilibration = &equilibration_;
 }
 
-void LinearSolver::Solving::iterate() {
-    Attempt* attempt = next_attempt(true);
-    if (attempt == nullptr) {
-        const Quality start = true_residual(equations_, x_, state_.spare, stopping_);
-        require_callbacks_ran();
-        stopping_.observe(start);
-        recorder_.recomputed(0, start.residual);
-        if (stopping_.halt().reason != Status::interrupted) stopping_.give_up(Status::breakdown);
-    }
-    for (Ladder& ladder = state_.ladder; attempt != nullptr; attempt = next_attempt(false)) {
-        stopping_.begin_attempt(ladder.leash(stopping_.digits_wanted()));
-        Profile& profile = A_.comm().link()->profile;
-        profile.start();
-        run_cycles(equations_, x_, state_.spare, attempt->cycles(), stopping_, recorder_);
-        profile.stop();
-        require_callbacks_ran();
-        if (suspects_singularity(*attempt)) failure_of([&] { look_into_singularity(*attempt); });
-        if (!ladder.should_climb(stopping_) || found_.is_at_least_residual) return;
-    }
+Iterate Solving::begin_attempt(std::optional<int> most_iterations) {
+    has_begun_ = true;
+    stopping_.begin_attempt(most_iterations ? IterationLimit{.iterations = most_iterations}
+                                            : state_.ladder.limit(stopping_.digits_wanted()));
+    return {equations_, x_, spare_, stopping_, recorder_};
 }
 
-Attempt* LinearSolver::Solving::next_attempt(bool first) {
-    Ladder& ladder = state_.ladder;
-    if (first && ladder.built() != nullptr) return ladder.built();
-    try {
-        if (!stages_were_stopped(A_.comm()))
-            return state_.changing_ladder(
-                [&] { return first ? ladder.current() : ladder.climb(stopping_.iterations_of_attempt()); });
-    } catch (const Error&) {
-        if (!stages_were_stopped(A_.comm())) throw;
-    }
-    stopping_.give_up(Status::interrupted);
-    return nullptr;
+bool Solving::end_attempt(Attempt& attempt) {
+    require_callbacks_ran();
+    if (suspects_singularity()) failure_of([&] { look_into_singularity(attempt); });
+    const AttemptOutcome outcome{
+        stopping_.iterations_of_attempt(), stopping_.digits_of_attempt(), stopping_.is_unfinished(),
+        stopping_.at_rounding_level(),     stopping_.needs_help(),        stopping_.has_failed()};
+    return state_.ladder.should_climb(outcome) && !found_.is_at_least_residual;
+}
+
+void Solving::give_up(bool was_stopped) {
+    if (was_stopped) stopping_.give_up(Status::interrupted);
+    if (has_begun_) return;
+    const Quality start = true_residual(equations_, x_, spare_, stopping_);
+    require_callbacks_ran();
+    stopping_.observe(start);
+    recorder_.recomputed(0, start.residual);
+    if (stopping_.halt().reason != Status::interrupted) stopping_.give_up(Status::breakdown);
 }
 
 // Looking costs about another solve, so a preconditioner that has shown no strength only does if it is the
 // last.
-bool LinearSolver::Solving::suspects_singularity(const Attempt& attempt) const {
+bool Solving::suspects_singularity() const {
     const Halt halt = stopping_.halt();
     if (found_.has_own_operator || halt.reason == Status::interrupted) return false;
     // A slight imbalance in b can hold up the backward error, and no stronger preconditioner would mend that.
     if (halt.residual_met) return halt.converged() && stopping_.needs_help() && state_.ladder.has_stronger();
     if (halt.best.at_floor) return true;
     if (halt.reason == Status::max_iterations || !std::isfinite(halt.best.residual)) return false;
-    return attempt.kind() == Precond::lu || stopping_.digits_of_attempt() >= 3 ||
-           !state_.ladder.has_stronger() || is_known_singular();
+    return state_.ladder.is_exact() || stopping_.digits_of_attempt() >= 3 || !state_.ladder.has_stronger() ||
+           is_known_singular();
 }
 
-void LinearSolver::Solving::look_into_singularity(Attempt& attempt) {
-    state_.equilibration.bring_up_to_date();
+void Solving::look_into_singularity(Attempt& attempt) {
+    equilibration_.bring_up_to_date();
     const int max_iters = 2 * std::clamp(stopping_.iterations_of_attempt(), 150, 100'000);
-    const SideSolver solver{
-        A_, state_.equilibration, attempt.cycles(), "looking for a null vector", max_iters, true};
+    const SideSolver solver{A_,
+                            equilibration_,
+                            attempt.corrector(orientation_.transpose()),
+                            "looking for a null vector",
+                            max_iters,
+                            true};
     if (stopping_.halt().residual_met) {
         if (find_null_vector(solver)) found_.is_singular = found_.is_at_least_residual = true;
         return;
@@ -122,14 +114,13 @@ void LinearSolver::Solving::look_into_singularity(Attempt& attempt) {
 }
 
 // False if x is kept although it may be swollen.
-bool LinearSolver::Solving::recover(const SideSolver& solver, std::span<const double> null_vector) {
+bool Solving::recover(const SideSolver& solver, std::span<const double> null_vector) {
     const Array<double> bounded = approach_least_residual(solver, equations_, x_, null_vector, stopping_);
-    const Quality quality = true_residual(equations_, bounded, state_.spare, stopping_);
+    const Quality quality = true_residual(equations_, bounded, spare_, stopping_);
     const double before = stopping_.best().residual;
     if (quality.residual >= before && length(A_, x_) <= 10 * length(A_, bounded)) return true;
     // A matrix that is only nearly singular may have its solution along that vector.
-    if (length(A_, bounded) == 0 && stopping_.best().at_floor &&
-        !maps_constants_to_zero(state_.equilibration))
+    if (length(A_, bounded) == 0 && stopping_.best().at_floor && !maps_constants_to_zero(equilibration_))
         return false;
     copy(A_.device(), bounded, x_);
     stopping_.replace_best(quality);
@@ -137,50 +128,52 @@ bool LinearSolver::Solving::recover(const SideSolver& solver, std::span<const do
     return true;
 }
 
-bool LinearSolver::Solving::is_known_singular() const {
-    if (found_.is_singular || state_.ladder.found_singular() || !state_.A.warnings.empty()) return true;
-    return state_.equilibration.is_current() && maps_constants_to_zero(state_.equilibration);
+bool Solving::is_known_singular() const {
+    if (found_.is_singular || state_.ladder.escalation().singularity().is_found || !state_.A.warnings.empty())
+        return true;
+    return equilibration_.is_current() && maps_constants_to_zero(equilibration_);
 }
 
-void LinearSolver::Solving::estimate_error(Attempt& attempt) {
-    state_.equilibration.bring_up_to_date();
+void Solving::estimate_error(Attempt& attempt) {
+    equilibration_.bring_up_to_date();
     if (is_known_singular()) {
         found_.estimate = {ErrorEstimate::Basis::singular};
         return;
     }
-    if (state_.ladder.take_upheaval()) state_.estimator.forget();
+    ErrorEstimator& estimator = orientation_.estimator(state_.ladder.upheavals());
     const int iterations = stopping_.iterations();
     const bool refreshed = state_.ladder.reused() != Reuse::preconditioner;
-    const bool is_exact = attempt.kind() == Precond::lu && refreshed;
-    state_.estimator.note_work(iterations + (refreshed ? attempt.refresh_cost() : 0));
+    const bool is_exact = state_.ladder.is_exact() && refreshed;
+    estimator.note_work(iterations + (refreshed ? attempt.refresh_cost() : 0));
     const int max_iters =
         2 * std::clamp(std::max(iterations, std::min(rules_.max_iters, 1000)), 150, 100'000);
-    const SideSolver solver{A_, state_.equilibration, attempt.cycles(), "estimating the error", max_iters};
-    found_.estimate = state_.estimator.estimate(solver, equations_.b, x_, state_.spare, is_exact,
-                                                rules_.estimate_error.value_or(false));
+    const SideSolver solver{A_, equilibration_, attempt.corrector(orientation_.transpose()),
+                            "estimating the error", max_iters};
+    found_.estimate =
+        estimator.estimate(solver, equations_.b, x_, spare_, is_exact, rules_.estimate_error.value_or(false));
     found_.is_singular = found_.estimate->basis == ErrorEstimate::Basis::singular;
 }
 
 // The operator has no entries to weigh its rows by, but a matrix that came with it may have.
-void LinearSolver::Solving::weigh_rows_by_matrix() {
+void Solving::weigh_rows_by_matrix() {
     const Device& device = A_.device();
     Array<double> b(device, x_.size());
-    true_residual(equations_, x_, state_.spare, stopping_);
+    true_residual(equations_, x_, spare_, stopping_);
     A_.multiply(x_, b);
     const double likeness = length(A_, b) / found_.halt.b_norm;
     if (!(likeness > 0.1 && likeness < 10)) return;
     // With this b, the matrix leaves the operator's residual.
-    add_scaled<double, double>(device, 1, state_.spare, b);
-    found_.backward_error_by_matrix = true_residual({A_, b, {}}, x_, state_.spare, stopping_).backward_error;
+    add_scaled<double, double>(device, 1, spare_, b);
+    found_.backward_error_by_matrix = true_residual({A_, b, {}}, x_, spare_, stopping_).backward_error;
 }
 
-void LinearSolver::Solving::look_for_culprit() {
+void Solving::look_for_culprit() {
     if (found_.has_own_operator) found_.culprit = find_fault(state_.callbacks.multiply, "operator", A_);
     if (found_.has_own_preconditioner && found_.culprit.empty())
         found_.culprit = find_fault(state_.callbacks.precondition, "preconditioner", A_);
 }
 
-void LinearSolver::Solving::judge(Result& result) {
+Result Solving::judge() {
     const Ladder& ladder = state_.ladder;
     const Halt& halt = found_.halt = stopping_.halt();
     const bool has_matrix = !found_.has_own_operator;
@@ -204,30 +197,32 @@ void LinearSolver::Solving::judge(Result& result) {
     }
     if (has_matrix) {
         found_.is_singular = is_known_singular();
-        found_.deficiency = ladder.deficiency();
-        result.warnings = state_.A.warnings;
+        found_.deficiency = ladder.escalation().singularity().deficiency;
+        result_.warnings = state_.A.warnings;
     }
-    found_.flaw = ladder.flaw();
-    found_.lu_was_too_large = ladder.passed_over_lu();
-    conclude(found_, result);
-    ladder.describe(result);
+    found_.flaw = ladder.escalation().flaw();
+    found_.lu_was_too_large = ladder.escalation().passed_over_exact();
+    conclude(found_, result_);
+    ladder.describe(result_);
+    result_.history.shrink_to_fit();
+    return std::move(result_);
 }
 
 // For work that the answer can do without: what went wrong, if anything.
-std::string LinearSolver::Solving::failure_of(const std::function<void()>& work) {
+std::string Solving::failure_of(const std::function<void()>& work) {
     std::string failure;
     try {
         A_.comm().collectively(work);
     } catch (const Error& error) {
         failure = error.what();
-        state_.estimator.forget();
+        orientation_.forget_estimate();
         if (stages_were_stopped(A_.comm())) stopping_.give_up(Status::interrupted);
     }
     require_callbacks_ran();
     return failure;
 }
 
-void LinearSolver::Solving::require_callbacks_ran() const {
+void Solving::require_callbacks_ran() const {
     if (!state_.callback_failure.empty()) throw Error(ErrorKind::input, state_.callback_failure);
     if (state_.callbacks.multiply || state_.callbacks.precondition) A_.comm().agree();
 }

@@ -3,52 +3,35 @@
 #include <string>
 
 #include "solver/ending.hpp"
-#include "solver/ladder.hpp"
 #include "solver/linear_solver.hpp"
+#include "solver/solver_state.hpp"
 
 namespace krylith {
 
-// What a solver keeps from one solve to the next.
-struct LinearSolver::State {
-    State(CheckedMatrix checked, Options chosen);
-
-    // A failure halfway leaves an attempt that no rank can use.
-    template <class Work>
-    auto changing_ladder(const Work& work) -> decltype(work()) {
-        try {
-            return A.matrix.comm().collectively(work);
-        } catch (...) {
-            ladder.reset();
-            throw;
-        }
-    }
-
-    Options options;
-    Callbacks callbacks;
-    std::string callback_failure;  // the first in this solve
-    CheckedMatrix A;
-    Ladder ladder;
-    Equilibration equilibration;
-    ErrorEstimator estimator;
-    Array<double> spare;
-    double unreported_setup_seconds = 0;
-};
-
-// One solve: climbs the ladder until the system is solved, found singular, or nothing stronger is left, and
-// then judges the answer. Collective.
-class LinearSolver::Solving {
+// One right-hand side's solve: its iterate, the rule for stopping, and the evidence on its answer.
+// Collective.
+class Solving {
 public:
-    // `rules` are the options for this solve. x holds the initial guess, and then the best iterate.
-    Solving(State& state, const Options& rules, const Equations& equations, double b_norm,
-            std::span<double> x, Recorder& recorder);
+    // `rules` are the options for this solve, and `spare` is workspace. The column's b_norm is known.
+    Solving(SolverState& state, Orientation& orientation, const Settings& rules, const Column& column,
+            const SolveTerms& terms, std::span<double> spare);
+    Solving(const Solving&) = delete;
+    Solving& operator=(const Solving&) = delete;
 
-    void iterate();
+    // For cycles under the ladder's present attempt.
+    Iterate begin_attempt(std::optional<int> most_iterations);
+    bool has_begun() const { return has_begun_; }
+    bool is_unfinished() const { return stopping_.is_unfinished(); }
+    // After those cycles. True if the ladder should climb for it.
+    bool end_attempt(Attempt& attempt);
+    int iterations_of_attempt() const { return stopping_.iterations_of_attempt(); }
+    // There is no attempt to go on with.
+    void give_up(bool was_stopped);
     // Fills in all but the times.
-    void judge(Result& result);
+    Result judge();
 
 private:
-    Attempt* next_attempt(bool first);
-    bool suspects_singularity(const Attempt& attempt) const;
+    bool suspects_singularity() const;
     void look_into_singularity(Attempt& attempt);
     bool recover(const SideSolver& solver, std::span<const double> null_vector);
     void estimate_error(Attempt& attempt);
@@ -58,14 +41,18 @@ private:
     std::string failure_of(const std::function<void()>& work);
     void require_callbacks_ran() const;
 
-    State& state_;
+    SolverState& state_;
+    Orientation& orientation_;
     DistributedMatrix<double>& A_;
-    const Options& rules_;
+    Equilibration& equilibration_;
+    const Settings& rules_;
     Equations equations_;
-    std::span<double> x_;
-    Recorder& recorder_;
+    std::span<double> x_, spare_;
+    Result result_;
+    Recorder recorder_;
     Stopping stopping_;
     Findings found_;
+    bool has_begun_ = false;
 };
 
 }  // namespace krylith

@@ -4,9 +4,8 @@
 #include <string>
 #include <vector>
 
-#include <krylith/options.hpp>
-
 #include "solver/comm/communicator.hpp"
+#include "solver/core/settings.hpp"
 
 namespace krylith::bench {
 
@@ -19,7 +18,7 @@ struct Request {
     double max_seconds = 20;  // no further repeat of one benchmark starts after this
     std::string csv;
     bool list = false;
-    Options options;
+    Settings options;
 };
 
 // Prints a row as each benchmark finishes, on every rank. To be called inside Communicator::collectively.

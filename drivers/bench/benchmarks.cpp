@@ -92,7 +92,7 @@ Measurement update(const Setting& setting) {
 }
 
 // The clock starts with A and b on the device and stops with x there. Each run makes a new solver.
-Measurement solve_with(const Setting& setting, const Options& options) {
+Measurement solve_with(const Setting& setting, const Settings& options) {
     const Device& device = setting.device;
     return best_of(setting, [&] {
         device.reset_peak();
@@ -114,8 +114,8 @@ Measurement solve_with(const Setting& setting, const Options& options) {
 }
 
 Measurement fixed(const Setting& setting) {
-    Options options = setting.request.options;
-    options.precond = Precond::none;
+    Settings options = setting.request.options;
+    options.preconditioner = "none";
     options.rtol = options.atol = 0;
     options.max_iters = 300;
     return solve_with(setting, options);
@@ -124,7 +124,8 @@ Measurement fixed(const Setting& setting) {
 Measurement solve(const Setting& setting) { return solve_with(setting, stopping_on_residual(setting)); }
 
 Measurement iterate(const Setting& setting) {
-    LinearSolver solver(setting.comm, setting.device, setting.system->A, stopping_on_residual(setting));
+    LinearSolver solver(setting.comm, setting.device, upload(setting.device, setting.system->A),
+                        stopping_on_residual(setting));
     const Array<double> b = to_device(setting.device, setting.system->b->values);
     return best_of(setting, [&] {
         Array<double> x = zeros<double>(setting.device, b.size());
@@ -133,7 +134,8 @@ Measurement iterate(const Setting& setting) {
 }
 
 Measurement refresh(const Setting& setting) {
-    LinearSolver solver(setting.comm, setting.device, setting.system->A, setting.request.options);
+    LinearSolver solver(setting.comm, setting.device, upload(setting.device, setting.system->A),
+                        setting.request.options);
     const Array<double> values = to_device(setting.device, setting.system->A.value);
     return best_of(setting, [&] { return timed(setting, [&] { solver.update_values_on_device(values); }); });
 }
@@ -144,8 +146,8 @@ DistributedMatrix<double> matrix_of(const Setting& setting) {
     return take_in(setting.comm, setting.device, upload(setting.device, setting.system->A)).matrix;
 }
 
-Options stopping_on_residual(const Setting& setting) {
-    Options options = setting.request.options;
+Settings stopping_on_residual(const Setting& setting) {
+    Settings options = setting.request.options;
     options.backward_tol = options.backward_tol.value_or(0);
     return options;
 }
@@ -167,6 +169,10 @@ std::span<const Benchmark> benchmarks() {
         {"refresh", "set-up again, for new values on the same pattern", true, refresh},
         {"sequence", "a later step of a Newton sequence: new values, and a solve", true, newton_sequence},
         {"repeat", "a further solve with the same matrix, with default tolerances", true, repeated_solve},
+        {"columns", "a further solve with 8 right-hand sides, with default tolerances", true,
+         repeated_columns},
+        {"transposed", "a further solve with the transpose, with default tolerances", true,
+         repeated_transposed},
     };
     return all;
 }

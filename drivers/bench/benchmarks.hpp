@@ -41,7 +41,7 @@ std::span<const Benchmark> benchmarks();
 
 DistributedMatrix<double> matrix_of(const Setting& setting);
 // The request's options, with no test of the backward error unless they ask for one, as in other solvers.
-Options stopping_on_residual(const Setting& setting);
+Settings stopping_on_residual(const Setting& setting);
 
 Measurement timed(const Setting& setting, const std::function<void()>& work);
 Measurement best_of(const Setting& setting, const std::function<Measurement()>& run);

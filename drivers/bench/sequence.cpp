@@ -5,7 +5,9 @@
 
 #include <krylith/krylith.hpp>
 
+#include "kernels/portable/vectors.hpp"
 #include "solver/errors.hpp"
+#include "solver/option_table.hpp"
 
 namespace krylith::bench {
 namespace {
@@ -20,13 +22,16 @@ public:
           row_start_(to_device(setting.device, setting.system->A.row_start)),
           column_(to_device(setting.device, setting.system->A.column)) {}
 
-    Solver solver_for(const Array<double>& values, Options options) const {
+    Solver solver_for(const Array<double>& values, Settings options) const {
         const bool gpu = setting_.device.is_gpu();
         options.device = gpu ? DeviceKind::gpu : DeviceKind::cpu;
         const Layout layout{.comm = setting_.comm.size() > 1 ? setting_.comm.handle() : MPI_COMM_NULL,
                             .on_gpu = gpu};
         setting_.device.wait();
-        return Solver(Matrix::csr(row_start_, column_, values, layout), options);
+        Solver solver;
+        solver.set_options(options_text(options));
+        solver.set_matrix(Matrix::csr(row_start_, column_, values, layout));
+        return solver;
     }
 
 private:
@@ -71,11 +76,51 @@ private:
     std::vector<double> u_;
 };
 
+// Solves again and again with one matrix, from zero.
+class Repetition {
+public:
+    Repetition(const Setting& setting, int columns)
+        : setting_(setting),
+          values_(to_device(setting.device, setting.system->A.value)),
+          solver_(Caller(setting).solver_for(values_, setting.request.options)),
+          b_(setting.device, columns * setting.system->b->length()),
+          x_(setting.device, b_.size()) {
+        // Multiples of the problem's b differ only in rounding, so each takes as long as the first.
+        const Array<double> b = to_device(setting.device, setting.system->b->values);
+        for (int k = 0; k < columns; ++k)
+            divide<double, double>(setting.device, b, 1 + 0.1 * k,
+                                   std::span<double>(b_).subspan(k * b.size(), b.size()));
+    }
+
+    void solve(int columns = 1) {
+        const std::size_t length = columns * setting_.system->b->length();
+        set_zero(setting_.device, std::span(x_.data(), length));
+        setting_.device.wait();
+        last_ = solver_.solve(columns, {b_.data(), length}, {x_.data(), length}).back();
+    }
+    Measurement time(int columns = 1) {
+        Measurement mean = time_kernel(setting_, [&] { solve(columns); });
+        mean.work = {};
+        mean.solve = last_;
+        mean.solve->solve_seconds = mean.seconds;
+        return mean;
+    }
+    void refresh() { solver_.update_values(values_, Reuse::analysis); }
+    void transpose() { solver_.set_options("--transpose"); }
+
+private:
+    const Setting& setting_;
+    Array<double> values_;
+    Solver solver_;
+    Array<double> b_, x_;
+    Result last_;
+};
+
 }  // namespace
 
 Measurement newton_sequence(const Setting& setting) {
     const Device& device = setting.device;
-    const Options options = stopping_on_residual(setting);
+    const Settings options = stopping_on_residual(setting);
     const Caller caller(setting);
     return best_of(setting, [&] {
         Ignition ignition(setting);
@@ -123,27 +168,34 @@ Measurement newton_sequence(const Setting& setting) {
 }
 
 Measurement repeated_solve(const Setting& setting) {
-    const Device& device = setting.device;
-    const Array<double> values = to_device(device, setting.system->A.value),
-                        b = to_device(device, setting.system->b->values);
-    Solver solver = Caller(setting).solver_for(values, setting.request.options);
-    Array<double> x(device, b.size());
-    Result last;
-    const auto solve = [&] {
-        set_zero(device, x);
-        device.wait();
-        last = solver.solve(b, x);
-    };
-    Measurement mean = time_kernel(setting, solve);
-    const Result alone = last;
+    Repetition repetition(setting, 1);
+    Measurement mean = repetition.time();
     const Measurement refreshing = time_kernel(setting, [&] {
-        solver.update_values(values, Reuse::analysis);
-        solve();
+        repetition.refresh();
+        repetition.solve();
     });
-    mean.work = {};
     mean.note = fmt::format("{:.4f} ms with new values and a refresh before each", 1e3 * refreshing.seconds);
-    mean.solve = alone;
-    mean.solve->solve_seconds = mean.seconds;
+    return mean;
+}
+
+Measurement repeated_columns(const Setting& setting) {
+    constexpr int columns = 8;
+    Repetition repetition(setting, columns);
+    const double alone = repetition.time().seconds;
+    Measurement mean = repetition.time(columns);
+    mean.note = fmt::format("{:.2f} times the {:.3f} ms of one", mean.seconds / alone, 1e3 * alone);
+    return mean;
+}
+
+Measurement repeated_transposed(const Setting& setting) {
+    Repetition repetition(setting, 1);
+    const Measurement plain = repetition.time();
+    repetition.transpose();
+    const Measurement first = timed(setting, [&] { repetition.solve(); });
+    Measurement mean = repetition.time();
+    mean.note = fmt::format(
+        "{:.2f} times the {:.3f} ms and {} iterations of a plain one; the first took {:.3f} ms",
+        mean.seconds / plain.seconds, 1e3 * plain.seconds, plain.solve->iterations, 1e3 * first.seconds);
     return mean;
 }
 

@@ -11,5 +11,7 @@ Measurement newton_sequence(const Setting& setting);
 
 // The mean of many solves with one matrix.
 Measurement repeated_solve(const Setting& setting);
+Measurement repeated_columns(const Setting& setting);
+Measurement repeated_transposed(const Setting& setting);
 
 }  // namespace krylith::bench

@@ -29,10 +29,15 @@ Checkpointing::Checkpointing(const Context& context, const SolveRequest& request
                 << std::flush;
 }
 
-SolveTerms Checkpointing::terms(int k, const Device& device) {
-    if (request_.checkpoint.empty()) return {};
-    const auto save_if_time = [this, k, device](std::span<const double> x,
-                                                const std::vector<double>& history) {
+void Checkpointing::attach(FrontEnd& front_end, const Device& device) {
+    if (request_.checkpoint.empty()) return;
+    front_end.before_column = [this, device](int k, SolveTerms& terms) { set_terms(k, device, terms); };
+    front_end.after_column = [this](int k, Result& result) { conclude(k, result); };
+}
+
+void Checkpointing::set_terms(int k, const Device& device, SolveTerms& terms) {
+    terms.max_iters = std::max(request_.options.max_iters - iterations_in(histories_[k]), 0);
+    terms.on_best_iterate = [this, k, device](std::span<const double> x, const std::vector<double>& history) {
         if (!is_time()) return;
         io::Checkpoint now{x_, histories_};
         copy(device, x, now.x[k]);
@@ -41,12 +46,9 @@ SolveTerms Checkpointing::terms(int k, const Device& device) {
         io::write_checkpoint(comm_, request_.checkpoint, fingerprint_, std::move(now));
         since_saved_ = {};
     };
-    return {.max_iters = std::max(request_.options.max_iters - iterations_in(histories_[k]), 0),
-            .on_best_iterate = save_if_time};
 }
 
 void Checkpointing::conclude(int k, Result& result) {
-    if (request_.checkpoint.empty()) return;
     result.iterations += iterations_in(histories_[k]);
     histories_[k] = result.history = joined(k, result.history);
     if (k + 1 < x_.count && is_time()) save();

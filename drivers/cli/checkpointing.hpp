@@ -1,8 +1,8 @@
 #pragma once
 
 #include "drivers/cli/commands.hpp"
+#include "drivers/cpp/front_end.hpp"
 #include "io/checkpoint.hpp"
-#include "solver/linear_solver.hpp"
 #include "solver/stopwatch.hpp"
 
 namespace krylith::cli {
@@ -14,15 +14,17 @@ public:
     Checkpointing(const Context& context, const SolveRequest& request, const RowBlock& A, const Vectors& b,
                   Vectors& x, int threads);
 
-    // For right-hand side k: the iterations that are left, and saving at intervals.
-    SolveTerms terms(int k, const Device& device);
-    // Adds the earlier runs' iterations to the result, and saves if it is time to.
-    void conclude(int k, Result& result);
+    // From here on, the solver saves at intervals and carries on the earlier runs' counts.
+    void attach(FrontEnd& front_end, const Device& device);
     void save();
 
     int resumed_from_iteration() const { return resumed_from_; }
 
 private:
+    // For right-hand side k: the iterations that are left, and saving at intervals.
+    void set_terms(int k, const Device& device, SolveTerms& terms);
+    // Adds the earlier runs' iterations to the result, and saves if it is time to.
+    void conclude(int k, Result& result);
     bool is_time();
     // The saved history, carried on by this run's.
     std::vector<double> joined(int k, const std::vector<double>& history) const;

@@ -84,7 +84,7 @@ void require_one_source(const CLI::App& command, const MatrixSource& source) {
 }
 
 // Reads `text` as the table's option does, and blames `flag` for a bad value.
-void set_option(const OptionSpec& spec, Options& options, const std::string& text, const std::string& flag) {
+void set_option(const OptionSpec& spec, Settings& options, const std::string& text, const std::string& flag) {
     try {
         spec.set(options, text);
     } catch (const Error& error) {
@@ -96,7 +96,7 @@ void set_option(const OptionSpec& spec, Options& options, const std::string& tex
 CLI::Option* add_number(CLI::App& command, const char* flag, double& number, const char* type,
                         const char* help) {
     const auto set = [&number, flag](const std::string& text) {
-        Options parsed;
+        Settings parsed;
         set_option(*std::ranges::find(option_table(), "rtol", &OptionSpec::name), parsed, text, flag);
         number = parsed.rtol;
     };
@@ -109,16 +109,18 @@ std::string without_leading_zeros(std::string digits) {
     return digits.erase(0, std::min(digits.find_first_not_of(" +0"), digits.size() - 1));
 }
 
-void add_solver_options(CLI::App& command, Options& options) {
+void add_solver_options(CLI::App& command, Settings& options) {
     for (const OptionSpec& spec : option_table()) {
         if (spec.is_library_only) continue;
         const std::string flag = "--" + spec.name;
         const std::string help = fmt::format("{} (default: {})", spec.help, spec.default_text);
         CLI::Option* option = spec.is_switch ? command.add_flag(flag + "{on}", help)
                                              : command.add_option(flag, help)->type_name(spec.type);
-        option->group("Solver options")->each([&spec, &options, flag](const std::string& text) {
-            set_option(spec, options, text, flag);
-        });
+        option
+            ->group(spec.name.find('.') == std::string::npos ? "Solver options"
+                                                             : "Options of a preconditioner")
+            ->each(
+                [&spec, &options, flag](const std::string& text) { set_option(spec, options, text, flag); });
     }
 }
 

@@ -7,11 +7,10 @@
 #include <string>
 #include <variant>
 
-#include <krylith/options.hpp>
-
 #include "drivers/bench/bench.hpp"
 #include "io/files.hpp"
 #include "solver/comm/node_share.hpp"
+#include "solver/core/settings.hpp"
 
 // What the command line can ask for. Each request is executed by the file named after its command.
 namespace krylith::cli {
@@ -43,7 +42,7 @@ struct MatrixSource {
 struct SolveRequest {
     MatrixSource matrix;
     std::string rhs, x0, reference, output, report, checkpoint;
-    Options options;
+    Settings options;
     double reference_tol = 1e-6;
     double checkpoint_every = 600;  // seconds
     bool validate = false;

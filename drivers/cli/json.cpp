@@ -24,7 +24,7 @@ Json or_null(const std::optional<T>& value) {
     return value ? Json(*value) : Json();
 }
 
-Json options_in_force(Options options, int block_size) {
+Json options_in_force(Settings options, int block_size) {
     options.backward_tol = backward_tolerance(options);
     options.block_size = block_size;
     Json json;

@@ -9,13 +9,13 @@
 #include "drivers/cli/progress.hpp"
 #include "drivers/cli/signal_trap.hpp"
 #include "drivers/cli/solve_inputs.hpp"
+#include "drivers/cpp/front_end.hpp"
 #include "io/output_file.hpp"
 #include "kernels/hardware.hpp"
 #include "solver/comm/placement.hpp"
 #include "solver/comm/transport.hpp"
 #include "solver/errors.hpp"
 #include "solver/forecast.hpp"
-#include "solver/linear_solver.hpp"
 #include "solver/option_table.hpp"
 #include "solver/reference/reference.hpp"
 #include "solver/stages.hpp"
@@ -45,10 +45,12 @@ void describe_placement(const Context& context, const Device& device, SolveRepor
 }
 
 // Sets the trap if it is not set, and leaves it so: a signal must not cut short the writing of an answer.
-void solve_each(const Context& context, const SolveRequest& request, const Device& device, Inputs& inputs,
-                std::optional<SignalTrap>& trap, SolveReport& report) {
+void solve_all(const Context& context, const SolveRequest& request, const ChosenDevice& chosen,
+               Inputs& inputs, std::optional<SignalTrap>& trap, SolveReport& report) {
+    const Device& device = chosen.device;
     const Stopwatch total;
-    Checkpointing checkpointing(context, request, inputs.A, inputs.b, inputs.x, device.threads());
+    Checkpointing checkpointing(context, request, inputs.solved_matrix(), inputs.b, inputs.x,
+                                device.threads());
     report.resumed_from_iteration = checkpointing.resumed_from_iteration();
     if (!trap) trap.emplace();
     const auto stopping = [&] { return context.told_to_stop() || trap->sprung(); };
@@ -58,29 +60,36 @@ void solve_each(const Context& context, const SolveRequest& request, const Devic
         return !stopping();
     };
     const StageWatch watch(on_stage);
-    LinearSolver solver(context.comm, device, inputs.A, request.options);
-    report.transport = transport_name(solver.comm(), device);
-    Profile& profile = solver.comm().link()->profile;
-    if (!request.report.empty()) profile.enable(device);
-    report.block_size = solver.block_size();
-    if (!request.validate) inputs.A = {};  // the solver has its own copy
 
-    for (int k = 0; k < inputs.b.count; ++k) {
-        if (k > 0 && context.comm.any(stopping())) {
-            report.columns.resize(inputs.b.count, {untried(report.columns.back().result)});
-            break;
-        }
-        const auto monitor = [&](const Progress& progress) {
-            line.show(k, inputs.b.count, progress);
-            return !stopping();
-        };
-        report.columns.push_back(
-            {solver.solve(inputs.b[k], inputs.x[k], monitor, checkpointing.terms(k, device))});
-        checkpointing.conclude(k, report.columns.back().result);
+    Solver solver;
+    FrontEnd::configure(solver, request.options);
+    FrontEnd::of(solver) = {.comm = context.comm,
+                            .choose_device = [&](Demand) { return chosen; },
+                            .reads_environment = false,
+                            .watch =
+                                [&](int column, const Progress& progress) {
+                                    line.show(column, inputs.b.count, progress);
+                                    return !stopping();
+                                },
+                            .is_stopping = stopping};
+    checkpointing.attach(FrontEnd::of(solver), device);
+    solver.set_matrix(Matrix::csr(inputs.A.row_start, inputs.A.column, inputs.A.value));
+    if (!request.validate) {  // the solver has its own copy
+        inputs.A = {};
+        inputs.transposed.reset();
+    }
+
+    const LinearSolver& core = FrontEnd::core_of(solver);
+    report.transport = transport_name(core.comm(), device);
+    report.block_size = core.block_size();
+    Profile& profile = core.comm().link()->profile;
+    if (!request.report.empty()) profile.enable(device);
+    for (Result& result : solver.solve(inputs.b.count, inputs.b.values, inputs.x.values)) {
+        report.seconds.solve += result.solve_seconds;
+        report.columns.push_back({std::move(result)});
     }
     report.spending = context.comm.gather<Spending>({&profile.spent, 1});
     // All else is set-up, such as moving on to a stronger preconditioner in the middle of a solve.
-    for (const Outcome& column : report.columns) report.seconds.solve += column.result.solve_seconds;
     report.seconds.setup = total.seconds() - report.seconds.solve;
     const Stopwatch writing;
     checkpointing.save();
@@ -88,16 +97,17 @@ void solve_each(const Context& context, const SolveRequest& request, const Devic
 }
 
 void validate(const Communicator& comm, const Options& options, const Inputs& inputs, SolveReport& report) {
-    const auto ours = reference::residuals(comm, inputs.A, inputs.b, inputs.x);
+    const auto ours = reference::residuals(comm, inputs.solved_matrix(), inputs.b, inputs.x);
     for (int k = 0; k < inputs.b.count; ++k)
         report.columns[k].eigen_residual = {ours[k].relative, ours[k].meets(options.rtol, options.atol)};
 
-    const reference::DirectSolution direct = report.worst().result.status == Status::interrupted
-                                                 ? reference::DirectSolution{{}, "the solve was interrupted"}
-                                                 : reference::solve_directly(comm, inputs.A, inputs.b);
+    const reference::DirectSolution direct =
+        report.worst().result.status == Status::interrupted
+            ? reference::DirectSolution{{}, "the solve was interrupted"}
+            : reference::solve_directly(comm, inputs.solved_matrix(), inputs.b);
     report.why_no_direct_solve = direct.why_none;
     if (!direct.x) return;
-    const auto theirs = reference::residuals(comm, inputs.A, inputs.b, *direct.x);
+    const auto theirs = reference::residuals(comm, inputs.solved_matrix(), inputs.b, *direct.x);
     for (int k = 0; k < inputs.b.count; ++k) {
         const double difference = reference::relative_difference(comm, inputs.x[k], (*direct.x)[k]);
         report.columns[k].direct_difference = difference;
@@ -157,9 +167,8 @@ SolveReport solve(const Context& context, const SolveRequest& request) {
 
     const Demand demand{report.rows, gpu_bytes_wanted(inputs.A.rows(), inputs.A.entries(), request.options)};
     if (!chosen) chosen = device_in(context, request.options, demand);
-    solve_each(context, request, chosen->device, inputs, trap, report);
+    solve_all(context, request, *chosen, inputs, trap, report);
     describe_placement(context, chosen->device, report);
-    if (!chosen->warning.empty()) report.columns[0].result.warnings.push_back(chosen->warning);
 
     const Stopwatch checking;
     check_solutions(comm, request, inputs, report);
@@ -178,12 +187,14 @@ double make_reference(const Context& context, const SolveRequest& request) {
     check_reference_output(comm, request);
     SolveRequest system = request;
     system.reference = system.x0 = "";
+    system.validate = true;
     const Inputs inputs = read_inputs(context, system, threads_in(context));
 
-    reference::DirectSolution direct = reference::solve_directly(comm, inputs.A, inputs.b);
+    reference::DirectSolution direct = reference::solve_directly(comm, inputs.solved_matrix(), inputs.b);
     if (!direct.x) throw input_error("Eigen's SparseLU gives no reference: {}", direct.why_none);
     double worst = 0;
-    for (const reference::Residual& residual : reference::residuals(comm, inputs.A, inputs.b, *direct.x)) {
+    for (const reference::Residual& residual :
+         reference::residuals(comm, inputs.solved_matrix(), inputs.b, *direct.x)) {
         if (!residual.meets(request.options.rtol, request.options.atol))
             throw input_error(
                 "Eigen's SparseLU gives no reference: its relative residual, {:.2e}, misses --rtol",

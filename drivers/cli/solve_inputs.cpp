@@ -5,7 +5,10 @@
 
 #include "drivers/cli/common.hpp"
 #include "solver/errors.hpp"
+#include "solver/matrix/derived.hpp"
+#include "solver/matrix/intake.hpp"
 #include "solver/matrix/structure.hpp"
+#include "solver/matrix/transfer.hpp"
 
 namespace krylith::cli {
 namespace {
@@ -29,6 +32,12 @@ Vectors product_with_x_true(const RowBlock& A, int threads) {
             b.values[i] += A.value[p] * (A.partition.owns(j) ? own[j - A.partition.first()] : x_true(j));
         }
     return b;
+}
+
+RowBlock transposed_rows(const Communicator& comm, const RowBlock& A, int threads) {
+    const Device host = Device::cpu(threads);
+    CheckedMatrix checked = take_in(comm, host, upload(host, A));
+    return to_row_block(transpose_of(checked.matrix).matrix());
 }
 
 Error count_mismatch(const std::string& name, const Vectors& vectors, const Vectors& b, const char* option) {
@@ -70,14 +79,19 @@ Inputs read_inputs(const Context& context, const SolveRequest& request, int thre
         inputs.reference = read(request.reference, io::Role::solution, "--reference");
 
     inputs.b_is_made_up = !system.b;
-    inputs.b = system.b ? std::move(*system.b) : product_with_x_true(inputs.A, threads);
+    const bool is_transposed = request.options.transpose == Transpose::yes;
+    if (is_transposed && (inputs.b_is_made_up || request.validate || !request.checkpoint.empty()))
+        inputs.transposed = transposed_rows(comm, inputs.A, threads);
+    inputs.b = system.b ? std::move(*system.b) : product_with_x_true(inputs.solved_matrix(), threads);
     inputs.x = initial_guesses(request.x0.empty() ? request.matrix.name() : request.x0, std::move(system.x0),
                                inputs.b);
     if (inputs.reference && inputs.reference->count != inputs.b.count)
         throw count_mismatch(request.reference, *inputs.reference, inputs.b, "--reference");
     if (inputs.b_is_made_up)
         context.out
-            << "no right-hand side was given: solving for b = A x_true, with x_true[i] = 1 + sin(i)/2\n"
+            << fmt::format(
+                   "no right-hand side was given: solving for b = {} x_true, with x_true[i] = 1 + sin(i)/2\n",
+                   is_transposed ? "A^T" : "A")
             << std::flush;
     return inputs;
 }

@@ -13,6 +13,9 @@ struct Inputs {
     Vectors x;  // the initial guesses, and then the solutions
     std::optional<Vectors> reference;
     bool b_is_made_up = false;
+    std::optional<RowBlock> transposed;  // under --transpose, if anything but the solver needs it
+
+    const RowBlock& solved_matrix() const { return transposed ? *transposed : A; }
 };
 
 // Reads or makes what a solve needs, and says so if b is made up. Collective.

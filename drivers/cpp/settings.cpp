@@ -23,9 +23,13 @@ std::string environment_options(const Communicator& comm) {
     return text;
 }
 
-Options in_force(const Communicator& comm, Options options, const std::string& from_environment) {
+Settings in_force(const Communicator& comm, Settings options, const std::string& from_environment) {
     try {
+        const Transpose of_program = options.transpose;
         set_options(options, from_environment);
+        if (options.transpose != of_program)
+            throw input_error(
+                "transpose changes the system and not the method, so only the program may set it");
     } catch (const Error& error) {
         throw input_error("KRYLITH_OPTIONS: {}", error.what());
     }

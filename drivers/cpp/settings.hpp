@@ -9,6 +9,7 @@
 #include "kernels/types.hpp"
 #include "solver/comm/communicator.hpp"
 #include "solver/comm/placement.hpp"
+#include "solver/core/settings.hpp"
 #include "solver/errors.hpp"
 
 // A caller's settings, checked and found to be the same on every rank. All of this is collective.
@@ -30,7 +31,7 @@ void require_same(const Communicator& comm, const T& mine, const char* name) {
 
 // KRYLITH_OPTIONS, and the options with that text laid over them.
 std::string environment_options(const Communicator& comm);
-Options in_force(const Communicator& comm, Options options, const std::string& from_environment);
+Settings in_force(const Communicator& comm, Settings options, const std::string& from_environment);
 
 ChosenDevice device_for(const Communicator& comm, const Layout& layout, const Options& options,
                         Demand demand);

@@ -5,65 +5,19 @@
 
 #include <krylith/krylith.hpp>
 
-#include "drivers/cpp/entries.hpp"
-#include "drivers/cpp/files_read.hpp"
 #include "drivers/cpp/settings.hpp"
-#include "io/files.hpp"
+#include "drivers/cpp/setup.hpp"
 #include "kernels/callers_gpu.hpp"
-#include "solver/attempt.hpp"
+#include "solver/callbacks.hpp"
 #include "solver/comm/trials.hpp"
 #include "solver/forecast.hpp"
-#include "solver/linear_solver.hpp"
 #include "solver/option_table.hpp"
 
 namespace krylith {
 namespace {
 
-// A matrix that has been set, and all that goes with it.
-struct Setup {
-    Communicator comm;
-    Partition rows;
-    std::string from_environment;
-    Options options;
-    CallersArrays arrays;
-    Entries entries;
-    std::unique_ptr<LinearSolver> solver;
-    std::string device_warning;
-    std::string fault;  // after one, the ranks' solvers are out of step
-
-    void require_vectors(const char* name, std::span<const double> vectors, int count) const {
-        if (std::ssize(vectors) != GlobalIndex{rows.count()} * count)
-            throw input_error("{} has {} values on rank {}, which owns {} rows{}", name, std::ssize(vectors),
-                              comm.rank(), rows.count(),
-                              count == 1 ? "" : fmt::format(" of each of {} vectors", count));
-        arrays.require(name, vectors.data(), vectors.size());
-    }
-
-    // What happened goes into a warning: the caller needs its result more than the file.
-    std::string save(std::span<const double> b, std::span<const double> x0,
-                     const Tolerance& tolerance) const {
-        Options replay = options;
-        replay.rtol = tolerance.rtol.value_or(options.rtol);
-        replay.atol = tolerance.atol.value_or(options.atol);
-        const std::string path = std::exchange(replay.save_failure, "");
-        try {
-            comm.collectively([&] {
-                if (comm.is_root()) require_not_read(path);
-                io::write_contents(comm, path,
-                                   {solver->rows_on_host(), Vectors{rows, 1, to_host(arrays.device(), b)},
-                                    Vectors{rows, 1, to_host(arrays.device(), x0)}});
-            });
-        } catch (const Error& error) {
-            return fmt::format("the system could not be saved: {}", error.what());
-        }
-        const std::string text = options_text(replay);
-        return fmt::format("the system is saved in {}; replay it with krylith solve{}{}", path,
-                           text.empty() ? "" : ", adding ", text);
-    }
-};
-
 // The old matrix, if there is one, goes before the preconditioner is built, and leaves it its memory.
-Demand demand_of(const Partition& rows, GlobalIndex entries, const Options& options, const Setup* old) {
+Demand demand_of(const Partition& rows, GlobalIndex entries, const Settings& options, const Setup* old) {
     const bool frees = old != nullptr && old->arrays.device().is_gpu();
     const double freed = frees ? static_cast<double>(old->arrays.device().peak_bytes()) : 0;
     return {rows.total(), std::max(bytes_for_solve(true, rows.count(), entries, options),
@@ -82,7 +36,8 @@ struct DeleteOnItsDevice {
 }  // namespace
 
 struct Solver::State {
-    Options options;
+    Settings options;
+    FrontEnd front_end;
     Callbacks callbacks;
     bool callbacks_changed = false;
     Monitor monitor;
@@ -149,37 +104,12 @@ struct Solver::State {
         const Callbacks wrapped{on_device(callbacks.multiply), on_device(callbacks.precondition)};
         comm.agree();
         setup->solver->set_callbacks(wrapped);
+        setup->has_operator = static_cast<bool>(callbacks.multiply);
         callbacks_changed = false;
-    }
-
-    Result solve_one(std::span<const double> b, std::span<double> x, const SolveTerms& terms,
-                     const Tolerance& tolerance) {
-        const CallersArrays& arrays = setup->arrays;
-        Array<double> b_room, x_room, x0;
-        const std::span<const double> device_b = arrays.on_device(b, b_room);
-        const std::span<double> device_x = arrays.on_device(x, x_room);
-        const bool saves = !setup->options.save_failure.empty();
-        if (saves) x0 = to_device(arrays.device(), device_x);
-
-        struct Solving {
-            bool& flag;
-            ~Solving() { flag = false; }
-        } const until_the_end{solving = true};
-        Result result = setup->solver->solve_on_device(device_b, device_x, on_callers_gpu(monitor), terms);
-        if (!setup->device_warning.empty()) result.warnings.push_back(setup->device_warning);
-        if (arrays.need_copies()) {
-            copy(arrays.device(), device_x, x);
-            arrays.device().wait();
-        }
-        if (saves && !result.converged() && result.status != Status::interrupted)
-            result.warnings.push_back(callbacks.multiply
-                                          ? "the system could not be saved, since it has an operator"
-                                          : setup->save(device_b, x0, tolerance));
-        return result;
     }
 };
 
-Solver::Solver(const Options& options) : state_(new State{options}) {}
+Solver::Solver(const Options& options) : state_(new State{Settings(options)}) {}
 Solver::Solver(const Matrix& A, const Options& options) : Solver(options) { set_matrix(A); }
 Solver::Solver(Solver&& other) noexcept = default;
 Solver& Solver::operator=(Solver&& other) noexcept = default;
@@ -191,13 +121,17 @@ Solver::State& Solver::state() {
     return *state_;
 }
 
+FrontEnd& FrontEnd::of(Solver& solver) { return solver.state().front_end; }
+const LinearSolver& FrontEnd::core_of(Solver& solver) { return *solver.state().setup->solver; }
+void FrontEnd::configure(Solver& solver, const Settings& options) { solver.state().options = options; }
+
 void Solver::set_options(std::string_view text) {
     State& held = state();
     if (!held.setup) return krylith::set_options(held.options, text);
     held.with_matrix("set_options", [&](Setup& setup) {
-        Options own = held.options;
+        Settings own = held.options;
         krylith::set_options(own, text);
-        const Options used = in_force(setup.comm, own, setup.from_environment);
+        const Settings used = in_force(setup.comm, own, setup.from_environment);
         setup.comm.agree();
         const Options& before = setup.options;
         if (used.device != before.device || used.transport != before.transport ||
@@ -211,14 +145,16 @@ void Solver::set_options(std::string_view text) {
 
 void Solver::set_matrix(const Matrix& A) {
     State& held = state();
-    const Communicator comm = communicator_for(A.layout.comm);
+    const FrontEnd& front_end = held.front_end;
+    const Communicator comm = front_end.comm ? *front_end.comm : communicator_for(A.layout.comm);
     held.setup = held.collectively(comm, true, [&] {
-        const std::string from_environment = environment_options(comm);
-        const Options options = in_force(comm, held.options, from_environment);
+        const std::string from_environment = front_end.reads_environment ? environment_options(comm) : "";
+        const Settings options = in_force(comm, held.options, from_environment);
         const Partition rows = Entries::partition_of(comm, A);
         const Setup* old = held.setup.get();
-        const auto [device, warning] =
-            device_for(comm, A.layout, options, demand_of(rows, std::ssize(A.values), options, old));
+        const Demand demand = demand_of(rows, std::ssize(A.values), options, old);
+        const auto [device, warning] = front_end.choose_device ? front_end.choose_device(demand)
+                                                               : device_for(comm, A.layout, options, demand);
         if (old != nullptr) old->arrays.device().give_back_spare();
         require_memory(comm, device, rows.count(), std::ssize(A.values), options);
 
@@ -266,41 +202,14 @@ std::vector<Result> Solver::solve(int count, std::span<const double> b, std::spa
                                   const Tolerance& tolerance) {
     State& held = state();
     return held.with_matrix("solve", [&](Setup& setup) {
-        if (count < 1) throw input_error("count must be 1 or more, not {}", count);
-        require_same(setup.comm, count, "count");
-        setup.require_vectors("b", b, count);
-        setup.require_vectors("x", x, count);
-        const std::less<const double*> before;
-        if (before(b.data(), x.data() + x.size()) && before(x.data(), b.data() + b.size()))
-            throw input_error("b and x overlap; x needs an array of its own");
-        require_tolerance(setup.comm, tolerance.rtol, "rtol");
-        require_tolerance(setup.comm, tolerance.atol, "atol");
-
-        SolveTerms terms{tolerance.rtol, tolerance.atol};
-        Array<double> weights_room;
-        if (setup.comm.any(!tolerance.weights.empty())) {
-            setup.require_vectors("weights", tolerance.weights, 1);
-            terms.weights = setup.arrays.on_device(tolerance.weights, weights_room);
-        }
         held.pass_on_callbacks();
-
-        const std::size_t rows = setup.rows.count();
-        // A refusal must come before any x has changed.
-        for (int k = 1; k < count; ++k) {
-            Array<double> b_room, x_room;
-            setup.solver->check_vectors(setup.arrays.on_device(b.subspan(k * rows, rows), b_room),
-                                        setup.arrays.on_device(x.subspan(k * rows, rows), x_room), terms);
-        }
-        std::vector<Result> results;
-        results.reserve(count);
-        for (int k = 0; k < count; ++k) {
-            if (k > 0 && results.back().status == Status::interrupted)
-                results.push_back(untried(results.back()));
-            else
-                results.push_back(
-                    held.solve_one(b.subspan(k * rows, rows), x.subspan(k * rows, rows), terms, tolerance));
-        }
-        return results;
+        struct InSolve {
+            bool& flag;
+            ~InSolve() { flag = false; }
+        } const until_the_end{held.solving = true};
+        FrontEnd front_end = held.front_end;
+        front_end.watch = held.on_callers_gpu(front_end.watch);
+        return setup.solve(count, b, x, tolerance, held.on_callers_gpu(held.monitor), front_end);
     });
 }
 

@@ -39,6 +39,7 @@ set(package "${PROJECT_BINARY_DIR}/python/krylith")
 set(exports "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
 Python_add_library(krylith_python MODULE WITH_SOABI binding.cpp)
 target_link_libraries(krylith_python PRIVATE krylith_interface pybind11::headers)
+target_include_directories(krylith_python PRIVATE "${PROJECT_BINARY_DIR}/include/krylith_drivers")
 target_compile_options(krylith_python PRIVATE -O1)  # It does no arithmetic, and compiles faster so.
 target_link_options(krylith_python PRIVATE "LINKER:--version-script=${exports}")
 set_target_properties(krylith_python PROPERTIES

@@ -9,6 +9,7 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include "drivers/cpp/front_end.hpp"
 #include "solver/stages.hpp"
 
 namespace py = pybind11;
@@ -78,7 +79,8 @@ py::tuple fields_of(const Result& result) {
 class BoundSolver {
 public:
     BoundSolver() {
-        solver_.set_monitor([this](const Progress& progress) { return watch(progress); });
+        FrontEnd::of(solver_).watch = [this](int, const Progress& progress) { return watch(progress); };
+        FrontEnd::of(solver_).is_stopping = [this] { return raised_ != nullptr; };
     }
 
     void set_options(const std::string& text) { solver_.set_options(text); }
@@ -112,13 +114,17 @@ public:
     }
 
     py::list solve(int count, py::handle b, py::handle x, std::optional<double> rtol,
-                   std::optional<double> atol, py::handle weights, py::handle multiply,
-                   py::handle precondition, py::handle monitor) {
+                   std::optional<double> atol, py::handle weights, std::optional<bool> transpose,
+                   py::handle multiply, py::handle precondition, py::handle monitor) {
         const View b_view(b), x_view(x);
         const Tolerance tolerance{rtol, atol, View(weights).doubles()};
         multiply_ = multiply;
         precondition_ = precondition;
         monitor_ = monitor;
+        const Monitor in_order = [this](const Progress& progress) { return watch(progress); };
+        solver_.set_monitor(monitor.is_none() ? Monitor{} : in_order);
+        FrontEnd::of(solver_).transpose =
+            transpose ? std::optional(*transpose ? Transpose::yes : Transpose::no) : std::nullopt;
         if (const std::pair given(!multiply.is_none(), !precondition.is_none()); functions_in_use_ != given) {
             solver_.set_operator(given.first ? calling(multiply_) : Apply{});
             solver_.set_preconditioner(given.second ? calling(precondition_) : Apply{});

@@ -2,10 +2,18 @@
 
 #include <cmath>
 
+#include "kernels/multivector.hpp"
 #include "kernels/portable/residual.hpp"
 #include "kernels/portable/row_sums.hpp"
 
 namespace krylith {
+
+// sum += term, where `lost` gathers what that rounding takes, and the `error` that the term came with.
+KRYLITH_PORTABLE inline void add_compensated(double term, double error, double& sum, double& lost) {
+    const double next = sum + term, added = next - sum;
+    lost += error + ((sum - (next - added)) + (term - added));
+    sum = next;
+}
 
 // measure_residual's work on each row.
 struct MeasureRow {
@@ -14,12 +22,7 @@ struct MeasureRow {
         double magnitude = 0;      // of |A||x| + |b|
         double norm = 0;           // of |A|
 
-        // `error` is what the term itself has lost.
-        KRYLITH_PORTABLE void add(double term, double error) {
-            const double next = sum + term, added = next - sum;
-            lost += error + ((sum - (next - added)) + (term - added));
-            sum = next;
-        }
+        KRYLITH_PORTABLE void add(double term, double error) { add_compensated(term, error, sum, lost); }
         KRYLITH_PORTABLE void merge(const Row& next) {
             add(next.sum, next.lost);
             magnitude += next.magnitude;
@@ -47,21 +50,35 @@ struct MeasureRow {
     }
 
     KRYLITH_PORTABLE void finish(Index i, const Row& row, ResidualSize& size) const {
-        const double plain = b[i] - row.sum, exact = plain - row.lost;
-        r[i] = exact;
-        const double worse = std::abs(plain) > std::abs(exact) ? plain : exact;  // NaN if either is
+        const double plain = b[i] - row.sum;
+        r[i] = plain - row.lost;
+        const double worse = worse_of(plain, plain - row.lost);
         if (measured) measured[i] = worse;
         size.norm.add(worse);
         if (worse == 0) return;
-        double reach = row.norm * x_largest;
-        if (in_units.row_weight) reach = std::fmin(reach, in_units.x_largest / in_units.row_weight[i]);
-        size.backward_error.add(std::abs(worse) / (row.magnitude + 1e-3 * reach));
+        const double in_those = in_units.row_weight ? in_units.x_largest / in_units.row_weight[i] : INFINITY;
+        size.backward_error.add(backward_error(worse, row.magnitude, row.norm * x_largest, in_those));
+    }
+
+    // NaN if either is.
+    static KRYLITH_PORTABLE double worse_of(double plain, double exact) {
+        return std::abs(plain) > std::abs(exact) ? plain : exact;
+    }
+    // A row's reach is its norm times the largest unknown.
+    static KRYLITH_PORTABLE double backward_error(double residual, double magnitude, double reach,
+                                                  double reach_in_units) {
+        return std::abs(residual) / (magnitude + 1e-3 * (reach < reach_in_units ? reach : reach_in_units));
     }
 };
 
 namespace cpu {
 OfWholeRows<ResidualSize> measure_whole_rows(const Device& device, CsrView<double> A,
                                              const MeasureRow& measure);
-}
+// The same for most_vectors at once, whose x have no halo.
+using MeasureRows = std::array<MeasureRow, most_vectors>;
+std::array<OfWholeRows<ResidualSize>, most_vectors> measure_whole_rows(const Device& device,
+                                                                       CsrView<double> A,
+                                                                       const MeasureRows& measures);
+}  // namespace cpu
 
 }  // namespace krylith

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <span>
+#include <vector>
 
 #include "kernels/csr.hpp"
 #include "kernels/totals.hpp"
@@ -31,6 +32,21 @@ struct InUnits {
 ResidualSize measure_residual(const Device& device, CsrView<double> A, SplitVector<double> x,
                               double x_largest, const double* b, double* r, double* measured = nullptr,
                               InUnits in_units = {});
+
+// The same for up to most_vectors, with no halo and the same row weights. Each gets the bits that it gets
+// alone.
+struct ResidualTerms {
+    const double* x;
+    double x_largest;
+    const double* b;
+    double* r;
+    InUnits in_units;
+};
+std::vector<ResidualSize> measure_residuals(const Device& device, CsrView<double> A,
+                                            std::span<const ResidualTerms> terms);
+
+// The largest of |x|, or of |weights x| if there are any. A NaN counts as infinite.
+double largest_size(const Device& device, std::span<const double> x, std::span<const double> weights = {});
 
 // The weights that are not positive and finite, counted from `first`.
 Occurrences find_bad_weights(const Device& device, std::span<const double> weights, GlobalIndex first);

@@ -233,5 +233,10 @@ template void interleave(const Device&, std::span<const Index>, MultiVector<cons
 template void deinterleave(const Device&, const float*, int, MultiVector<float>);
 template void deinterleave(const Device&, const double*, int, MultiVector<double>);
 template void fill_random(const Device&, std::span<double>, GlobalIndex, std::uint64_t);
+template Norm norm(const Device&, std::span<const float>);
+template void add_scaled(const Device&, double, std::span<const float>, std::span<float>);
+template void divide(const Device&, std::span<const float>, double, std::span<float>);
+template void divide_all(const Device&, MultiVector<const float>, double, MultiVector<float>);
+template void fill_random(const Device&, std::span<float>, GlobalIndex, std::uint64_t);
 
 }  // namespace krylith

@@ -14,35 +14,49 @@ constexpr double least_cosine = 0.7;
 
 }  // namespace
 
-CycleEnd Bicgstab::step(int j, const CycleGoal& goal) {
+void Bicgstab::step(int j) {
+    for_lanes([&](Lane& lane, int k) { return turn(lane, scalars_[k], j); });
+    precondition(&Lane::p);
+    multiply(preconditioned(&Lane::p), &Lane::q);
+    for_lanes([&](Lane& lane, int k) { return move_along_direction(lane, scalars_[k]); });
+    precondition(&Lane::r);
+    multiply(preconditioned(&Lane::r), &Lane::t);
+    for_lanes([&](Lane& lane, int k) { return stabilise(lane, scalars_[k]); });
+}
+
+CycleEnd Bicgstab::turn(Lane& lane, Scalars& known, int j) {
     const Device& device = matrix().device();
-    const std::span<const double> r = residual();
     if (j == 0) {
         // No structure in A or b is orthogonal to a random shadow, and a restart draws another.
-        fill_random<double>(device, shadow_, matrix().rows().first(), goal.steps_before);
-        rho_ = global_dots(shadow_, r, r).first;
-        copy(device, r, p_);
+        fill_random<double>(device, lane.shadow, matrix().rows().first(), lane.cycle->goal.steps_before);
+        known.rho = global_dots(lane, lane.shadow, lane.r, lane.r).first;
+        copy(device, lane.r, lane.p);
     } else {
-        if (!std::isnormal(beta_)) return CycleEnd::breakdown;
-        turn_direction(device, r, beta_, p_, omega_, v_);
+        if (!std::isnormal(known.beta)) return CycleEnd::breakdown;
+        turn_direction(device, lane.r, known.beta, lane.p, known.omega, lane.q);
     }
+    return CycleEnd::not_yet;
+}
 
-    std::span<const double> z = preconditioned(p_);
-    multiply(z, v_);
-    const double sigma = global_dots(shadow_, v_, v_).first, alpha = rho_ / sigma;
-    if (!std::isfinite(sigma)) return CycleEnd::overflow;
+CycleEnd Bicgstab::move_along_direction(Lane& lane, Scalars& known) {
+    known.sigma = global_dots(lane, lane.shadow, lane.q, lane.q).first;
+    const double alpha = known.rho / known.sigma;
+    if (!std::isfinite(known.sigma)) return CycleEnd::overflow;
     if (!std::isfinite(alpha)) return CycleEnd::breakdown;
-    advance({alpha, z, v_}, r);
-    if (!(estimate() > goal.reduction)) return CycleEnd::not_yet;
+    advance(lane, {alpha, lane.*preconditioned(&Lane::p), lane.q}, lane.r);
+    lane.rests = !(lane.estimate > lane.cycle->goal.reduction);
+    return CycleEnd::not_yet;
+}
 
-    z = preconditioned(r);
-    multiply(z, t_);
-    const auto [tr, tt] = global_dots(t_, r, t_);
-    beta_ = 0;
+// With t = A M r.
+CycleEnd Bicgstab::stabilise(Lane& lane, Scalars& known) {
+    const auto [tr, tt] = global_dots(lane, lane.t, lane.r, lane.t);
+    known.beta = 0;
     if (!std::isnormal(tt)) return CycleEnd::not_yet;  // the first half counts, and the next step breaks down
-    omega_ = std::copysign(std::max(std::abs(tr) / tt, least_cosine * estimate() / std::sqrt(tt)), tr);
-    rho_ = advance({omega_, z, t_}, shadow_).second;
-    beta_ = rho_ / sigma / omega_;
+    known.omega =
+        std::copysign(std::max(std::abs(tr) / tt, least_cosine * lane.estimate / std::sqrt(tt)), tr);
+    known.rho = advance(lane, {known.omega, lane.*preconditioned(&Lane::r), lane.t}, lane.shadow).second;
+    known.beta = known.rho / known.sigma / known.omega;
     return CycleEnd::not_yet;
 }
 

@@ -8,15 +8,20 @@ namespace krylith {
 class Bicgstab : public ShortRecurrence {
 public:
     static constexpr int vectors = shared_vectors + 4;
-    using ShortRecurrence::ShortRecurrence;
+    explicit Bicgstab(const Preconditioned<double>& system) : ShortRecurrence(system, true) {}
 
 private:
-    CycleEnd step(int j, const CycleGoal& goal) override;
+    struct Scalars {
+        double rho = 0, sigma = 0;  // shadow.r and shadow.q, where q = A M p
+        double beta = 0, omega = 0;
+    };
 
-    // The direction p, v = A M p, and t = A M r halfway through the step.
-    Array<double> shadow_ = new_vector(), p_ = new_vector(), v_ = new_vector(), t_ = new_vector();
-    double rho_ = 0;  // shadow.r
-    double beta_ = 0, omega_ = 0;
+    void step(int j) override;
+    CycleEnd turn(Lane& lane, Scalars& known, int j);
+    CycleEnd move_along_direction(Lane& lane, Scalars& known);
+    CycleEnd stabilise(Lane& lane, Scalars& known);
+
+    std::array<Scalars, most_vectors> scalars_;
 };
 
 }  // namespace krylith

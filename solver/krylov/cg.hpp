@@ -9,14 +9,17 @@ namespace krylith {
 class Cg : public ShortRecurrence {
 public:
     static constexpr int vectors = shared_vectors + 2;
-    using ShortRecurrence::ShortRecurrence;
+    explicit Cg(const Preconditioned<double>& system) : ShortRecurrence(system, false) {}
 
 private:
-    CycleEnd step(int j, const CycleGoal& goal) override;
+    struct Scalars {
+        double zr = 0, curvature = 0;  // z.r and p.q, where q = A p
+        TwoDots r_dots;                // r.r and r.q
+    };
 
-    Array<double> p_ = new_vector(), q_ = new_vector();  // the direction, and A times it
-    double curvature_ = 0;                               // p.q
-    TwoDots r_dots_;                                     // r.r and r.q
+    void step(int j) override;
+
+    std::array<Scalars, most_vectors> scalars_;
 };
 
 // Throws an input error unless A is symmetric, to about ten digits. Costs two products. Collective.

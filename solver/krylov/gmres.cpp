@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <limits>
 
+#include "kernels/basis.hpp"
+#include "kernels/whole_cycle.hpp"
+
 namespace krylith {
 namespace {
 
@@ -17,87 +20,159 @@ int steps_ahead_for(const Operator<T>& A, const Preconditioner<T>* M) {
     return A.device().is_gpu() && !host_waits && small ? most_steps_ahead : 0;
 }
 
+bool is_running(const Cycle& cycle) { return cycle.report.end == CycleEnd::not_yet; }
+
 }  // namespace
 
+// One right-hand side's Krylov basis and least-squares problem.
 template <class T>
-Gmres<T>::Gmres(const Operator<T>& A, Preconditioner<T>* M, int restart, bool flexible, T scale)
-    : A_(A),
-      M_(M),
-      restart_(restart),
-      flexible_(flexible && M != nullptr),
-      scale_(scale),
-      steps_ahead_(steps_ahead_for(A, M)),
-      basis_(A.device(), A.rows().count(), restart + 1),
-      least_squares_(A.device(), restart, std::numeric_limits<T>::epsilon()),
-      reduction_(A.comm(), A.device(), least_squares_.sums(restart - 1).size()) {
-    if (M != nullptr) directions_.emplace(A.device(), A.rows().count(), flexible ? restart : 1);
-    if (A.device().is_reproducible()) sizes_ = Array<double>(A.device(), 2);
-    if constexpr (built_with_cuda) {
-        const T* diagonal = M != nullptr ? M->diagonal() : nullptr;
-        if (steps_ahead_ == 0 || A.comm().size() > 1 || A.device().is_reproducible() || flexible_ ||
-            (M != nullptr && diagonal == nullptr) || A.matrix()->uses_cusparse())
-            return;
-        const cuda::WholeCycle<T> cycle{A.matrix()->local(),     diagonal, scale, basis_.view(),
-                                        least_squares_.arrays(), restart};
-        whole_cycle_space_ = Array<double>(A.device(), cycle.workspace_needed(A.device()));
-        if (!whole_cycle_space_.empty()) whole_cycle_ = cycle;
+class Gmres<T>::Lane {
+public:
+    explicit Lane(const Gmres& gmres)
+        : basis(gmres.system_.A.device(), gmres.system_.A.rows().count(), gmres.restart_ + 1),
+          A_(gmres.system_.A),
+          restart_(gmres.restart_),
+          flexible_(gmres.flexible_),
+          least_squares_(A_.device(), restart_, std::numeric_limits<T>::epsilon()),
+          reduction_(A_.comm(), A_.device(), least_squares_.sums(restart_ - 1).size()) {
+        const Device& device = A_.device();
+        const Preconditioner<T>* M = gmres.system_.M;
+        if (M != nullptr) directions_.emplace(device, A_.rows().count(), flexible_ ? restart_ : 1);
+        if (device.is_reproducible()) sizes_ = Array<double>(device, 2);
+        if constexpr (built_with_cuda) {
+            const T* diagonal = M != nullptr ? M->diagonal() : nullptr;
+            if (gmres.steps_ahead_ == 0 || A_.comm().size() > 1 || device.is_reproducible() || flexible_ ||
+                (M != nullptr && diagonal == nullptr) || A_.matrix()->uses_cusparse())
+                return;
+            const cuda::WholeCycle<T> cycle{A_.matrix()->local(),    diagonal,
+                                            gmres.system_.scale,     basis.view(),
+                                            least_squares_.arrays(), restart_};
+            whole_cycle_space_ = Array<double>(device, cycle.workspace_needed(device));
+            if (!whole_cycle_space_.empty()) whole_cycle_ = cycle;
+        }
     }
-}
 
-template <class T>
-StepReport Gmres<T>::iterate(CycleGoal goal, const StepObserver& on_step) {
-    goal.steps = std::min(goal.steps, restart_);
-    asked_to_stop_ = false;
-    if (whole_cycle_) run_whole_cycle(goal);
-    for (int j = 0, queued = whole_cycle_ ? goal.steps : 0;; ++j) {
-        while (queued < goal.steps && queued <= j + steps_ahead_) queue_step(queued++, goal);
-        const StepReport report = whole_cycle_ ? whole_cycle_->scalars.reports[j] : least_squares_.report(j);
-        if (report.columns > j && !on_step(report.estimate)) asked_to_stop_ = true;
-        if (report.end != CycleEnd::not_yet) return report;
-    }
-}
+    // Where M times basis vector j goes.
+    std::span<T> direction(int j) { return directions_ ? (*directions_)[flexible_ ? j : 0] : std::span<T>(); }
 
-template <class T>
-void Gmres<T>::queue_step(int j, const CycleGoal& goal) {
-    const std::span<const T> direction = preconditioned(basis_[j], flexible_ ? j : 0);
-    in_phase(A_.comm(), Phase::matvec,
-             [&] { A_.multiply(direction, basis_[j + 1], scale_); });  // halo overlapped
-    in_phase(A_.comm(), Phase::orthogonalisation, [&] {
+    // Queues the rest of step j, once the product is in the basis.
+    void orthogonalise(int j, const CycleGoal& goal) {
         take_dots(j);
-        if (asked_to_stop_) least_squares_.ask_to_end();
+        if (asked_to_stop) least_squares_.ask_to_end();
         reduction_.on_device(Reduction::sum, least_squares_.sums(j));
         least_squares_.step(j, goal.steps, goal.reduction);
-        if (j + 1 < goal.steps) basis_.update(j, least_squares_.coefficients(), least_squares_.stop());
+        if (j + 1 < goal.steps) basis.update(j, least_squares_.coefficients(), least_squares_.stop());
+    }
+
+    // Waits for step j, and tells the cycle's observer.
+    void report(int j, Cycle& cycle) {
+        cycle.report = whole_cycle_ ? whole_cycle_->scalars.reports[j] : least_squares_.report(j);
+        if (cycle.report.columns > j && !cycle.on_step(cycle.report.estimate)) asked_to_stop = true;
+    }
+
+    // The correction if flexible, and else what M turns into it.
+    std::span<const T> combine(int columns) {
+        const double* weights = least_squares_.solve(columns, flexible_);
+        (flexible_ ? *directions_ : basis).combine(columns, weights, basis[restart_]);
+        return basis[restart_];
+    }
+
+    // A small system's cycle is one kernel, with the matrix held in the cache.
+    bool has_whole_cycle() const { return whole_cycle_.has_value(); }
+    void run_whole_cycle([[maybe_unused]] const CycleGoal& goal) {
+        if constexpr (built_with_cuda)
+            whole_cycle_->run(A_.device(), goal.steps, goal.reduction, whole_cycle_space_.data());
+    }
+
+    Basis<T> basis;
+    bool asked_to_stop = false;
+
+private:
+    void take_dots(int j) {
+        if (sizes_.empty()) return basis.dots(j, least_squares_.dots());
+        basis.largest(j, sizes_.data());
+        reduction_.on_device(Reduction::maximum, sizes_);
+        basis.exact_dots(j, {sizes_.data(), static_cast<double>(A_.rows().total())}, least_squares_.dots());
+    }
+
+    const Operator<T>& A_;
+    int restart_;
+    bool flexible_;
+    std::optional<Basis<T>> directions_;  // M times the basis if flexible, else room for one such vector
+    LeastSquares least_squares_;
+    Reduction reduction_;
+    Array<double> sizes_;  // that bound exact sums
+    std::optional<cuda::WholeCycle<T>> whole_cycle_;
+    Array<double> whole_cycle_space_;
+};
+
+template <class T>
+Gmres<T>::Gmres(const Preconditioned<T>& system, int restart, bool flexible)
+    : system_(system),
+      restart_(restart),
+      flexible_(flexible && system.M != nullptr),
+      steps_ahead_(steps_ahead_for(system.A, system.M)) {
+    Gmres::make_room(1);
+}
+
+template <class T>
+Gmres<T>::~Gmres() = default;
+
+template <class T>
+void Gmres<T>::make_room(int lanes) {
+    while (std::ssize(lanes_) < lanes) lanes_.push_back(std::make_unique<Lane>(*this));
+}
+
+template <class T>
+std::span<T> Gmres<T>::residual(int lane) {
+    return lanes_[lane]->basis[0];
+}
+
+template <class T>
+void Gmres<T>::iterate(std::span<Cycle> cycles) {
+    const bool is_one_kernel = lanes_.front()->has_whole_cycle();
+    for (Cycle& cycle : cycles) {
+        cycle.goal.steps = std::min(cycle.goal.steps, restart_);
+        cycle.report = {};
+        lanes_[cycle.lane]->asked_to_stop = false;
+        if (is_one_kernel) lanes_[cycle.lane]->run_whole_cycle(cycle.goal);
+    }
+    for (int j = 0, queued = 0; std::ranges::any_of(cycles, is_running); ++j) {
+        while (!is_one_kernel && queued <= j + steps_ahead_) queue_step(queued++, cycles);
+        for (Cycle& cycle : cycles)
+            if (is_running(cycle)) lanes_[cycle.lane]->report(j, cycle);
+    }
+}
+
+template <class T>
+void Gmres<T>::queue_step(int j, std::span<Cycle> cycles) {
+    const auto takes_step = [j](const Cycle& cycle) { return is_running(cycle) && j < cycle.goal.steps; };
+    MultiVector<const T> last;
+    MultiVector<T> directions, next;
+    for (const Cycle& cycle : cycles) {
+        if (!takes_step(cycle)) continue;
+        Lane& lane = *lanes_[cycle.lane];
+        last.push_back(lane.basis[j]);
+        directions.push_back(lane.direction(j));
+        next.push_back(lane.basis[j + 1]);
+    }
+    if (last.count() == 0) return;
+    system_.multiply(system_.precondition(last, directions), next);  // halo overlapped
+    in_phase(system_.A.comm(), Phase::orthogonalisation, [&] {
+        for (const Cycle& cycle : cycles)
+            if (takes_step(cycle)) lanes_[cycle.lane]->orthogonalise(j, cycle.goal);
     });
 }
 
 template <class T>
-void Gmres<T>::run_whole_cycle([[maybe_unused]] const CycleGoal& goal) {
-    if constexpr (built_with_cuda)
-        whole_cycle_->run(A_.device(), goal.steps, goal.reduction, whole_cycle_space_.data());
-}
-
-template <class T>
-void Gmres<T>::take_dots(int j) {
-    if (sizes_.empty()) return basis_.dots(j, least_squares_.dots());
-    basis_.largest(j, sizes_.data());
-    reduction_.on_device(Reduction::maximum, sizes_);
-    basis_.exact_dots(j, {sizes_.data(), static_cast<double>(A_.rows().total())}, least_squares_.dots());
-}
-
-template <class T>
-std::span<const T> Gmres<T>::correction(int columns) {
-    const double* weights = least_squares_.solve(columns, flexible_);
-    const std::span<T> sum = basis_[restart_];
-    (flexible_ ? *directions_ : basis_).combine(columns, weights, sum);
-    return flexible_ ? sum : preconditioned(sum, 0);
-}
-
-template <class T>
-std::span<const T> Gmres<T>::preconditioned(std::span<const T> x, int place) {
-    if (M_ == nullptr) return x;
-    in_phase(A_.comm(), Phase::preconditioner, [&] { M_->apply(x, (*directions_)[place]); });
-    return (*directions_)[place];
+MultiVector<const T> Gmres<T>::corrections(std::span<const Cycle> cycles) {
+    MultiVector<const T> sums;
+    MultiVector<T> room;
+    for (const Cycle& cycle : cycles) {
+        sums.push_back(lanes_[cycle.lane]->combine(cycle.report.columns));
+        room.push_back(lanes_[cycle.lane]->direction(0));
+    }
+    return flexible_ ? sums : system_.precondition(sums, room);
 }
 
 template class Gmres<float>;

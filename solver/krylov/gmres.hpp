@@ -1,13 +1,10 @@
 #pragma once
 
-#include <optional>
+#include <memory>
+#include <vector>
 
-#include "kernels/basis.hpp"
-#include "kernels/whole_cycle.hpp"
-#include "solver/comm/link.hpp"
 #include "solver/krylov/method.hpp"
-#include "solver/matrix/operator.hpp"
-#include "solver/precond/preconditioner.hpp"
+#include "solver/krylov/preconditioned.hpp"
 
 namespace krylith {
 
@@ -15,34 +12,25 @@ namespace krylith {
 template <class T>
 class Gmres : public KrylovMethod<T> {
 public:
-    // M may be null. A is multiplied by `scale`, a power of two that keeps A M near 1 in size.
-    Gmres(const Operator<T>& A, Preconditioner<T>* M, int restart, bool flexible, T scale);
+    Gmres(const Preconditioned<T>& system, int restart, bool flexible);
+    ~Gmres() override;
 
-    std::span<T> residual() override { return basis_[0]; }
-    StepReport iterate(CycleGoal goal, const StepObserver& on_step) override;
-    std::span<const T> correction(int columns) override;
-    T scale() const override { return scale_; }
+    void make_room(int lanes) override;
+    std::span<T> residual(int lane) override;
+    void iterate(std::span<Cycle> cycles) override;
+    MultiVector<const T> corrections(std::span<const Cycle> cycles) override;
+    T scale() const override { return system_.scale; }
 
 private:
-    void queue_step(int j, const CycleGoal& goal);
-    void run_whole_cycle(const CycleGoal& goal);
-    void take_dots(int j);
-    std::span<const T> preconditioned(std::span<const T> x, int place);
+    class Lane;
 
-    Operator<T> A_;
-    Preconditioner<T>* M_;
+    void queue_step(int j, std::span<Cycle> cycles);
+
+    Preconditioned<T> system_;
     int restart_;
     bool flexible_;
-    T scale_;
     int steps_ahead_;
-    Basis<T> basis_;
-    std::optional<Basis<T>> directions_;  // M times the basis if flexible, else room for one such vector
-    LeastSquares least_squares_;
-    Reduction reduction_;
-    Array<double> sizes_;  // that bound exact sums
-    std::optional<cuda::WholeCycle<T>> whole_cycle_;
-    Array<double> whole_cycle_space_;
-    bool asked_to_stop_ = false;
+    std::vector<std::unique_ptr<Lane>> lanes_;
 };
 
 }  // namespace krylith

@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 
+#include "kernels/multivector.hpp"
 #include "kernels/portable/least_squares.hpp"
 
 namespace krylith {
@@ -19,17 +20,28 @@ struct CycleGoal {
 // Takes the estimated reduction after each step. False, on any rank, asks for the cycle to end soon.
 using StepObserver = std::function<bool(double)>;
 
-// One cycle of a Krylov method: from a residual to a correction. All its memory is taken when it is made.
+// One right-hand side's cycle: from a residual to a correction.
+struct Cycle {
+    int lane = 0;
+    CycleGoal goal;
+    StepObserver on_step;
+    StepReport report;  // how it ended
+};
+
+// A lane is the workspace of one right-hand side. Lanes take their steps together, so that they share each
+// pass over the matrix and the preconditioner, but each has the arithmetic that it would have alone.
 template <class T>
 class KrylovMethod {
 public:
     virtual ~KrylovMethod() = default;
 
+    // It starts with one. All memory is taken here, and nothing is communicated.
+    virtual void make_room(int lanes) = 0;
     // Where the caller puts the residual, scaled to about unit length.
-    virtual std::span<T> residual() = 0;
-    virtual StepReport iterate(CycleGoal goal, const StepObserver& on_step) = 0;
-    // After a cycle that found `columns` directions: scale() times this is the d with A d near the residual.
-    virtual std::span<const T> correction(int columns) = 0;
+    virtual std::span<T> residual(int lane) = 0;
+    virtual void iterate(std::span<Cycle> cycles) = 0;
+    // For each cycle that has just ended, scale() times this is the d with A d near the residual.
+    virtual MultiVector<const T> corrections(std::span<const Cycle> cycles) = 0;
     virtual T scale() const = 0;
     // The values of the matrix or of the preconditioner have changed.
     virtual void note_new_values() {}

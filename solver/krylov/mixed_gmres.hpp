@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <optional>
 
@@ -12,36 +13,38 @@ namespace krylith {
 // over to double for good.
 class MixedGmres : public KrylovMethod<double> {
 public:
-    // M may be null; if not, it has a single-precision form. `scale` is a power of two that brings A near 1.
-    MixedGmres(DistributedMatrix<double>& A, Preconditioner<double>* M, int restart, double scale);
+    // A is a matrix, and M, if there is one, has a single-precision form. `scale` is a power of two that
+    // brings A near 1.
+    MixedGmres(const Preconditioned<double>& system, int restart, double scale);
 
-    std::span<double> residual() override { return vector_; }
-    StepReport iterate(CycleGoal goal, const StepObserver& on_step) override;
-    std::span<const double> correction(int columns) override;
-    double scale() const override { return M_ != nullptr ? 1 : scale_; }
-    void note_new_values() override;
+    void make_room(int lanes) override;
+    std::span<double> residual(int lane) override { return vectors_.first(lane + 1)[lane]; }
+    void iterate(std::span<Cycle> cycles) override;
+    MultiVector<const double> corrections(std::span<const Cycle> cycles) override;
+    double scale() const override { return system_.scale; }
+    void note_new_values() override { single_.reset(); }
 
 private:
     struct Single {
         DistributedMatrix<float> A;
         std::unique_ptr<Preconditioner<float>> M;
-        std::optional<Gmres<float>> gmres;
+        std::unique_ptr<Gmres<float>> gmres;
     };
 
-    void learn_from(double verified);
+    bool iterate_in_single(std::span<Cycle> cycles);
+    void learn_from(double claimed, double verified);
     void make_single();
     void rebuild(const std::function<void()>& build);
     void go_over_to_double();
 
-    DistributedMatrix<double>& A_;
-    Preconditioner<double>* M_;
-    int restart_;
+    Preconditioned<double> system_;
+    int restart_, lanes_ = 1;
     double scale_;
-    Array<double> vector_;  // the residual, and then the correction
+    MultiArray<double> vectors_;  // each lane's residual, and then its correction
     std::unique_ptr<Single> single_;
     std::optional<Gmres<double>> double_;
-    double floor_ = 1e-4;  // the most that one cycle is thought able to gain
-    double claimed_ = 1;   // by the last cycle
+    double floor_ = 1e-4;                         // the most that one cycle is thought able to gain
+    std::array<double, most_vectors> claimed_{};  // by each lane's last cycle
 };
 
 }  // namespace krylith

@@ -1,5 +1,6 @@
 #include "solver/krylov/restarts.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -8,106 +9,117 @@
 #include "solver/krylov/sums.hpp"
 
 namespace krylith {
+namespace {
 
-double Equations::norm_of(std::span<const double> residual) const {
-    if (!weights) return length(A, residual);
-    Array<double> weighted(A.device(), residual.size());
-    weigh<double, double, double>(A.device(), *weights, residual, weighted);
-    return length(A, weighted);
-}
+// What happens to one right-hand side between its cycles.
+class Restarting {
+public:
+    Restarting(const Iterate& iterate, const Corrector& corrector, int lane)
+        : it_(iterate), corrector_(corrector), device_(iterate.equations.A.device()), lane_(lane) {}
 
-Array<double> Equations::rounding_noise(std::span<const double> x) const {
-    Array<double> noise = zeros<double>(A.device(), x.size());
-    A.comm().agree();
-    add_rounding_noise(A.device(), A.matrix()->local(), A.matrix()->with_halo(x), b.data(), A.rows().first(),
-                       noise.data());
-    return noise;
-}
+    Candidate candidate() const { return {it_.equations, it_.x, corrector_.residual(lane_), it_.stopping}; }
 
-Quality true_residual(const Equations& equations, std::span<const double> x, std::span<double> r,
-                      const Stopping& stopping) {
-    const auto& [A, b, weights, equilibration] = equations;
-    const Device& device = A.device();
-    // Rows' own values, so that they can be summed again in a way that no order changes.
-    Array<double> measured(device, device.is_reproducible() ? r.size() : 0);
-    const Norm x_norm = A.comm().merged(norm(device, x));
-    if (!std::isfinite(x_norm.value())) return {};
-
-    Quality quality;
-    if (x_norm.value() == 0) {
-        copy(device, b, r);
-        quality.residual = length(A, b);
-        quality.backward_error = quality.residual > 0 ? 1 : 0;
-    } else if (DistributedMatrix<double>* matrix = A.matrix()) {
-        InUnits in_units;
-        if (equilibration != nullptr && equilibration->has_units())
-            in_units = {equilibration->row_weights().data(),
-                        A.comm().max(norm<double>(device, equilibration->in_units(x)).largest.value)};
-        const ResidualSize size = A.comm().merged(
-            measure_residual(device, matrix->local(), matrix->with_halo(x), x_norm.largest.value, b.data(),
-                             r.data(), measured.data(), in_units));
-        quality = {device.is_reproducible() ? length(A, measured) : size.norm.value(),
-                   size.backward_error.value};
-    } else {
-        A.multiply(x, r, -1);
-        add_scaled(device, 1, b, r);
-        quality.residual = length(A, r);
-        quality.backward_error = quality.residual / length(A, b);  // with no entries to tell more from
+    void start_from(const Quality& quality) {
+        now_ = handed_to_method(quality);
+        it_.stopping.observe(now_);
+        it_.recorder.recomputed(it_.stopping.iterations(), now_.residual);
     }
-    quality.working_residual = quality.residual;
-    if (weights && std::isfinite(quality.residual)) quality.residual = equations.norm_of(r);
-    if (quality.backward_error <= 1e-9 && !stopping.residual_met(quality))
-        quality.at_floor = A.matrix() != nullptr ? quality.residual <= 4 * equations.rounding_floor(x)
-                                                 : quality.backward_error <= 16 * 0x1p-52;
-    return quality;
-}
 
-void run_cycles(const Equations& equations, std::span<double> x, std::span<double> spare,
-                const Cycles& cycles, Stopping& stopping, Recorder& recorder) {
-    const Operator<double>& A = equations.A;
-    const Device& device = A.device();
-    KrylovMethod<double>& method = cycles.method;
-    const auto verify = [&] {
-        Quality quality = true_residual(equations, x, cycles.residual, stopping);
+    bool goes_on() const { return it_.stopping.go_on(); }
+
+    Cycle begin_cycle() {
+        const std::span<double> residual = corrector_.method.residual(lane_);
+        if (now_.working_residual > 0)
+            divide<double, double>(device_, residual, now_.working_residual, residual);
+        CycleGoal goal = it_.stopping.next_goal();
+        goal.last_reduction = last_reduction_;
+        return {lane_, goal,
+                [this](double reduction) { return it_.recorder.estimated(reduction * now_.residual); }};
+    }
+
+    void correct(std::span<const double> correction) const {
+        if (x_is_best_) copy(device_, it_.x, it_.spare);
+        corrector_.system.add_correction(now_.working_residual * corrector_.method.scale(), correction,
+                                         it_.x);
+    }
+
+    void end_cycle(const StepReport& report, const Quality& quality, bool is_stopped) {
+        if (is_stopped) it_.stopping.give_up(Status::interrupted);
+        const double before = std::exchange(now_, handed_to_method(quality)).working_residual;
+        last_reduction_ = now_.working_residual / before;
+        x_is_best_ = it_.stopping.observe(now_, report);
+        it_.recorder.recomputed(it_.stopping.iterations(), now_.residual);
+        if (x_is_best_ && it_.recorder.on_best_iterate && goes_on())
+            it_.recorder.on_best_iterate(it_.x, it_.recorder.history());
+    }
+
+    void restore_best() const {
+        if (!x_is_best_) copy(device_, it_.spare, it_.x);
+    }
+
+private:
+    // Leaves the next cycle's residual with the method, and notes its size there.
+    Quality handed_to_method(Quality quality) const {
+        const Operator<double>& A = it_.equations.A;
+        const Stopping& stopping = it_.stopping;
+        const std::span<double> residual = corrector_.residual(lane_),
+                                working = corrector_.method.residual(lane_);
         // Mere rounding in huge rows, such as a penalty's, would hide the other rows from the next cycle.
         const bool hidden = stopping.residual_met(quality) && !stopping.satisfied(quality) &&
                             quality.backward_error > 1e3 * quality.residual / stopping.halt().b_norm;
         if (hidden) {
-            drop_rounding_noise(device, A.matrix()->local(), A.matrix()->with_halo(x), equations.b.data(),
-                                cycles.residual.data());
+            drop_rounding_noise(device_, A.matrix()->local(), A.matrix()->with_halo(it_.x),
+                                it_.equations.b.data(), residual.data());
             A.comm().agree();
         }
-        if ((hidden || !cycles.system.is_as_given()) && std::isfinite(quality.residual)) {
-            cycles.system.to_working(cycles.residual, method.residual());
-            quality.working_residual = length(A, method.residual());
+        if ((hidden || !corrector_.system.is_as_given()) && std::isfinite(quality.residual) &&
+            !stopping.satisfied(quality)) {
+            corrector_.system.to_working(residual, working);
+            quality.working_residual = length(A, working);
         }
         return quality;
-    };
-
-    Quality now = verify();
-    bool x_is_best = true;
-    stopping.observe(now);
-    recorder.recomputed(stopping.iterations(), now.residual);
-    for (std::optional<double> last_reduction; stopping.go_on();) {
-        if (now.working_residual > 0)
-            divide<double, double>(device, method.residual(), now.working_residual, method.residual());
-        CycleGoal goal = stopping.next_goal();
-        goal.last_reduction = last_reduction;
-        const StepReport cycle = method.iterate(
-            goal, [&](double reduction) { return recorder.estimated(reduction * now.residual); });
-        if (x_is_best) copy(device, x, spare);
-        cycles.system.add_correction(now.working_residual * method.scale(), method.correction(cycle.columns),
-                                     x);
-        if (recorder.asked_to_stop(A.comm())) stopping.give_up(Status::interrupted);
-
-        const double before = std::exchange(now, verify()).working_residual;
-        last_reduction = now.working_residual / before;
-        x_is_best = stopping.observe(now, cycle);
-        recorder.recomputed(stopping.iterations(), now.residual);
-        if (x_is_best && recorder.on_best_iterate && stopping.go_on())
-            recorder.on_best_iterate(x, recorder.history());
     }
-    if (!x_is_best) copy(device, spare, x);
+
+    const Iterate& it_;
+    const Corrector& corrector_;
+    const Device& device_;
+    int lane_;
+    Quality now_;
+    bool x_is_best_ = true;  // and else the best is in the spare vector
+    std::optional<double> last_reduction_;
+};
+
+}  // namespace
+
+void run_cycles(std::span<const Iterate> iterates, const Corrector& corrector) {
+    const Communicator& comm = iterates.front().equations.A.comm();
+    std::vector<Restarting> lanes;
+    std::vector<Candidate> candidates;
+    lanes.reserve(iterates.size());
+    for (const Iterate& iterate : iterates)
+        candidates.push_back(
+            lanes.emplace_back(iterate, corrector, static_cast<int>(lanes.size())).candidate());
+    std::vector<Quality> qualities = true_residuals(candidates);
+    for (std::size_t k = 0; k < lanes.size(); ++k) lanes[k].start_from(qualities[k]);
+
+    for (std::vector<Cycle> cycles;; cycles.clear()) {
+        for (Restarting& lane : lanes)
+            if (lane.goes_on()) cycles.push_back(lane.begin_cycle());
+        if (cycles.empty()) break;
+        corrector.method.iterate(cycles);
+        const MultiVector<const double> corrections = corrector.method.corrections(cycles);
+        candidates.clear();
+        for (int k = 0; k < corrections.count(); ++k) {
+            lanes[cycles[k].lane].correct(corrections[k]);
+            candidates.push_back(lanes[cycles[k].lane].candidate());
+        }
+        const bool is_stopped = comm.any(std::ranges::any_of(
+            iterates, [](const Iterate& iterate) { return iterate.recorder.asked_to_stop(); }));
+        qualities = true_residuals(candidates);
+        for (std::size_t k = 0; k < cycles.size(); ++k)
+            lanes[cycles[k].lane].end_cycle(cycles[k].report, qualities[k], is_stopped);
+    }
+    for (const Restarting& lane : lanes) lane.restore_best();
 }
 
 }  // namespace krylith

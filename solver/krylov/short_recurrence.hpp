@@ -1,11 +1,11 @@
 #pragma once
 
 #include <array>
+#include <vector>
 
 #include "kernels/portable/recurrence.hpp"
 #include "solver/krylov/method.hpp"
-#include "solver/matrix/operator.hpp"
-#include "solver/precond/preconditioner.hpp"
+#include "solver/krylov/preconditioned.hpp"
 
 namespace krylith {
 
@@ -13,45 +13,67 @@ namespace krylith {
 // cycle. Their residuals rise and fall, so the best correction is kept beside the newest.
 class ShortRecurrence : public KrylovMethod<double> {
 public:
-    // M may be null. A is multiplied by `scale`, a power of two that keeps A M near 1 in size.
-    ShortRecurrence(const Operator<double>& A, Preconditioner<double>* M, double scale);
-
-    std::span<double> residual() override { return r_; }
-    StepReport iterate(CycleGoal goal, const StepObserver& on_step) override;
-    std::span<const double> correction(int) override { return corrections_[best_]; }
-    double scale() const override { return scale_; }
+    void make_room(int lanes) override;
+    std::span<double> residual(int lane) override { return lanes_[lane].r; }
+    void iterate(std::span<Cycle> cycles) override;
+    MultiVector<const double> corrections(std::span<const Cycle> cycles) override;
+    double scale() const override { return system_.scale; }
 
 protected:
     static constexpr int shared_vectors = 4;  // one fewer without a preconditioner
 
-    // Takes step j of a cycle, or says why it cannot. If it can, it returns not_yet.
-    virtual CycleEnd step(int j, const CycleGoal& goal) = 0;
+    struct Lane {
+        Array<double> r, z;       // the residual, and what M made last
+        Array<double> p, q;       // the direction, and its product
+        Array<double> shadow, t;  // BiCGStab's alone
+        std::array<Array<double>, 2> corrections;
 
-    Array<double> new_vector() const { return {A_.device(), r_.size()}; }
-    const Operator<double>& matrix() const { return A_; }
-    bool is_preconditioned() const { return M_ != nullptr; }
-    double estimate() const { return estimate_; }
+        Cycle* cycle = nullptr;  // null unless it is running
+        bool rests = false;      // for the rest of this step
+        int newest = 0, best = 0;
+        double estimate = 1, least_estimate = 1, least_before_window = 1;
+        bool stop_here = false, stop_anywhere = false;
 
-    // M x, valid until the next call.
-    std::span<const double> preconditioned(std::span<const double> x);
-    void multiply(std::span<const double> x, std::span<double> y);
+        bool is_stepping() const { return cycle != nullptr && !rests; }
+    };
+
+    ShortRecurrence(const Preconditioned<double>& system, bool has_shadow);
+
+    // Takes step j in every lane that is stepping, or ends that lane's cycle.
+    virtual void step(int j) = 0;
+
+    // Calls work(lane, its number) for those that are stepping. Any result but not_yet ends the lane's cycle.
+    template <class Work>
+    void for_lanes(const Work& work) {
+        for (Lane& lane : lanes_)
+            if (lane.is_stepping()) end_cycle(lane, work(lane, lane.cycle->lane));
+    }
+    // For those lanes together: z = M x, and y = A x.
+    void precondition(Array<double> Lane::*x);
+    void multiply(Array<double> Lane::*x, Array<double> Lane::*y);
+    // Where M x is after precondition(x).
+    Array<double> Lane::*preconditioned(Array<double> Lane::*x) const {
+        return is_preconditioned() ? &Lane::z : x;
+    }
+
+    const Operator<double>& matrix() const { return system_.A; }
+    bool is_preconditioned() const { return system_.M != nullptr; }
     // x.y and x.z over all ranks.
-    TwoDots global_dots(std::span<const double> x, std::span<const double> y, std::span<const double> z);
+    TwoDots global_dots(Lane& lane, std::span<const double> x, std::span<const double> y,
+                        std::span<const double> z);
     // Moves the correction and the residual r, and returns r.r and r.w over all ranks.
-    TwoDots advance(const Move& move, std::span<const double> w);
+    TwoDots advance(Lane& lane, const Move& move, std::span<const double> w);
 
 private:
-    TwoDots summed(TwoDots mine);
-    TwoDots exactly(std::span<const double> x, std::span<const double> y, std::span<const double> z);
+    MultiVector<double> of_stepping_lanes(Array<double> Lane::*vector);
+    static void end_cycle(Lane& lane, CycleEnd end);
+    CycleEnd judge_step(Lane& lane) const;
+    TwoDots summed(Lane& lane, TwoDots mine) const;
+    TwoDots exactly(std::span<const double> x, std::span<const double> y, std::span<const double> z) const;
 
-    Operator<double> A_;
-    Preconditioner<double>* M_;
-    double scale_;
-    Array<double> r_, preconditioned_;
-    std::array<Array<double>, 2> corrections_;
-    int newest_ = 0, best_ = 0;
-    double estimate_ = 1, least_estimate_ = 1;
-    bool stop_here_ = false, stop_anywhere_ = false;
+    Preconditioned<double> system_;
+    bool has_shadow_;
+    std::vector<Lane> lanes_;
 };
 
 }  // namespace krylith

@@ -11,7 +11,7 @@ Halt SideSolver::solve(const Equations& equations, std::span<double> x, double t
     std::vector<double> history;
     Recorder recorder(monitor, 1, history);
     Array<double> spare(A.device(), x.size());
-    run_cycles(equations, x, spare, cycles, stopping, recorder);
+    run_cycles({equations, x, spare, stopping, recorder}, corrector);
     if (stopping.halt().reason == Status::interrupted) run_stage(A.comm(), stage);
     return stopping.halt();
 }

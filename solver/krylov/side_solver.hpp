@@ -9,7 +9,7 @@ namespace krylith {
 struct SideSolver {
     DistributedMatrix<double>& A;
     Equilibration& equilibration;
-    Cycles cycles;
+    Corrector corrector;
     const char* stage;
     int max_iters;           // for each solve
     bool impatient = false;  // gives up once the recent rate says that they will not do

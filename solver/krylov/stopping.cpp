@@ -64,9 +64,9 @@ bool Stopping::is_too_slow(int patience) const {
     return !(gain_per_iteration * std::min(patience, max_iters_ - iterations_) >= needed);
 }
 
-void Stopping::begin_attempt(const Leash& leash) {
-    patience_ = leash.patience;
-    attempt_end_ = iterations_ + std::min(max_iters_ - iterations_, leash.iterations.value_or(max_iters_));
+void Stopping::begin_attempt(const IterationLimit& limit) {
+    patience_ = limit.patience;
+    attempt_end_ = iterations_ + std::min(max_iters_ - iterations_, limit.iterations.value_or(max_iters_));
     obstacle_.reset();
     least_ = {};
 }

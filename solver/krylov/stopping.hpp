@@ -40,7 +40,7 @@ struct Halt {
 };
 
 // When to give up on one preconditioner for the next.
-struct Leash {
+struct IterationLimit {
     std::optional<int> patience;    // if it looks like needing more iterations than this
     std::optional<int> iterations;  // once it has taken this many
 };
@@ -51,7 +51,7 @@ public:
     Stopping(const Options& options, double b_norm);
 
     // Starts on another preconditioner.
-    void begin_attempt(const Leash& leash);
+    void begin_attempt(const IterationLimit& limit);
     // Takes the newest iterate's figures and the cycle that made it. True if it is the best so far.
     bool observe(const Quality& now, const StepReport& cycle = {});
     void give_up(Status reason) { obstacle_ = reason; }

@@ -28,6 +28,7 @@ public:
     std::span<const double> row_weights() const { return row_weights_; }
     // False if the unknowns' own units will do.
     bool has_units() const { return has_units_; }
+    std::span<const double> inverse_units() const { return inverse_units_; }
     // x / units, and x *= units. No unit is over 1.
     Array<double> in_units(std::span<const double> x) const;
     void from_units(std::span<double> x) const;

@@ -26,6 +26,11 @@ public:
         A_->multiply(x, y, scale);
     }
 
+    void multiply_all(MultiVector<const T> x, MultiVector<T> y, T scale) const {
+        if (!instead_) return A_->multiply_all(x, y, scale);
+        for (int k = 0; k < x.count(); ++k) instead_(x[k], y[k], scale);
+    }
+
     // Null if a function stands in for it.
     DistributedMatrix<T>* matrix() const { return instead_ ? nullptr : A_; }
     const Communicator& comm() const { return A_->comm(); }

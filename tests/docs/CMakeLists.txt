@@ -60,3 +60,9 @@ if(KRYLITH_HAS_FORTRAN)
         set_tests_properties(${name}.1 PROPERTIES ENVIRONMENT "${KRYLITH_TEST_ENVIRONMENT}" TIMEOUT 120)
     endforeach()
 endif()
+
+# The worked preconditioner must keep compiling.
+krylith_code_blocks(example contributing.md cpp cpp)
+add_library(docs_preconditioner OBJECT ${example})
+target_link_libraries(docs_preconditioner PRIVATE krylith_solver)
+target_compile_options(docs_preconditioner PRIVATE -O0)

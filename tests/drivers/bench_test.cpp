@@ -38,9 +38,10 @@ std::map<std::string, Row> rows_of_csv(const std::string& text) {
 TEST_P(Bench, WritesARowForEachNameAndProblem) {
     const ScratchFolder folder;
     const std::string where = on_gpu() ? "gpu" : "cpu";
-    const Reply reply = run_program({"bench", "--skip", "dense", "--skip", "sequence", "--skip", "repeat",
-                                     "--problem", "bratu", "--sizes", "3,50", "--repeats", "1", "--device",
-                                     where, "--csv", folder.path("rows.csv")});
+    const Reply reply = run_program(
+        {"bench",  "--skip",    "dense",  "--skip",     "sequence",  "--skip", "repeat",
+         "--skip", "columns",   "--skip", "transposed", "--problem", "bratu",  "--sizes",
+         "3,50",   "--repeats", "1",      "--device",   where,       "--csv",  folder.path("rows.csv")});
     ASSERT_EQ(reply.status, 0) << reply.err;
     auto rows = rows_of_csv(folder.read("rows.csv"));
     EXPECT_EQ(rows.size(), 1 + 2 * (7 + (on_gpu() ? 1 : 0) + (world().size() > 1 ? 1 : 0)));
@@ -55,11 +56,12 @@ TEST_P(Bench, WritesARowForEachNameAndProblem) {
 
 TEST_P(Bench, FollowsANewtonSequence) {
     const ScratchFolder folder;
-    const Reply reply = run_program({"bench", "sequence", "repeat", "--problem", "bratu:4", "--repeats", "1",
-                                     "--device", on_gpu() ? "gpu" : "cpu", "--csv", folder.path("rows.csv")});
+    const Reply reply = run_program({"bench", "sequence", "repeat", "columns", "transposed", "--problem",
+                                     "bratu:4", "--repeats", "1", "--device", on_gpu() ? "gpu" : "cpu",
+                                     "--csv", folder.path("rows.csv")});
     ASSERT_EQ(reply.status, 0) << reply.err;
     auto rows = rows_of_csv(folder.read("rows.csv"));
-    for (const char* name : {"sequence bratu:4", "repeat bratu:4"}) {
+    for (const char* name : {"sequence bratu:4", "repeat bratu:4", "columns bratu:4", "transposed bratu:4"}) {
         EXPECT_EQ(rows[name]["status"], "converged");
         EXPECT_GT(std::stod(rows[name]["solve_ms"]), 0);
     }

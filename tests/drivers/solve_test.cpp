@@ -69,6 +69,42 @@ TEST_P(Solve, WritesTheSolutionAndAFullReport) {
     EXPECT_EQ(solve({"--flexible", "Off", matrix(small)}).at("options").at("flexible"), "off");
 }
 
+TEST_P(Solve, TakesTheTransposeInEveryStep) {
+    const std::string A = matrix(small), b = vectors("b", {{8, 8, 11}, {4, 1, 0}});
+    for (const Args& flag : {Args{"--transpose"}, Args{"--transpose", "conjugate"}, Args{"--transpose=On"}}) {
+        Args args = flag;
+        args.insert(args.end(), {A, "--rhs", b, "--validate"});
+        EXPECT_EQ(solve(args).at("options").at("transpose"), "on");
+        EXPECT_THAT(solution(3), is_near(small_x));
+        EXPECT_THAT(solution(3, 1), is_near({1, 0, 0}));
+    }
+    EXPECT_LT(solve({A, "--transpose"}).at("relative_error"), 1e-12);
+    EXPECT_THAT(reply.out, HasSubstr("b = A^T x_true"));
+
+    const std::string saved = folder.path("saved.h5");
+    solve({A, "--rhs", b, "--checkpoint", saved});
+    expect_refused(command({A, "--rhs", b, "--checkpoint", saved, "--transpose"}), 2, "cannot resume");
+}
+
+TEST_P(Solve, TakesTheOptionsOfAPart) {
+    const Json plain = solve({"--problem", "bratu:40", "--precond", "amg"});
+    const Json tuned = solve({"--problem", "bratu:40", "--precond", "amg", "--amg.smoother", "Chebyshev",
+                              "--amg.smoother.degree=4", "--amg.cycle", "w", "--amg.strength", "0.3"});
+    EXPECT_LT(tuned.at("iterations"), plain.at("iterations"));
+    EXPECT_EQ(tuned.at("options").at("amg.smoother"), "chebyshev");
+    EXPECT_EQ(tuned.at("options").at("amg.smoother.degree"), 4);
+    EXPECT_EQ(plain.at("options").at("amg.strength"), 0.25);
+    EXPECT_EQ(solve({"--problem", "bratu:40", "--precond", "chebyshev"}).at("preconditioner"), "chebyshev");
+    expect_refused(command({"--problem", "bratu:4", "--amg.cycle", "f"}), 2, "--amg.cycle takes one of v|w");
+}
+
+TEST_P(Solve, IgnoresTheLibrarysEnvironmentVariable) {
+    setenv("KRYLITH_OPTIONS", "--precond none", 1);
+    const Json report = solve({matrix(small)});
+    unsetenv("KRYLITH_OPTIONS");
+    EXPECT_EQ(report.at("preconditioner"), "lu");
+}
+
 TEST_P(Solve, MakesUpARightHandSideAndSaysSo) {
     const Json report = solve({project_file("data/reacting.mtx"), "--validate"});
     EXPECT_THAT(reply.out, HasSubstr("x_true[i] = 1 + sin(i)/2"));

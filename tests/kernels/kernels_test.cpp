@@ -148,6 +148,54 @@ TEST_P(Kernels, TheResidualSeesThroughCancellation) {
     EXPECT_DOUBLE_EQ(size.backward_error.value, 1 / (2e17 + 3e14));
 }
 
+TEST_P(Kernels, ResidualsMeasuredTogetherHaveTheirOwnBits) {
+    constexpr Index n = 5000;
+    std::vector<Index> row_start{0}, column;
+    for (Index i = 0; i < n; ++i) {
+        const Index length = i == 77 ? 2000 : static_cast<Index>(scramble(i) % 6);
+        for (Index k = 0; k < length; ++k) column.push_back((i + 2 * k) % n);
+        row_start.push_back(static_cast<Index>(column.size()));
+    }
+    const Csr<double> A{to_device(device(), row_start), to_device(device(), column),
+                        to_device(device(), random_values<double>(column.size(), 1))};
+    const Array<double> weights = sequence(device(), n, 1, 0.5);
+    std::vector<Array<double>> x, b, r;
+    std::vector<ResidualTerms> terms;
+    for (const double divisor : {1.0, 1e-200, 3.0, 1e200, 7.0}) {
+        for (auto* vectors : {&x, &b, &r}) {
+            Array<double>& made =
+                vectors->emplace_back(to_device(device(), random_values<double>(n, x.size() + b.size())));
+            divide<double, double>(device(), made, divisor, made);
+        }
+        terms.push_back(
+            {x.back().data(), largest_size(device(), x.back()), b.back().data(), r.back().data()});
+    }
+    for (const bool in_units : {false, true}) {
+        for (ResidualTerms& one : terms)
+            if (in_units) one.in_units = {weights.data(), 1e3 * one.x_largest};
+        const std::vector<ResidualSize> together = measure_residuals(device(), A.view(), terms);
+        for (std::size_t k = 0; k < terms.size(); ++k) {
+            Array<double> own(device(), n);
+            const ResidualSize alone =
+                measure_residual(device(), A.view(), {terms[k].x, nullptr, n}, terms[k].x_largest, terms[k].b,
+                                 own.data(), nullptr, terms[k].in_units);
+            EXPECT_EQ(to_host(device(), r[k]), to_host(device(), own));
+            EXPECT_EQ(together[k].norm.value(), alone.norm.value());
+            EXPECT_EQ(together[k].backward_error.value, alone.backward_error.value);
+        }
+    }
+}
+
+TEST_P(Kernels, TheLargestSizeTakesWeightsAndNotesNaN) {
+    const auto largest = [](const std::vector<double>& x, const std::vector<double>& weights = {}) {
+        return largest_size(device(), to_device(device(), x), to_device(device(), weights));
+    };
+    EXPECT_EQ(largest({}), 0);
+    EXPECT_EQ(largest({1, -3, 2}), 3);
+    EXPECT_EQ(largest({1, -3, 2}, {8, 1, 1}), 8);
+    EXPECT_EQ(largest({1, -NAN, 2}), INFINITY);
+}
+
 TEST_P(Kernels, BlocksAreInvertedWithPivoting) {
     // [0 2; 4 1], then a singular [1 2; 1 2].
     const Csr<double> A{to_device(device(), std::vector{0, 1, 3, 5, 7}),

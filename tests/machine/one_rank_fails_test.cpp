@@ -66,7 +66,7 @@ protected:
             for (Case& system : cases()) {
                 system.options.device = kind();
                 system.options.transport = transport;
-                SCOPED_TRACE(options_text(system.options));
+                SCOPED_TRACE(options_text(Settings(system.options)));
                 constexpr int plenty = 1 << 30;
                 ASSERT_EQ(live(system, countdown, plenty), "");
                 const int calls = world().max(is_last() ? plenty - countdown : 0);

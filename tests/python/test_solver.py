@@ -22,6 +22,34 @@ def test_the_manuals_code_runs():
     exec(manual_code(), {})
 
 
+def test_solves_with_the_transpose_for_one_call_or_for_all():
+    solver = krylith.Solver(A, precond="lu")
+    assert_close(solver.solve(A.T @ solution, transpose=True)[0], solution)
+    assert_close(solver.solve(b)[0], solution)
+    X = np.column_stack([np.roll(solution, k) for k in range(11)])
+    assert_close(solver.solve_many(A.T @ X, transpose=True)[0], X)
+    solver.set_options(transpose=True)
+    assert_close(solver.solve(A.T @ solution)[0], solution)
+    assert_close(solver.solve(b, transpose=False)[0], solution)
+    with pytest.raises(ValueError, match="transpose must be True or False"):
+        solver.solve(b, transpose="N")
+
+
+def test_a_monitor_sees_the_columns_in_turn():
+    seen = []
+    solver = krylith.Solver(A, precond="jacobi")
+    solver.set_monitor(lambda iteration, _: seen.append(iteration))
+    results = solver.solve_many(np.column_stack([b, solution]))[1]
+    assert seen == [k + 1 for result in results for k in range(result.iterations)]
+
+
+def test_takes_the_options_of_a_part():
+    plain = krylith.Solver(A, precond="chebyshev").solve(b)[1]
+    tuned = krylith.Solver(A, precond="chebyshev", **{"chebyshev.degree": 1}).solve(b)[1]
+    assert tuned.converged
+    assert tuned.iterations > plain.iterations
+
+
 def test_importing_and_solving_start_no_mpi():
     code = """
 import sys, krylith

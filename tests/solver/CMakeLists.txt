@@ -15,3 +15,5 @@ krylith_add_test(endings_test RANKS 1 2 4 SOURCES
     stages_test.cpp
     trust_test.cpp)
 krylith_add_test(blocks_test RANKS 1 2 3 4 5 SOURCES blocks_test.cpp)
+krylith_add_test(policy_test RANKS 1 SOURCES policy_test.cpp)
+krylith_add_test(nesting_test RANKS 1 2 3 SOURCES columns_test.cpp nesting_test.cpp)

@@ -191,7 +191,7 @@ TEST_P(Faults, AFailedAllocationOnOneRankStopsAll) {
 TEST(Memory, ANodesRanksAreCountedTogether) {
     const Options options{.precond = Precond::none, .restart = 100};
     const RowBlock A = rows_of(transport(600));
-    const double all = world().node().sum(bytes_for_solve(false, A.rows(), A.entries(), options));
+    const double all = world().node().sum(bytes_for_solve(false, A.rows(), A.entries(), Settings(options)));
     const TestDevice host(Device::cpu());
     host.limit_memory(static_cast<std::size_t>(0.95 * all));
     const Error error = error_of([&] { const LinearSolver solver(world(), host, A, options); });
@@ -246,20 +246,21 @@ TEST(Placement, GpusAreDealtOutWithinTheNode) {
 }
 
 TEST(OptionTable, ReadsWhatPeopleType) {
-    Options options;
+    Settings options;
     const auto set = [&](const std::string& name, const char* text) {
         std::ranges::find(option_table(), name, &OptionSpec::name)->set(options, text);
     };
     set("precond", "Block_Jacobi");
     set("rtol", "1.0D-6");
     set("max-iters", "+1e3");
-    EXPECT_EQ(options.precond, Precond::block_jacobi);
+    EXPECT_EQ(options.preconditioner, "block-jacobi");
     EXPECT_EQ(options.rtol, 1e-6);
     EXPECT_EQ(options.max_iters, 1000);
     for (const char* bad : {"", "-1", "nan", "inf", "1,5", "1e-8x"})
         EXPECT_THAT(error_of([&] { set("rtol", bad); }).what(), HasSubstr("rtol takes a number"));
     EXPECT_THAT(error_of([&] { set("restart", "2.5"); }).what(), HasSubstr("whole number"));
-    EXPECT_THAT(error_of([] { check_options({.restart = 0}); }).what(), HasSubstr("restart"));
+    EXPECT_THAT(error_of([] { check_options(Settings(Options{.restart = 0})); }).what(),
+                HasSubstr("restart"));
 }
 
 }  // namespace

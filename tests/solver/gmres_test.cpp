@@ -242,12 +242,13 @@ TEST_P(Solving, MemoryIsTheMatrixAndRestartPlusSixVectors) {
 class Shrinking : public Preconditioner<double> {
 public:
     Shrinking(Device device, bool varying) : device_(std::move(device)), varying_(varying) {}
-    void apply(std::span<const double> x, std::span<double> y) override {
-        std::vector<double> values = to_host(device_, x);
+    void apply(MultiVector<const double> x, MultiVector<double> y, Transpose) override {
+        std::vector<double> values = to_host(device_, x[0]);
         for (double& value : values) value *= 1e-12 * (varying_ ? 1 + calls_ % 3 : 1);
         ++calls_;
-        copy(device_, values, y);
+        copy(device_, values, y[0]);
     }
+    bool refresh(const Problem<double>&) override { return true; }
     GlobalIndex entries() const override { return 0; }
 
 private:
@@ -260,15 +261,15 @@ Solved solve_shrinking(const Device& device, const Dense& A, const std::vector<d
                        bool flexible) {
     auto matrix = take_in(world(), device, upload(device, rows_of(A))).matrix;
     Shrinking M(device, varying);
-    Gmres<double> gmres(matrix, &M, 30, flexible, 1);
+    Gmres<double> gmres({matrix, &M}, 30, flexible);
     Array<double> x = zeros<double>(device, matrix.rows().count()), spare(device, x.size());
     const double b_norm = std::sqrt(std::inner_product(b.begin(), b.end(), b.begin(), 0.0));
     Stopping stopping({.backward_tol = 0, .max_iters = 60}, b_norm);
     Solved solved;
     const Monitor none;
     Recorder recorder(none, b_norm, solved.history);
-    run_cycles({matrix, to_device(device, share_of(b, matrix.rows()).values)}, x, spare,
-               {WorkingSystem(matrix), gmres, gmres.residual()}, stopping, recorder);
+    run_cycles({{matrix, to_device(device, share_of(b, matrix.rows()).values)}, x, spare, stopping, recorder},
+               {WorkingSystem(matrix), gmres});
     conclude({.halt = stopping.halt()}, solved);
     solved.x = whole(to_host(device, x));
     return solved;

@@ -288,7 +288,7 @@ TEST_P(Methods, SinglePrecisionCyclesStayInTheMemoryForecast) {
     Array<double> x = zeros<double>(device(), b.size());
     solver.solve_on_device(b, x);
     EXPECT_LT(device().bytes_in_use() - before,
-              1.05 * bytes_for_solve(on_gpu(), A.rows(), A.entries(), options));
+              1.05 * bytes_for_solve(on_gpu(), A.rows(), A.entries(), Settings(options)));
 }
 
 TEST_P(Methods, SinglePrecisionCyclesTakeAVeryLongRow) {
@@ -324,7 +324,7 @@ TEST_P(Methods, RepeatToTheBitInTheMemoryForecast) {
         EXPECT_EQ(solver.solve_on_device(rhs, x).history, first.history);
         EXPECT_EQ(device().peak_bytes(), device().bytes_in_use());
         EXPECT_EQ(whole(to_host(device(), x)), first.x);
-        EXPECT_LT(bytes_for_solve(on_gpu(), 1000, 0, options), 12 * 8000);
+        EXPECT_LT(bytes_for_solve(on_gpu(), 1000, 0, Settings(options)), 12 * 8000);
     }
 }
 

@@ -1,9 +1,9 @@
-#include "solver/precond/amg/multigrid.hpp"
 
 #include <numeric>
 
 #include <Eigen/Core>
 
+#include "solver/core/registry.hpp"
 #include "solver/matrix/algebra.hpp"
 #include "solver/matrix/intake.hpp"
 #include "solver/matrix/transfer.hpp"
@@ -37,7 +37,7 @@ TEST_P(Multigrid, TheGalerkinProductIsEigens) {
     for (const RowBlock& rows :
          {grid(14, 0.1, shuffled(196, 1)), rows_of(random_system(90, 2)), rows_of(transport(3))}) {
         const auto A = take_in(world(), device(), upload(device(), rows)).matrix;
-        const auto P = prolongation(A, 1);
+        const auto P = prolongation(A, 1, 0.25);
         Array<Index> ap, rap;
         const Eigen::MatrixXd ours = in_eigen(product(transposed(P), product(A, P, ap), rap)),
                               p = in_eigen(P);
@@ -65,7 +65,7 @@ TEST_P(Multigrid, ProductsCopeWithRowsOfAnyLength) {
 
 TEST_P(Multigrid, InterpolationKeepsConstantsAwayFromTheWalls) {
     const auto A = take_in(world(), device(), upload(device(), grid(20, 0.1))).matrix;
-    const Eigen::MatrixXd P = in_eigen(prolongation(A, 1));
+    const Eigen::MatrixXd P = in_eigen(prolongation(A, 1, 0.25));
     EXPECT_GE(P.minCoeff(), 0);
     for (int y = 1; y < 19; ++y)
         for (int x = 1; x < 19; ++x) {
@@ -205,12 +205,12 @@ TEST_P(Multigrid, DenseRowsThatFitAreKept) {
 }
 
 TEST_P(Multigrid, DenseRowsAreNotCutWhereSymmetryIsNeeded) {
-    const auto A = take_in(world(), device(), upload(device(), grid_with_means(120, {77}, 1e-4))).matrix;
-    const auto build = [&](bool keep_symmetry) {
-        return world().collectively([&] { return make_multigrid<double>(A, 4, 1, keep_symmetry); });
-    };
-    EXPECT_EQ(build(false)->levels().at(0).entries, A.total_entries() - (120 * 120 - 1));
-    EXPECT_THAT(error_of([&] { build(true); }).what(), HasSubstr("a coarse point"));
+    auto A = take_in(world(), device(), upload(device(), grid_with_means(120, {77}, 1e-4))).matrix;
+    Result result;
+    build<double>({A, Options{}}, described("amg")).M->describe(result);
+    EXPECT_EQ(result.levels.at(0).entries, A.total_entries() - (120 * 120 - 1));
+    EXPECT_THAT(build<double>({A, {.method = Method::cg}}, described("amg")).flaw,
+                HasSubstr("a coarse point"));
 }
 
 TEST_P(Multigrid, AFailedCoarseningIsSaidAndAutoMovesOn) {

@@ -2,8 +2,9 @@
 
 #include "kernels/portable/auction.hpp"
 #include "kernels/portable/ilu0.hpp"
+#include "solver/matrix/diagonal.hpp"
+#include "solver/matrix/intake.hpp"
 #include "solver/matrix/transfer.hpp"
-#include "solver/precond/policy.hpp"
 #include "tests/solver/grids.hpp"
 
 namespace krylith::test {
@@ -229,15 +230,15 @@ TEST_P(Preconditioners, AutoMovesOnFromAStall) {
     EXPECT_EQ(std::ssize(result.history), result.iterations + 1);
 }
 
-TEST_P(Preconditioners, MultigridFollowsIlu0WhereEntriesDoNotOpposeTheDiagonal) {
+TEST_P(Preconditioners, OnlyEntriesThatOpposeTheDiagonalLookLikeTransport) {
     RowBlock rows = grid(80);
-    for (double& value : rows.value) value = std::abs(value);
-    CheckedMatrix A = take_in(world(), device(), upload(device(), rows), {});
-    std::vector<Precond> order;
-    for (const Choice& choice : choices_for(A, assess_diagonal(A.matrix), {}))
-        order.push_back(choice.precond);
-    order.resize(4);
-    EXPECT_THAT(order, testing::ElementsAre(Precond::lu, Precond::ilu0, Precond::amg, Precond::ilut));
+    for (const bool opposing : {true, false}) {
+        CheckedMatrix A = take_in(world(), device(), upload(device(), rows), {});
+        const Diagonal diagonal = assess_diagonal(A.matrix);
+        EXPECT_TRUE(diagonal.is_strong());
+        EXPECT_EQ(diagonal.is_diffusive, opposing);
+        for (double& value : rows.value) value = std::abs(value);
+    }
 }
 
 TEST_P(Preconditioners, AutoDoesNotClimbWhereNothingCouldHelp) {

@@ -28,7 +28,7 @@ const Communicator& world() {
         Communicator plain(MPI_COMM_WORLD);
         const char* transport = std::getenv("KRYLITH_TEST_TRANSPORT");
         if (transport == nullptr) return plain;
-        Options options;
+        Settings options;
         set_options(options, std::string("transport=") + transport);
         return connect(plain, Device::gpu(0), options.transport);
     }());

@@ -35,6 +35,7 @@ class Solver:
         rtol: float | None,
         atol: float | None,
         weights: _View,
+        transpose: bool | None,
         multiply: _Apply,
         precondition: _Apply,
         monitor: Callable[[int, float], object] | None,

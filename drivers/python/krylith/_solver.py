@@ -29,7 +29,7 @@ Function: TypeAlias = Callable[[Array], Array]
 def option_text(options: Mapping[str, Option]) -> bytes:
     words = []
     for name, value in options.items():
-        if not name.isidentifier():
+        if not name.replace(".", "_").replace("-", "_").isidentifier():
             raise ValueError(f"there is no option named {name!r}")
         if value is None:
             continue
@@ -210,15 +210,19 @@ class Solver:
         rtol: float | None = None,
         atol: float | None = None,
         weights: Array = None,
+        transpose: bool | None = None,
     ) -> tuple[Array, Result]:
-        """Returns the best iterate and how the solve went. Failing to converge raises nothing."""
+        """Returns the best iterate and how the solve went. Failing to converge raises nothing.
+
+        With `transpose`, it solves A^T x = b, with the preconditioner that was built for A.
+        """
         with self._turn():
             with self._ranks:
                 memory, rows = self._memory_and_rows()
                 b = memory.vector("b", b, rows)
                 x = memory.xp.zeros(rows) if x0 is None else memory.vector("x0", x0, rows).copy()
-                tolerance = self._tolerance(rtol, atol, weights)
-            (result,) = self._run(1, b, x, *tolerance)
+                terms = self._terms(rtol, atol, weights, transpose)
+            (result,) = self._run(1, b, x, *terms)
         warn_caller(result.warnings)
         return x, result
 
@@ -230,6 +234,7 @@ class Solver:
         rtol: float | None = None,
         atol: float | None = None,
         weights: Array = None,
+        transpose: bool | None = None,
     ) -> tuple[Array, list[Result]]:
         """As `solve`, for each column of B."""
         with self._turn():
@@ -239,8 +244,8 @@ class Solver:
                 x = memory.xp.zeros(b.shape) if X0 is None else memory.columns("X0", X0, rows).copy()
                 if x.shape != b.shape:
                     raise ValueError(f"X0 has {len(x)} columns, but B has {len(b)}")
-                tolerance = self._tolerance(rtol, atol, weights)
-            results = self._run(len(b), b, x, *tolerance)
+                terms = self._terms(rtol, atol, weights, transpose)
+            results = self._run(len(b), b, x, *terms)
         warn_caller(text for result in results for text in result.warnings)
         return x.T, results
 
@@ -263,13 +268,15 @@ class Solver:
             raise ValueError("there is no matrix to solve with; call set_matrix first")
         return self._matrix.memory, self._matrix.rows
 
-    def _tolerance(
-        self, rtol: float | None, atol: float | None, weights: Array
-    ) -> tuple[float | None, float | None, Array]:
+    def _terms(
+        self, rtol: float | None, atol: float | None, weights: Array, transpose: bool | None
+    ) -> tuple[float | None, float | None, Array, bool | None]:
+        if transpose is not None and not isinstance(transpose, bool | np.bool_):
+            raise ValueError(f"transpose must be True or False, not {transpose!r}")
         if weights is not None:
             memory, rows = self._memory_and_rows()
             weights = memory.vector("weights", weights, rows)
-        return tolerance_of("rtol", rtol), tolerance_of("atol", atol), weights
+        return tolerance_of("rtol", rtol), tolerance_of("atol", atol), weights, transpose
 
     def _run(
         self,
@@ -279,6 +286,7 @@ class Solver:
         rtol: float | None = None,
         atol: float | None = None,
         weights: Array = None,
+        transpose: bool | None = None,
     ) -> list[Result]:
         assert self._matrix is not None
         memory, rows = self._memory_and_rows()
@@ -292,6 +300,7 @@ class Solver:
                 rtol,
                 atol,
                 memory.view(weights),
+                transpose,
                 None if A is None else memory.on_addresses("the operator", A, rows),
                 None if M is None else memory.on_addresses("M", M, rows),
                 self._monitor,

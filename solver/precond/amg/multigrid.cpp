@@ -1,19 +1,18 @@
-#include "solver/precond/amg/multigrid.hpp"
-
+// Classical algebraic multigrid, one cycle for each application. docs/multigrid.md gives the reasons.
 #include <algorithm>
 #include <deque>
 #include <optional>
 #include <utility>
 
 #include "kernels/matrix_product.hpp"
-#include "kernels/portable/block_diagonal.hpp"
 #include "kernels/portable/long_rows.hpp"
 #include "kernels/portable/nodes.hpp"
 #include "kernels/portable/rows.hpp"
-#include "kernels/portable/vectors.hpp"
+#include "solver/core/registry.hpp"
 #include "solver/errors.hpp"
 #include "solver/matrix/algebra.hpp"
 #include "solver/precond/amg/coarsest.hpp"
+#include "solver/precond/amg/galerkin.hpp"
 #include "solver/precond/amg/prolongation.hpp"
 #include "solver/stages.hpp"
 
@@ -23,7 +22,6 @@ namespace {
 constexpr GlobalIndex most_coarsest_rows = 80;
 constexpr double most_complexity = 8;
 constexpr GlobalIndex most_dense_rows = 32;
-constexpr const char* building = "building multigrid";
 
 GlobalIndex rows_longer_than(const DistributedMatrix<double>& A, Index length) {
     return A.comm().sum<GlobalIndex>(count_rows_longer_than(A.device(), A.local(), length));
@@ -40,190 +38,264 @@ template <class T>
 struct Level {
     explicit Level(DistributedMatrix<T> matrix) : A(std::move(matrix)) {}
 
+    bool is_coarsest() const { return A.rows().total() <= most_coarsest_rows; }
+    // What a cycle multiplies by: A, or on the coarsest level its inverse.
+    DistributedMatrix<T>& applied(Transpose transpose) {
+        return transpose == Transpose::yes ? *transposed : inverse ? *inverse : A;
+    }
+
     DistributedMatrix<T> A;
-    std::optional<DistributedMatrix<T>> P, R;  // to and from the next level
-    Array<Index> ap_offsets, rap_offsets;      // the symbolic part of the Galerkin product, on a GPU
-    std::optional<DistributedMatrix<T>> inverse;
-    Array<T> smoother;  // inverted diagonal blocks
-    Array<T> b, x, spare;
+    std::optional<DistributedMatrix<T>> inverse, transposed;
+    std::optional<Transfer<T>> to_coarser;
+    std::unique_ptr<Preconditioner<T>> smoother;
+    MultiArray<T> b, x, spare, for_smoother;
 };
 
-// R A P. With nodes of several unknowns that would fill every block, so what acts within a node, such as
-// reactions, is lumped onto the coarse nodes' own blocks instead.
-template <class T>
-DistributedMatrix<T> coarse_matrix(Level<T>& level, DistributedMatrix<T>& P, DistributedMatrix<T>& R,
-                                   int size) {
-    const auto galerkin = [&](const DistributedMatrix<T>& A) {
-        run_stage(A.comm(), building);
-        return product(R, product(A, P, level.ap_offsets), level.rap_offsets);
-    };
-    const DistributedMatrix<T>& A = level.A;
-    if (size == 1) return galerkin(A);
-
-    const Device& device = A.device();
-    const std::size_t rows = A.rows().count(), coarse_rows = R.rows().count();
-    const Array<T> weights = row_sums(device, P.local());
-    SplitMatrix<T> split = split_off_blocks(device, A.local(), A.column_numbers(), size, weights.data());
-    Array<T> blocks(device, coarse_rows * size);
-    A.comm().agree();
-    for (int c = 0; c < size; ++c)
-        R.multiply({split.blocks.data() + c * rows, rows}, {blocks.data() + c * coarse_rows, coarse_rows});
-    const DistributedMatrix<T> transport = galerkin(A.with_same_halo(std::move(split.transport)));
-    return transport.with_same_halo(
-        add_blocks(device, transport.local(), transport.column_numbers(), size, blocks.data()));
-}
-
+// The hierarchy is in precision T.
 template <class T>
 class Multigrid : public Preconditioner<double> {
 public:
-    Multigrid(const DistributedMatrix<double>& A, double largest, int block_size, bool cuts_dense_rows)
-        : device_(A.device()), cuts_dense_rows_(cuts_dense_rows) {
-        node_size_ = block_size > largest_node || A.rows().splits_blocks_of(block_size) ? 1 : block_size;
-        levels_.emplace_back(finest(A, largest));
-        for (auto entries = static_cast<double>(A.total_entries()); coarsen(levels_.back());) {
+    // Throws an input error if coarsening fails.
+    Multigrid(const Problem<double>& problem, const Description& description, bool cuts_dense_rows)
+        : device_(problem.A.device()),
+          smoother_(description.parts.front()),
+          sweeps_(static_cast<int>(description.number("sweeps"))),
+          is_w_cycle_(description.word("cycle") == "w"),
+          cuts_dense_rows_(cuts_dense_rows) {
+        const DistributedMatrix<double>& A = problem.A;
+        const int size = problem.block_size;
+        node_size_ = problem.is_matched || size > largest_node || A.rows().splits_blocks_of(size) ? 1 : size;
+        levels_.emplace_back(finest(problem));
+        for (auto entries = static_cast<double>(A.total_entries());
+             coarsen(levels_.back(), description.number("strength"));) {
             entries += static_cast<double>(levels_.back().A.total_entries());
             if (entries > most_complexity * static_cast<double>(A.total_entries()) + 1e4)
                 throw input_error("coarsening stalled, with {} rows left on level {}",
                                   levels_.back().A.rows().total(), levels_.size());
         }
         for (Level<T>& level : levels_) {
-            for (Array<T>* vector : {&level.b, &level.x, &level.spare})
-                *vector = Array<T>(device_, level.A.rows().count());
-            prepare_to_solve(level);
+            if (const std::string flaw = prepare_to_solve(level, problem.options); !flaw.empty())
+                throw input_error("{} cannot smooth: {}", smoother_.method, flaw);
+            const Index rows = level.A.rows().count();
+            for (MultiArray<T>* vectors : {&level.b, &level.x, &level.spare})
+                *vectors = {device_, std::size_t(rows)};
+            level.for_smoother =
+                MultiArray<T>(device_, level.smoother && !level.smoother->is_cheap() ? rows : 0);
+        }
+    }
+
+    // The hierarchy is of S A, where S holds the rows' signs. So M is the cycle times S, and M^T is S times
+    // the transposed cycle.
+    void apply(MultiVector<const double> x, MultiVector<double> y, Transpose transpose) override {
+        Level<T>& finest = levels_.front();
+        vectors_ = x.count();
+        transpose_ = transpose;
+        if (transpose == Transpose::no) {
+            weigh_all<T, double, T>(device_, row_signs_, x, finest.b.first(vectors_));
+            cycle(0, true);
+            divide_all<T, double>(device_, finest.x.first(vectors_), largest_, y);
+        } else {
+            divide_all<double, T>(device_, x, 1, finest.b.first(vectors_));
+            cycle(0, true);
+            weigh_all<T, T, T>(device_, row_signs_, finest.x.first(vectors_), finest.x.first(vectors_));
+            divide_all<T, double>(device_, finest.x.first(vectors_), largest_, y);
+        }
+    }
+
+    void make_room(int vectors) override {
+        for (Level<T>& level : levels_) {
+            for (MultiArray<T>* array : {&level.b, &level.x, &level.spare, &level.for_smoother})
+                array->make_room(device_, vectors);
+            level.applied(Transpose::no).make_room(vectors);
+            if (level.transposed) level.transposed->make_room(vectors);
+            if (level.smoother) level.smoother->make_room(vectors);
+            if (!level.to_coarser) continue;
+            level.to_coarser->P.make_room(vectors);
+            level.to_coarser->R.make_room(vectors);
+        }
+    }
+
+    // The cycle is the same before and after each coarser level, so its transpose is the same cycle on each
+    // level's transpose.
+    void prepare_transpose(DistributedMatrix<double>&) override {
+        for (Level<T>& level : levels_) {
+            if (level.transposed) continue;
+            level.transposed.emplace(transposed(level.applied(Transpose::no), ProductKernel::fastest))
+                .freeze();
+            if (level.smoother) level.smoother->prepare_transpose(*level.transposed);
         }
     }
 
     // Keeps the coarse points and the interpolation.
-    bool refresh(const DistributedMatrix<double>& A, double largest) override {
-        levels_[0].A = finest(A, largest);
+    bool refresh(const Problem<double>& problem) override {
+        levels_[0].A = finest(problem);
         for (std::size_t l = 0; l < levels_.size(); ++l) {
             Level<T>& level = levels_[l];
-            if (level.P && level.R) levels_[l + 1].A = coarse_matrix(level, *level.P, *level.R, node_size_);
-            prepare_to_solve(level);
+            level.transposed.reset();
+            if (level.to_coarser) levels_[l + 1].A = coarse_matrix(level.A, *level.to_coarser, node_size_);
+            if (!prepare_to_solve(level, problem.options).empty()) return false;
         }
         return true;
     }
 
-    void apply(std::span<const double> x, std::span<double> y) override {
-        weigh<T, double, T>(device_, row_signs_, x, levels_[0].b);
-        cycle(0);
-        divide<T, double>(device_, levels_[0].x, largest_, y);
+    void describe(Result& result) const override {
+        for (const Level<T>& level : levels_)
+            result.levels.push_back({level.A.rows().total(), level.A.total_entries()});
     }
-
     GlobalIndex entries() const override {
         GlobalIndex count = 0;
-        for (const Level<T>& level : levels_)
-            count += level.A.local().entries + (level.P ? 2 * GlobalIndex{level.P->local().entries} : 0);
+        for (const Level<T>& level : levels_) {
+            count += level.A.local().entries;
+            if (level.to_coarser) count += 2 * GlobalIndex{level.to_coarser->P.local().entries};
+            if (level.smoother && !level.smoother->is_cheap()) count += level.smoother->entries();
+        }
         return count;
     }
     // The Galerkin products meet each entry several times, and through a hash table.
     double refresh_work() const override { return 30.0 * static_cast<double>(entries()); }
     bool is_exactly_linear() const override { return std::is_same_v<T, double>; }
-    std::vector<LevelSize> levels() const override {
-        std::vector<LevelSize> sizes;
-        for (const Level<T>& level : levels_)
-            sizes.push_back({level.A.rows().total(), level.A.total_entries()});
-        return sizes;
-    }
 
 private:
     // With a positive diagonal and a largest entry of 1, which any precision holds.
-    DistributedMatrix<T> finest(const DistributedMatrix<double>& given, double largest) {
-        const auto cut = cuts_dense_rows_ ? std::optional(without_dense_rows(given)) : std::nullopt;
-        const DistributedMatrix<double>& A = cut ? *cut : given;
-        largest_ = largest > 0 ? largest : 1;
+    DistributedMatrix<T> finest(const Problem<double>& problem) {
+        const auto cut = cuts_dense_rows_ ? std::optional(without_dense_rows(problem.A)) : std::nullopt;
+        const DistributedMatrix<double>& A = cut ? *cut : problem.A;
+        largest_ = problem.largest_entry
+                       ? *problem.largest_entry
+                       : A.comm().merged(norm<double>(device_, problem.A.values())).largest.value;
+        if (!(largest_ > 0)) largest_ = 1;
         row_signs_ = Array<T>(device_, A.rows().count());
         return A.with_values(normalised_values<T>(device_, A.local(), largest_, row_signs_));
     }
 
-    bool is_coarsest(const Level<T>& level) const { return level.A.rows().total() <= most_coarsest_rows; }
-
     // False if no coarser level is needed: this one is small, or smoothing alone solves it.
-    bool coarsen(Level<T>& level) {
-        if (is_coarsest(level)) return false;
-        run_stage(level.A.comm(), building);
-        DistributedMatrix<T> P = prolongation(level.A, node_size_);
+    bool coarsen(Level<T>& level, double strength) {
+        if (level.is_coarsest()) return false;
+        run_stage(level.A.comm(), building_multigrid);
+        DistributedMatrix<T> P = prolongation(level.A, node_size_, strength);
         if (P.columns().total() == 0) return false;
         DistributedMatrix<T> R = transposed(P);
-        levels_.emplace_back(coarse_matrix(level, P, R, node_size_));
-        P.freeze();
-        R.freeze();
-        level.P = std::move(P);
-        level.R = std::move(R);
+        Transfer<T>& transfer = level.to_coarser.emplace(Transfer<T>{std::move(P), std::move(R)});
+        levels_.emplace_back(coarse_matrix(level.A, transfer, node_size_));
+        transfer.P.freeze();
+        transfer.R.freeze();
         return true;
     }
 
-    BlockRows blocks_of(const Level<T>& level) const {
-        return {level.A.rows().first(), level.A.rows().count(), node_size_};
-    }
-
-    void prepare_to_solve(Level<T>& level) {
-        if (is_coarsest(level)) {
+    // Returns the smoother's flaw, if it has one.
+    std::string prepare_to_solve(Level<T>& level, const Options& options) {
+        if (level.is_coarsest()) {
             level.inverse = dense_inverse(level.A);
-            return;
+            return "";
         }
         level.A.freeze();
-        level.smoother = Array<T>(device_, std::size_t(level.A.rows().count()) * node_size_);
-        invert_diagonal_blocks<T>(device_, level.A.local(), blocks_of(level), Damping::l1, level.smoother);
+        Options of_level = options;
+        if (node_size_ == 1) of_level.block_size = 1;
+        level.smoother.reset();
+        Built<T> built = build<T>(
+            {.A = level.A, .options = of_level, .block_size = node_size_, .wants_smoother = true}, smoother_);
+        level.smoother = std::move(built.M);
+        return built.flaw;
     }
 
-    // x += D^-1 (b - A x)
+    // x += M (b - A x)
     void smooth(Level<T>& level) {
-        if (node_size_ == 1) {
-            level.A.multiply({level.x.data(), level.spare.data(), -1, level.b.data(), level.smoother.data()});
+        DistributedMatrix<T>& A = level.applied(transpose_);
+        const MultiVector<T> b = level.b.first(vectors_), x = level.x.first(vectors_),
+                             spare = level.spare.first(vectors_);
+        if (const T* diagonal = level.smoother->diagonal(); diagonal != nullptr && !A.uses_cusparse()) {
+            A.multiply_all(x, spare, -1, b, diagonal);
             std::swap(level.x, level.spare);
         } else {
-            level.A.multiply(level.x, level.spare, -1, level.b.data());
-            multiply_blocks<T>(device_, blocks_of(level), level.smoother, level.spare, level.x,
-                               level.x.data());
+            A.multiply_all(x, spare, -1, b);
+            level.smoother->add_applied(device_, spare, x, level.for_smoother.first(vectors_), transpose_);
         }
     }
 
-    // From the level's b to its x.
-    void cycle(std::size_t l) {
+    // Improves the level's x towards its b.
+    void cycle(std::size_t l, bool from_zero) {
         Level<T>& level = levels_[l];
-        if (level.inverse) return level.inverse->multiply(level.b, level.x);
-        multiply_blocks<T>(device_, blocks_of(level), level.smoother, level.b, level.x);  // a sweep from zero
-        if (level.P && level.R) {
+        DistributedMatrix<T>& A = level.applied(transpose_);
+        const MultiVector<T> b = level.b.first(vectors_);
+        if (level.inverse) return A.multiply_all(b, level.x.first(vectors_));
+        if (from_zero) level.smoother->apply(b, level.x.first(vectors_), transpose_);
+        for (int sweep = from_zero ? 1 : 0; sweep < sweeps_; ++sweep) smooth(level);
+        if (level.to_coarser) {
             Level<T>& coarse = levels_[l + 1];
-            level.A.multiply(level.x, level.spare, -1, level.b.data());
-            level.R->multiply(level.spare, coarse.b);
-            cycle(l + 1);
-            level.P->multiply(coarse.x, level.x, 1, level.x.data());
+            const MultiVector<T> x = level.x.first(vectors_), residual = level.spare.first(vectors_);
+            A.multiply_all(x, residual, -1, b);
+            level.to_coarser->R.multiply_all(residual, coarse.b.first(vectors_));
+            cycle(l + 1, true);
+            if (is_w_cycle_ && !coarse.inverse) cycle(l + 1, false);
+            level.to_coarser->P.multiply_all(coarse.x.first(vectors_), x, 1, x);
         }
-        smooth(level);
+        for (int sweep = 0; sweep < sweeps_; ++sweep) smooth(level);
     }
 
     Device device_;
-    bool cuts_dense_rows_;
+    Description smoother_;
+    int sweeps_;
+    bool is_w_cycle_, cuts_dense_rows_;
     int node_size_ = 1;
     double largest_ = 1;
     Array<T> row_signs_;
     std::deque<Level<T>> levels_;
+    int vectors_ = 1;  // these two are of the application in hand
+    Transpose transpose_ = Transpose::no;
 };
+
+// A failure to coarsen is a flaw; one of the machine stays an error.
+Built<double> try_multigrid(const Problem<double>& problem, const Description& description,
+                            bool cuts_dense_rows) {
+    try {
+        return problem.A.comm().collectively([&]() -> Built<double> {
+            if (description.is_on("single-precision"))
+                return {std::make_unique<Multigrid<float>>(problem, description, cuts_dense_rows)};
+            return {std::make_unique<Multigrid<double>>(problem, description, cuts_dense_rows)};
+        });
+    } catch (const Error& error) {
+        if (error.kind() == ErrorKind::machine) throw;
+        return {.flaw = error.what()};
+    }
+}
+
+Built<double> build_multigrid(const Problem<double>& problem, const Description& description) {
+    const GlobalIndex dense_rows =
+        problem.wants_symmetry() ? 0 : rows_longer_than(problem.A, longest_product_row);
+    if (dense_rows == 0 || dense_rows > most_dense_rows) return try_multigrid(problem, description, false);
+    // The whole matrix gives the better hierarchy, if its rows fit once they are coarsened.
+    if (rows_longer_than(problem.A, 16 * longest_product_row) == 0)
+        if (Built<double> whole = try_multigrid(problem, description, false); whole.M) return whole;
+    return try_multigrid(problem, description, true);
+}
+
+// From the peaks on the benchmark problems, where all levels together are about twice the finest.
+Cost estimate_multigrid(const MatrixSize& size, const Description& description) {
+    return {24 * size.entries + 184 * size.rows + 2 * estimate(size, description.parts.front()).on_device};
+}
 
 }  // namespace
 
-template <class T>
-std::unique_ptr<Preconditioner<double>> make_multigrid(const DistributedMatrix<double>& A, double largest,
-                                                       int block_size, bool keep_symmetry) {
-    const auto make = [&](bool cut) { return std::make_unique<Multigrid<T>>(A, largest, block_size, cut); };
-    const GlobalIndex dense_rows = keep_symmetry ? 0 : rows_longer_than(A, longest_product_row);
-    if (dense_rows == 0 || dense_rows > most_dense_rows) return make(false);
-    // The whole matrix gives the better hierarchy, if its rows fit once they are coarsened.
-    if (rows_longer_than(A, 16 * longest_product_row) == 0) {
-        try {
-            return A.comm().collectively([&] { return make(false); });
-        } catch (const Error& error) {
-            if (error.kind() == ErrorKind::machine) throw;
-        }
-    }
-    return make(true);
+Factory amg_factory() {
+    return {
+        .name = "amg",
+        .build = build_multigrid,
+        .estimate = estimate_multigrid,
+        .parameters = {{.name = "strength",
+                        .help = "A coupling is strong from this share of its row's strongest",
+                        .standard = 0.25,
+                        .most = 1},
+                       {.name = "cycle", .help = "Multigrid's cycle", .words = {"v", "w"}},
+                       {.name = "sweeps",
+                        .help = "Of the smoother, before and after each coarser level",
+                        .standard = 1,
+                        .least = 1,
+                        .most = 100,
+                        .is_whole = true}},
+        .roles = {{"smoother", "Multigrid's smoother", "block-jacobi", &Factory::can_smooth}},
+        .needs_diagonal = true,
+        // It does best in the equations' own units, unless these differ wildly among rows or columns.
+        .needs_scaling = [](const Diagonal& diagonal) { return !diagonal.is_even && diagonal.spread > 1e4; }};
 }
-
-template std::unique_ptr<Preconditioner<double>> make_multigrid<float>(const DistributedMatrix<double>&,
-                                                                       double, int, bool);
-template std::unique_ptr<Preconditioner<double>> make_multigrid<double>(const DistributedMatrix<double>&,
-                                                                        double, int, bool);
 
 }  // namespace krylith

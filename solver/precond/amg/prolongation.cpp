@@ -12,7 +12,6 @@
 namespace krylith {
 namespace {
 
-constexpr double strength_threshold = 0.25;
 constexpr int most_weights = 4;
 constexpr GlobalIndex least_rows_per_rank = 2000;  // with fewer, messages cost more than the work
 
@@ -96,7 +95,8 @@ Partition rescaled(const Partition& partition, int rank, int times, int over) {
 }
 
 template <class T>
-DistributedMatrix<T> scalar_prolongation(const DistributedMatrix<T>& A, int node_size) {
+DistributedMatrix<T> scalar_prolongation(const DistributedMatrix<T>& A, int node_size,
+                                         double strength_threshold) {
     const Communicator& comm = A.comm();
     const Device& device = A.device();
     Strength<T> strength = find_strength(device, A.local(), strength_threshold);
@@ -124,17 +124,18 @@ DistributedMatrix<T> scalar_prolongation(const DistributedMatrix<T>& A, int node
 }  // namespace
 
 template <class T>
-DistributedMatrix<T> prolongation(const DistributedMatrix<T>& A, int node_size) {
-    if (node_size == 1) return scalar_prolongation(A, 1);
+DistributedMatrix<T> prolongation(const DistributedMatrix<T>& A, int node_size, double strength_threshold) {
+    if (node_size == 1) return scalar_prolongation(A, 1, strength_threshold);
     const int rank = A.comm().rank();
     const Partition nodes = rescaled(A.rows(), rank, 1, node_size);
     const DistributedMatrix<T> P = scalar_prolongation(
-        A.sibling(nodes, nodes, sum_blocks(A.device(), A.local(), A.column_numbers(), node_size)), node_size);
+        A.sibling(nodes, nodes, sum_blocks(A.device(), A.local(), A.column_numbers(), node_size)), node_size,
+        strength_threshold);
     return A.sibling(A.rows(), rescaled(P.columns(), rank, node_size, 1),
                      expand_to_unknowns(A.device(), P.local(), P.column_numbers(), node_size));
 }
 
-template DistributedMatrix<float> prolongation(const DistributedMatrix<float>&, int);
-template DistributedMatrix<double> prolongation(const DistributedMatrix<double>&, int);
+template DistributedMatrix<float> prolongation(const DistributedMatrix<float>&, int, double);
+template DistributedMatrix<double> prolongation(const DistributedMatrix<double>&, int, double);
 
 }  // namespace krylith

@@ -1,16 +1,20 @@
-#include "solver/precond/direct/exact_lu.hpp"
-
+// The LU factors of the whole matrix, made and applied on the root's host.
 #include <algorithm>
 #include <numeric>
+#include <optional>
 #include <utility>
 
+#include "solver/core/registry.hpp"
+#include "solver/errors.hpp"
 #include "solver/matrix/transfer.hpp"
+#include "solver/precond/direct/exact_factor.hpp"
+#include "solver/prepare/preparation.hpp"
 #include "solver/stages.hpp"
 
 namespace krylith {
 namespace {
 
-constexpr const char* factorising = "factorising for lu";
+constexpr const char* factorising_for_lu = "factorising for lu";
 
 // Between host vectors split as `from` and as `to`.
 HaloExchange<double> mover(const Communicator& comm, const Partition& from, const Partition& to) {
@@ -20,56 +24,153 @@ HaloExchange<double> mover(const Communicator& comm, const Partition& from, cons
     return {comm, host, std::make_shared<const HaloPlan>(comm, host, from, std::move(rows))};
 }
 
+struct LuCost {
+    double flops = 0, bytes = 0;
+};
+
+class ExactLu : public Preconditioner<double> {
+public:
+    // Gathers and analyses; factorise() follows if the cost is acceptable.
+    explicit ExactLu(const DistributedMatrix<double>& A) : comm_(A.comm()), device_(A.device()) {
+        const HostMatrix whole = gather_matrix(A);
+        run_stage(comm_, "ordering for lu", [&] {
+            if (!comm_.is_root()) return;
+            factor_.emplace(whole);
+            cost_ = {factor_->estimated_flops(), factor_->estimated_bytes()};
+        });
+        comm_.broadcast(cost_);
+        share_ = MultiArray<double>(host_, device_.is_gpu() ? A.rows().count() : 0);
+        if (comm_.size() == 1) return;
+        const Partition root = all_on_root(comm_, A.rows().total());
+        whole_ = MultiArray<double>(host_, root.count());
+        to_root_.emplace(mover(comm_, A.rows(), root));
+        from_root_.emplace(mover(comm_, root, A.rows()));
+    }
+    // As estimated; after factorise(), the operations are those that it took.
+    LuCost cost() const { return cost_; }
+
+    LuOutcome factorise(const LuCost& most) {
+        LuOutcome outcome = LuOutcome::factorised;
+        run_stage(comm_, factorising_for_lu, [&] {
+            if (factor_) outcome = factor_->factorise(most.bytes, most.flops);
+        });
+        comm_.broadcast(outcome);
+        if (factor_) cost_.flops = factor_->flops();
+        comm_.broadcast(cost_);
+        return outcome;
+    }
+    bool was_singular() const { return comm_.any(factor_ && factor_->was_singular()); }
+
+    void apply(MultiVector<const double> x, MultiVector<double> y, Transpose transpose) override {
+        if (!device_.is_gpu()) return solve_on_host(x, y, transpose);
+        const MultiVector<double> share = share_.first(x.count());
+        for (int k = 0; k < x.count(); ++k) copy(device_, x[k], share[k]);
+        device_.wait();
+        solve_on_host(share, share, transpose);
+        for (int k = 0; k < x.count(); ++k) copy(device_, share[k], y[k]);
+    }
+    void make_room(int vectors) override {
+        if (factor_) factor_->make_room(vectors);
+        share_.make_room(host_, vectors);
+        if (!to_root_ || !from_root_) return;
+        whole_.make_room(host_, vectors);
+        to_root_->make_room(vectors);
+        from_root_->make_room(vectors);
+    }
+    bool refresh(const Problem<double>& problem) override {
+        const HostMatrix whole = gather_matrix(problem.A);
+        bool serves = true;
+        run_stage(comm_, factorising_for_lu, [&] { serves = !factor_ || factor_->refactorise(whole); });
+        has_new_pivots_ = comm_.any(factor_ && factor_->has_new_pivots());
+        return !comm_.any(!serves);
+    }
+
+    GlobalIndex entries() const override { return factor_ ? factor_->entries() : 0; }
+    bool has_new_pivots() const override { return has_new_pivots_; }
+    double refresh_work() const override {
+        return factor_ ? cost_.flops / 2 + 2.0 * static_cast<double>(entries()) : 0;
+    }
+
+private:
+    void solve_on_host(MultiVector<const double> x, MultiVector<double> y, Transpose transpose) {
+        if (!to_root_ || !from_root_) return factor_->solve(x, y, transpose == Transpose::yes);
+        const MultiVector<double> whole = whole_.first(x.count());
+        to_root_->start(x);
+        to_root_->finish(whole);
+        if (factor_) factor_->solve(whole, whole, transpose == Transpose::yes);
+        from_root_->start(whole);
+        from_root_->finish(y);
+    }
+
+    Communicator comm_;
+    Device device_, host_ = Device::cpu();
+    std::optional<ExactFactor> factor_;  // on the root
+    LuCost cost_;
+    bool has_new_pivots_ = false;
+    MultiArray<double> share_, whole_;                         // on the host: a GPU's vectors, and the root's
+    std::optional<HaloExchange<double>> to_root_, from_root_;  // with several ranks
+};
+
+// With a budget of operations it is one choice among others, and what it cannot afford is no error.
+bool is_only_choice(const Description& description) { return !description.parameters.contains("most-flops"); }
+
+void require_lu_memory(const char* how_near, double bytes, const Options& options) {
+    if (bytes > 1e9 * options.lu_memory)
+        throw input_error(
+            "an exact LU would take {} {}, over the limit of {:g} GB; raise --lu-memory, or use --precond "
+            "auto",
+            how_near, readable_bytes(bytes), options.lu_memory);
+}
+
+// With no fill, which only the ordering can tell.
+Cost estimate_lu(const MatrixSize& size, const Description&) {
+    return {.on_host = ExactFactor::bytes_for(0, 0, size.rows) + 8 * size.entries};
+}
+
+void require_feasible_lu(const Problem<double>& problem, const Description& description) {
+    const MatrixSize size{static_cast<double>(problem.A.rows().total()),
+                          static_cast<double>(problem.A.total_entries())};
+    if (is_only_choice(description))
+        require_lu_memory("at least", estimate_lu(size, description).on_host, problem.options);
+}
+
+Built<double> build_lu(const Problem<double>& problem, const Description& description) {
+    const Options& options = problem.options;
+    require_gatherable(problem.A, options, "an exact LU");
+    problem.A.device().give_back_spare();  // the factors take their memory from outside the pool
+    auto lu = std::make_unique<ExactLu>(problem.A);
+    const LuCost estimated = lu->cost(),
+                 most{description.number("most-flops", INFINITY), 1e9 * options.lu_memory};
+    if (is_only_choice(description)) require_lu_memory("about", estimated.bytes, options);
+    if (estimated.bytes > most.bytes || estimated.flops > most.flops)
+        return {.flaw = fmt::format("it would take {:.0e} operations and {}", estimated.flops,
+                                    readable_bytes(estimated.bytes))};
+    // Pivoting adds some work to any estimate.
+    const LuOutcome outcome = lu->factorise({4 * most.flops, most.bytes});
+    if (outcome == LuOutcome::over_budget && is_only_choice(description))
+        throw input_error(
+            "pivoting made the exact LU outgrow the limit of {:g} GB; raise --lu-memory, or use --precond "
+            "auto",
+            options.lu_memory);
+    if (outcome != LuOutcome::factorised)
+        return {.flaw = outcome == LuOutcome::unstable ? "its factors are unstable"
+                                                       : "pivoting made its factors too large"};
+    const bool was_singular = lu->was_singular();
+    return {.M = std::move(lu), .singularity = {was_singular}};
+}
+
 }  // namespace
 
-ExactLu::ExactLu(const DistributedMatrix<double>& A)
-    : comm_(A.comm()), device_(A.device()), share_(A.rows().count()) {
-    const HostMatrix whole = gather_matrix(A);
-    run_stage(comm_, "ordering for lu", [&] {
-        if (!comm_.is_root()) return;
-        factor_.emplace(whole);
-        cost_ = {factor_->estimated_flops(), factor_->estimated_bytes()};
-    });
-    comm_.broadcast(cost_);
-    if (comm_.size() == 1) return;
-    const Partition root = all_on_root(comm_, A.rows().total());
-    whole_.resize(root.count());
-    to_root_.emplace(mover(comm_, A.rows(), root));
-    from_root_.emplace(mover(comm_, root, A.rows()));
-}
-
-LuOutcome ExactLu::factorise(const Cost& most) {
-    LuOutcome outcome = LuOutcome::factorised;
-    run_stage(comm_, factorising, [&] {
-        if (factor_) outcome = factor_->factorise(most.bytes, most.flops);
-    });
-    comm_.broadcast(outcome);
-    was_singular_ = comm_.any(factor_ && factor_->was_singular());
-    if (factor_) cost_.flops = factor_->flops();
-    comm_.broadcast(cost_);
-    return outcome;
-}
-
-bool ExactLu::refresh(const DistributedMatrix<double>& A, double) {
-    const HostMatrix whole = gather_matrix(A);
-    bool serves = true;
-    run_stage(comm_, factorising, [&] { serves = !factor_ || factor_->refactorise(whole); });
-    has_new_pivots_ = comm_.any(factor_ && factor_->has_new_pivots());
-    return !comm_.any(!serves);
-}
-
-void ExactLu::apply(std::span<const double> x, std::span<double> y) {
-    copy(device_, x, share_);
-    device_.wait();
-    if (!to_root_ || !from_root_) {
-        factor_->solve(share_);
-        return copy(device_, share_, y);
-    }
-    to_root_->start(share_);
-    std::copy_n(to_root_->finish(), whole_.size(), whole_.begin());
-    if (factor_) factor_->solve(whole_);
-    from_root_->start(whole_);
-    copy(device_, std::span(from_root_->finish(), y.size()), y);
+Factory lu_factory() {
+    return {.name = "lu",
+            .build = build_lu,
+            .estimate = estimate_lu,
+            .require_feasible = require_feasible_lu,
+            .needs_diagonal = true,
+            .needs_scaling = [](const Diagonal&) { return true; },
+            .locality = Locality::one_rank,
+            .is_exact = true,
+            .is_reproducible = true};
 }
 
 }  // namespace krylith

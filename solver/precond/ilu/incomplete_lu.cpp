@@ -1,11 +1,11 @@
-#include "solver/precond/ilu/incomplete_lu.hpp"
-
+// Incomplete factors of each rank's subdomain, applied on the device as restricted additive Schwarz.
 #include <algorithm>
 #include <functional>
 #include <utility>
 
 #include "kernels/portable/ilu0.hpp"
 #include "kernels/portable/rows.hpp"
+#include "solver/core/registry.hpp"
 #include "solver/matrix/transfer.hpp"
 #include "solver/precond/ilu/ilut_factor.hpp"
 #include "solver/precond/ilu/subdomain.hpp"
@@ -15,9 +15,21 @@
 namespace krylith {
 namespace {
 
+struct SchwarzSettings {
+    explicit SchwarzSettings(const Problem<double>& problem)
+        : overlap(problem.wants_symmetry() ? 0 : problem.options.overlap),  // which would make M unsymmetric
+          block_size(problem.block_size),
+          strong_diagonal(!problem.is_matched) {}
+
+    int overlap;
+    int block_size;        // the overlap takes whole blocks
+    bool strong_diagonal;  // as given, with no matching
+};
+
 struct Factorised {
     Subdomain subdomain;
     TriangularFactors<double> factors;
+    std::optional<TriangularFactors<double>> transposed;
 };
 
 class Schwarz : public Preconditioner<double> {
@@ -25,24 +37,43 @@ public:
     using Factorise = std::function<Factorised(const DistributedMatrix<double>&)>;
 
     // `slowness` is what one operation of the factorisation costs, against one of the solve.
-    Schwarz(const DistributedMatrix<double>& A, Factorise factorise, double slowness)
-        : factorise_(std::move(factorise)), slowness_(slowness), rows_(std::max(1, A.rows().count())) {
-        Schwarz::refresh(A, 0);
+    static Built<double> build(const Problem<double>& problem, Factorise factorise, double slowness) {
+        auto M = std::make_unique<Schwarz>();
+        M->factorise_ = std::move(factorise);
+        M->slowness_ = slowness;
+        M->rows_ = std::max(1, problem.A.rows().count());
+        if (!M->refresh(problem)) return {.flaw = "its factors are unstable"};
+        return {std::move(M)};
     }
 
-    void apply(std::span<const double> x, std::span<double> y) override {
-        auto& [subdomain, factors] = *made_;
-        factors.solve(subdomain.restrict(x), subdomain.solution(y));
-        subdomain.keep_own(y);
+    void apply(MultiVector<const double> x, MultiVector<double> y, Transpose transpose) override {
+        auto& [subdomain, factors, transposed] = *made_;
+        if (transpose == Transpose::no) {
+            factors.solve(subdomain.restrict(x), subdomain.solution(y));
+            subdomain.keep_own(y);
+        } else {
+            transposed->solve(subdomain.pad_own(x), subdomain.solution(y));
+            subdomain.add_to_owners(y);
+        }
     }
-    GlobalIndex entries() const override { return made_->factors.entries(); }
-
-    bool refresh(const DistributedMatrix<double>& A, double) override {
+    void make_room(int vectors) override {
+        made_->subdomain.make_room(vectors);
+        made_->factors.make_room(vectors);
+        if (made_->transposed) made_->transposed->make_room(vectors);
+    }
+    void prepare_transpose(DistributedMatrix<double>&) override {
+        if (made_->transposed) return;
+        made_->subdomain.prepare_transpose();
+        made_->transposed.emplace(made_->factors.transposed());
+    }
+    bool refresh(const Problem<double>& problem) override {
         made_.reset();
-        made_ = std::make_unique<Factorised>(factorise_(A));
+        made_ = std::make_unique<Factorised>(factorise_(problem.A));
         made_->subdomain.release_matrix();
-        return true;
+        return is_stable(problem.A);
     }
+
+    GlobalIndex entries() const override { return made_->factors.entries(); }
     // Each entry of L brings in a row of U, and the factors are then copied and scheduled.
     double refresh_work() const override {
         const auto stored = static_cast<double>(entries());
@@ -50,8 +81,19 @@ public:
     }
 
 private:
+    // A M should leave a vector about as long as it was. Past 1 / eps, rounding is all that is left of it.
+    bool is_stable(DistributedMatrix<double>& A) {
+        const Device& device = A.device();
+        Array<double> probe(device, A.rows().count()), solved(device, probe.size());
+        fill_random<double>(device, probe, A.rows().first(), 0);
+        A.comm().agree();
+        apply(probe, solved, Transpose::no);
+        A.multiply(solved, probe);
+        return A.comm().merged(norm<double>(device, probe)).value() < 1e16 * std::sqrt(A.rows().total());
+    }
+
     Factorise factorise_;
-    double slowness_, rows_;
+    double slowness_ = 1, rows_ = 1;
     std::unique_ptr<Factorised> made_;
 };
 
@@ -62,6 +104,7 @@ void unscramble(const Device& device, Subdomain& subdomain) {
         subdomain.reorder(narrow_band_order(to_host_matrix(device, A)));
 }
 
+// On the device. With `whole_blocks`, fill is kept wherever a block has an entry.
 Factorised ilu0(const DistributedMatrix<double>& A, SchwarzSettings schwarz, bool whole_blocks) {
     // Under a strong diagonal a small pivot is usually right; after matching it usually starts a blow-up.
     const double least_pivot = schwarz.strong_diagonal ? 1e-10 : 1e-2;
@@ -78,6 +121,7 @@ Factorised ilu0(const DistributedMatrix<double>& A, SchwarzSettings schwarz, boo
     return {std::move(subdomain), std::move(factors)};
 }
 
+// On the host, with at most `fill` times the entries of A.
 Factorised ilut(const DistributedMatrix<double>& A, SchwarzSettings schwarz, double fill) {
     const Device& device = A.device();
     Subdomain subdomain(A, schwarz.overlap, schwarz.block_size);
@@ -101,19 +145,47 @@ Factorised ilut(const DistributedMatrix<double>& A, SchwarzSettings schwarz, dou
     return {std::move(subdomain), std::move(factors)};
 }
 
-}  // namespace
-
-std::unique_ptr<Preconditioner<double>> make_ilu0(const DistributedMatrix<double>& A, SchwarzSettings schwarz,
-                                                  bool whole_blocks) {
-    return std::make_unique<Schwarz>(
-        A, [=](const auto& matrix) { return ilu0(matrix, schwarz, whole_blocks); }, 1);
+Built<double> build_ilu0(const Problem<double>& problem, const Description&) {
+    const SchwarzSettings schwarz(problem);
+    const bool whole_blocks = problem.options.block_size > 1;
+    return Schwarz::build(
+        problem, [=](const DistributedMatrix<double>& A) { return ilu0(A, schwarz, whole_blocks); }, 1);
 }
 
-std::unique_ptr<Preconditioner<double>> make_ilut(const DistributedMatrix<double>& A, SchwarzSettings schwarz,
-                                                  double fill) {
-    return std::make_unique<Schwarz>(
-        A, [=](const auto& matrix) { return ilut(matrix, schwarz, fill); },
-        A.device().is_gpu() ? 100 : 4);  // one core factorises it
+Built<double> build_ilut(const Problem<double>& problem, const Description& description) {
+    const SchwarzSettings schwarz(problem);
+    const double fill = description.number("fill", problem.options.fill);
+    problem.A.device().give_back_spare();  // the factorisation takes its memory from outside the pool
+    return Schwarz::build(
+        problem, [=](const DistributedMatrix<double>& A) { return ilut(A, schwarz, fill); },
+        problem.A.device().is_gpu() ? 100 : 4);  // one core factorises it
+}
+
+}  // namespace
+
+Factory ilu0_factory() {
+    return {.name = "ilu0",
+            .build = build_ilu0,
+            .estimate = [](const MatrixSize& size, const Description&) { return Cost{24 * size.entries}; },
+            .needs_diagonal = true,
+            // ILU(0) is the same at any scaling; only the norm that GMRES minimises may need one.
+            .needs_scaling =
+                [](const Diagonal& diagonal) { return diagonal.row_power > 0 && diagonal.spread > 1e4; },
+            .locality = Locality::subdomains,
+            .can_smooth = true};
+}
+
+Factory ilut_factory() {
+    return {.name = "ilut",
+            .build = build_ilut,
+            .estimate =
+                [](const MatrixSize& size, const Description& description) {
+                    const double factors = 12 * description.number("fill", Options{}.fill) * size.entries;
+                    return Cost{2 * factors, factors};
+                },
+            .needs_diagonal = true,
+            .needs_scaling = [](const Diagonal&) { return true; },
+            .locality = Locality::subdomains};
 }
 
 }  // namespace krylith

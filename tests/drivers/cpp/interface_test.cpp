@@ -187,6 +187,53 @@ TEST_P(Interface, SolvesSeveralRightHandSidesUntilAMonitorStops) {
     expect_refused([&] { solve_known(solver, A); }, "its own callback");
 }
 
+TEST_P(Interface, SolvesMoreRightHandSidesThanFitOneBlockAndRefusesBeforeAnyHasChanged) {
+    constexpr int count = 19;
+    const RowBlock A = grid(12);
+    for (const Precond precond : {Precond::ilu0, Precond::lu}) {
+        Solver solver = solver_for(A, {.precond = precond});
+        std::vector<double> b, expected;
+        for (int k = 0; k < count; ++k) {
+            std::vector<double> exact = known_solution(A.columns);
+            std::ranges::rotate(exact, exact.begin() + k);
+            for (const double value : product(A, exact)) b.push_back(value);
+            for (const double value : share_of(exact, A.partition).values) expected.push_back(value);
+        }
+        Array<double> x = zeros<double>(device(), b.size());
+        std::vector<double> spoilt = b;
+        spoilt.back() = NAN;
+        expect_refused([&] { solver.solve(count, held(spoilt), x); }, "the right-hand side holds nan");
+        EXPECT_THAT(to_host(device(), x), testing::Each(0));
+        for (const Result& result : solver.solve(count, held(b), x)) EXPECT_TRUE(result.converged());
+        EXPECT_THAT(to_host(device(), x), testing::Pointwise(testing::DoubleNear(1e-6), expected));
+    }
+}
+
+TEST_P(Interface, TheOptionTransposeKeepsThePreconditioner) {
+    const RowBlock A = grid(12);
+    Solver solver = solver_for(A, {.precond = Precond::ilut});
+    solver.update_values(held(A.value));
+    const Solved plain = expect_solves(solver, A);
+    solver.update_values(held(A.value), Reuse::preconditioner);
+    solver.set_options("--transpose");
+    const Solved adjoint = solve_known(solver, A);
+    EXPECT_TRUE(adjoint.converged());
+    EXPECT_EQ(adjoint.reused, Reuse::preconditioner);
+    // A^T y = b gives y . A v = b . v for any v.
+    const std::vector<double> b = whole(product(A, known_solution(144)));
+    std::vector<double> v(144);
+    for (int i = 0; i < 144; ++i) v[i] = random_number(1, i);
+    const std::vector<double> image = whole(product(A, v));
+    EXPECT_NEAR(std::inner_product(image.begin(), image.end(), adjoint.x.begin(), 0.0),
+                std::inner_product(b.begin(), b.end(), v.begin(), 0.0), 1e-6);
+    solver.set_options("--transpose off");
+    EXPECT_EQ(expect_solves(solver, A).x, plain.x);
+
+    setenv("KRYLITH_OPTIONS", "--transpose", 1);
+    expect_refused([&] { solver_for(A); }, "only the program may set it");
+    unsetenv("KRYLITH_OPTIONS");
+}
+
 TEST_P(Interface, ChecksTheAnswerAgainstTheOperatorAndNotItsMatrix) {
     const std::vector<int> columns = shuffled(100, 1);
     const RowBlock A = grid(10, -0.3, {}, columns), near = grid(10, 0, {}, columns), plain = grid(10);

@@ -129,11 +129,12 @@ public:
 
     // x holds the initial guess, and then the best iterate. Failing to converge is no Error: see the result.
     Result solve(std::span<const double> b, std::span<double> x, const Tolerance& tolerance = {});
-    // b and x hold `count` vectors, one after another.
+    // b and x hold `count` vectors, one after another. Unless a monitor is set, they are solved together.
     std::vector<Result> solve(int count, std::span<const double> b, std::span<double> x,
                               const Tolerance& tolerance = {});
 
 private:
+    friend struct FrontEnd;
     struct __attribute__((visibility("hidden"))) State;
     __attribute__((visibility("hidden"))) State& state();
 

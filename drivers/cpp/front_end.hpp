@@ -1,0 +1,38 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include <krylith/krylith.hpp>
+
+#include "solver/comm/placement.hpp"
+#include "solver/linear_solver.hpp"
+
+namespace krylith {
+
+// What the project's own program and Python module add to a Solver. None of it is in the library's interface.
+struct FrontEnd {
+    static FrontEnd& of(Solver& solver);
+    // Once the matrix is set.
+    static const LinearSolver& core_of(Solver& solver);
+    // In place of all its options, before the matrix is set.
+    static void configure(Solver& solver, const Settings& options);
+
+    // For set_matrix.
+    std::optional<Communicator>
+        comm;  // in place of a duplicate of the layout's, so that errors reach all ranks
+    std::function<ChosenDevice(Demand)> choose_device;
+    bool reads_environment = true;
+
+    // For solve.
+    std::optional<Transpose> transpose;  // in place of the option
+    // A monitor that is told which right-hand side it sees, and so lets several be solved together.
+    std::function<bool(int column, const Progress&)> watch;
+    // Asked between right-hand sides. True, on any rank, leaves the rest untried.
+    std::function<bool()> is_stopping;
+    // If set, right-hand sides are solved one at a time, with these before and after each.
+    std::function<void(int column, SolveTerms&)> before_column;
+    std::function<void(int column, Result&)> after_column;
+};
+
+}  // namespace krylith

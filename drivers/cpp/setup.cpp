@@ -1,0 +1,133 @@
+#include "drivers/cpp/setup.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "drivers/cpp/files_read.hpp"
+#include "drivers/cpp/settings.hpp"
+#include "io/files.hpp"
+#include "solver/option_table.hpp"
+
+namespace krylith {
+namespace {
+
+void require_vectors(const Setup& setup, const char* name, std::span<const double> vectors, int count) {
+    if (std::ssize(vectors) != GlobalIndex{setup.rows.count()} * count)
+        throw input_error("{} has {} values on rank {}, which owns {} rows{}", name, std::ssize(vectors),
+                          setup.comm.rank(), setup.rows.count(),
+                          count == 1 ? "" : fmt::format(" of each of {} vectors", count));
+    setup.arrays.require(name, vectors.data(), vectors.size());
+}
+
+void require_arguments(const Setup& setup, int count, std::span<const double> b, std::span<const double> x,
+                       const Tolerance& tolerance) {
+    if (count < 1) throw input_error("count must be 1 or more, not {}", count);
+    require_same(setup.comm, count, "count");
+    require_vectors(setup, "b", b, count);
+    require_vectors(setup, "x", x, count);
+    const std::less<const double*> before;
+    if (before(b.data(), x.data() + x.size()) && before(x.data(), b.data() + b.size()))
+        throw input_error("b and x overlap; x needs an array of its own");
+    require_tolerance(setup.comm, tolerance.rtol, "rtol");
+    require_tolerance(setup.comm, tolerance.atol, "atol");
+}
+
+// What happened goes into a warning: the caller needs its result more than the file.
+std::string save_failure(const Setup& setup, std::span<const double> b, std::span<const double> x0,
+                         const SolveTerms& terms) {
+    if (setup.has_operator) return "the system could not be saved, since it has an operator";
+    Settings replay = terms.laid_over(setup.options);
+    const std::string path = std::exchange(replay.save_failure, "");
+    const Device& device = setup.arrays.device();
+    try {
+        setup.comm.collectively([&] {
+            if (setup.comm.is_root()) require_not_read(path);
+            io::write_contents(setup.comm, path,
+                               {setup.solver->rows_on_host(), Vectors{setup.rows, 1, to_host(device, b)},
+                                Vectors{setup.rows, 1, to_host(device, x0)}});
+        });
+    } catch (const Error& error) {
+        return fmt::format("the system could not be saved: {}", error.what());
+    }
+    const std::string text = options_text(replay);
+    return fmt::format("the system is saved in {}; replay it with krylith solve{}{}", path,
+                       text.empty() ? "" : ", adding ", text);
+}
+
+// Takes columns that view the caller's arrays.
+std::vector<Result> solve_block(const Setup& setup, std::span<const Column> given, const SolveTerms& terms) {
+    const CallersArrays& arrays = setup.arrays;
+    const bool saves = !setup.options.save_failure.empty();
+    std::vector<Column> columns(given.begin(), given.end());
+    std::vector<Array<double>> b_room(given.size()), x_room(given.size()), guesses(given.size());
+    for (std::size_t k = 0; k < given.size(); ++k) {
+        columns[k].b = arrays.on_device(given[k].b, b_room[k]);
+        columns[k].x = arrays.on_device(given[k].x, x_room[k]);
+        if (saves) guesses[k] = to_device(arrays.device(), columns[k].x);
+    }
+    std::vector<Result> results = setup.solver->solve_together(columns, terms);
+    if (arrays.need_copies()) {
+        for (std::size_t k = 0; k < given.size(); ++k) copy(arrays.device(), columns[k].x, given[k].x);
+        arrays.device().wait();
+    }
+    for (std::size_t k = 0; k < given.size(); ++k) {
+        Result& result = results[k];
+        if (!setup.device_warning.empty()) result.warnings.push_back(setup.device_warning);
+        if (saves && !result.converged() && result.status != Status::interrupted)
+            result.warnings.push_back(save_failure(setup, columns[k].b, guesses[k], terms));
+    }
+    return results;
+}
+
+}  // namespace
+
+std::vector<Result> Setup::solve(int count, std::span<const double> b, std::span<double> x,
+                                 const Tolerance& tolerance, const Monitor& monitor,
+                                 const FrontEnd& front_end) {
+    require_arguments(*this, count, b, x, tolerance);
+    SolveTerms terms{.rtol = tolerance.rtol, .atol = tolerance.atol};
+    terms.transpose = front_end.transpose.value_or(options.transpose);
+    if (front_end.watch) require_same(comm, terms.transpose == Transpose::yes, "transpose");
+    Array<double> weights_room;
+    if (comm.any(!tolerance.weights.empty())) {
+        require_vectors(*this, "weights", tolerance.weights, 1);
+        terms.weights = arrays.on_device(tolerance.weights, weights_room);
+    }
+    // A monitor can tell the right-hand sides apart only by their order.
+    const bool in_turn = count == 1 || comm.any(monitor || front_end.before_column);
+    const int width = in_turn ? 1 : solver->vectors_at_once(count);
+
+    std::vector<Column> columns;
+    const std::size_t length = rows.count();
+    for (int k = 0; k < count; ++k) {
+        Column& column = columns.emplace_back(
+            Column{b.subspan(k * length, length), x.subspan(k * length, length), monitor});
+        if (!monitor && front_end.watch)
+            column.monitor = [&front_end, k](const Progress& progress) {
+                return front_end.watch(k, progress);
+            };
+        if (k < width) continue;
+        // A refusal must come before any x has changed.
+        Array<double> b_room, x_room;
+        column.b_norm = solver->check_vectors(arrays.on_device(column.b, b_room),
+                                              arrays.on_device(column.x, x_room), terms);
+    }
+
+    std::vector<Result> results;
+    results.reserve(count);
+    for (int first = 0; first < count; first += width) {
+        if (front_end.before_column) front_end.before_column(first, terms);
+        std::vector<Result> block =
+            solve_block(*this, std::span(columns).subspan(first, std::min(width, count - first)), terms);
+        if (front_end.after_column) front_end.after_column(first, block.front());
+        const bool was_stopped = std::ranges::count(block, Status::interrupted, &Result::status) > 0;
+        std::ranges::move(block, std::back_inserter(results));
+        if (was_stopped ||
+            (first + width < count && comm.any(front_end.is_stopping && front_end.is_stopping())))
+            break;
+    }
+    if (std::ssize(results) < count) results.resize(count, untried(results.back()));
+    return results;
+}
+
+}  // namespace krylith

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+
+#include <krylith/options.hpp>
+
+#include "solver/matrix/diagonal.hpp"
+#include "solver/matrix/distributed_matrix.hpp"
+
+namespace krylith {
+
+// A square matrix, with what is known of it and what is wanted of its preconditioner. The matrix outlives
+// what is built for it, and keeps its address.
+template <class T>
+struct Problem {
+    DistributedMatrix<T>& A;
+    const Options& options;
+    int block_size = 1;  // unknowns in a cell or node
+    // Worked out by whoever needs them, unless they are here.
+    std::optional<double> largest_entry;
+    std::optional<Diagonal> diagonal;
+    // Matching has moved the columns, so that the diagonal blocks are no longer a cell's own.
+    bool is_matched = false;
+    // Only the rough part of the error is to be reduced, but no part may grow. The diagonal is positive.
+    bool wants_smoother = false;
+
+    bool wants_symmetry() const { return options.method == Method::cg; }
+};
+
+}  // namespace krylith

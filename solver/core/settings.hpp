@@ -1,0 +1,29 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <variant>
+
+#include <krylith/options.hpp>
+
+namespace krylith {
+
+enum class Transpose { no, yes };
+
+// By name; each is a number or a word.
+using Parameters = std::map<std::string, std::variant<double, std::string>, std::less<>>;
+
+// All the options. Programs are compiled against the layout of `Options`, so later ones live here, and arrive
+// as text.
+struct Settings : Options {
+    Settings() = default;
+    explicit Settings(const Options& options);
+
+    bool is_automatic() const { return preconditioner == "auto"; }
+
+    std::string preconditioner = "auto";  // or a registered name; it takes the place of `precond`
+    Transpose transpose = Transpose::no;
+    Parameters of_parts;  // those that were set, by their dotted names
+};
+
+}  // namespace krylith

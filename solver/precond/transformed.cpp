@@ -1,0 +1,145 @@
+#include "solver/precond/transformed.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "solver/prepare/preparation.hpp"
+
+namespace krylith {
+namespace {
+
+bool needs_graph_partition(const DistributedMatrix<double>& A, Locality locality, const Options& options) {
+    if (A.comm().size() == 1 || options.reproducible || options.partition == Partitioning::rows) return false;
+    if (options.partition == Partitioning::graph) return true;
+    if (locality == Locality::one_rank || gathered_size(A) > std::min(options.gather_limit, 50'000'000))
+        return false;
+    // In a small matrix it costs little to find subdomains that cut no strong couplings.
+    if (locality == Locality::subdomains && A.total_entries() <= 1'000'000) return true;
+    return A.rows().total() >= 10'000 && 2 * A.comm().sum<GlobalIndex>(A.halo().size()) > A.rows().total();
+}
+
+Cost estimate_transformed(const MatrixSize& size, const Description& description) {
+    Cost cost = estimate(size, description.parts.front());
+    // The working matrix, which is made with 64-bit columns. Whether it is needed for other steps is not
+    // known yet.
+    if (description.is_on("matching")) {
+        cost.on_device += 24 * size.entries;
+        cost.on_host = std::max(cost.on_host, 50 * size.entries);
+    }
+    return cost;
+}
+
+}  // namespace
+
+Transformed::Transformed(const Problem<double>& problem, const Description& description)
+    : factory_(factory_of(description.parts.front().method)),
+      system_(problem.A),
+      is_matched_(description.is_on("matching")) {
+    const Options& options = problem.options;
+    if (factory_.require_feasible != nullptr) factory_.require_feasible(problem, description.parts.front());
+    if (is_matched_) {
+        require_gatherable(problem.A, options, "the diagonal is weak, so the matrix needs matching, which");
+        problem.A.device().give_back_spare();  // matching takes its memory from outside the pool
+        deficiency_ = match_and_scale(system_);
+    } else if (factory_.needs_scaling != nullptr) {
+        const Diagonal diagonal = problem.diagonal ? *problem.diagonal : assess_diagonal(problem.A);
+        if (factory_.needs_scaling(diagonal))
+            scale_diagonal_to_one(system_, problem.wants_symmetry() ? 0.5 : diagonal.row_power);
+    }
+    is_partitioned_ = needs_graph_partition(system_.matrix(), factory_.locality, options);
+    if (is_partitioned_) {
+        require_gatherable(problem.A, options, "graph partitioning");
+        partition_by_graph(system_, problem.block_size);
+    }
+    system_.matrix().pack();
+    Transformed::make_room(1);
+}
+
+Preconditioner<double>* Transformed::open() {
+    workspace_.reset();
+    return M_.get();
+}
+
+Built<double> Transformed::build(const Problem<double>& problem, const Description& description) {
+    std::unique_ptr<Transformed> node(new Transformed(problem, description));
+    Built<double> built = krylith::build(node->inner_problem(problem), description.parts.front());
+    if (!node->deficiency_.empty()) built.singularity = {true, node->deficiency_};
+    if (!built.flaw.empty()) return built;
+    node->M_ = std::move(built.M);
+    built.M = std::move(node);
+    return built;
+}
+
+Problem<double> Transformed::inner_problem(const Problem<double>& problem) const {
+    if (system_.is_as_given()) return problem;
+    return {.A = system_.matrix(),
+            .options = problem.options,
+            .block_size = problem.block_size,
+            .is_matched = is_matched_ || problem.is_matched,
+            .wants_smoother = problem.wants_smoother};
+}
+
+void Transformed::apply(MultiVector<const double> x, MultiVector<double> y, Transpose transpose) {
+    const WorkingSystem& working = system(transpose);
+    if (working.is_as_given()) {
+        if (M_) return M_->apply(x, y, transpose);
+        return divide_all<double, double>(working.matrix().device(), x, 1, y);
+    }
+    const MultiVector<double> before = workspace_->x.first(x.count()), after = workspace_->y.first(x.count());
+    working.to_working(x, before);
+    if (M_) M_->apply(before, after, transpose);
+    working.from_working(M_ ? after : before, y);
+}
+
+void Transformed::make_room(int vectors) {
+    system_.make_room(vectors);
+    if (transposed_) transposed_->make_room(vectors);
+    if (M_) M_->make_room(vectors);
+    if (system_.is_as_given()) return;
+    const Device& device = system_.matrix().device();
+    const std::size_t rows = system_.matrix().rows().count();
+    if (!workspace_) workspace_ = {{device, rows}, {device, rows}};
+    workspace_->x.make_room(device, vectors);
+    workspace_->y.make_room(device, vectors);
+}
+
+void Transformed::prepare_transpose(DistributedMatrix<double>& transposed) {
+    if (transposed_)
+        transposed_->follow_values();
+    else
+        transposed_.emplace(system_.transposed(transposed)).matrix().pack();
+    if (M_) M_->prepare_transpose(transposed_->matrix());
+}
+
+bool Transformed::follow_values() {
+    has_followed_ = true;
+    return system_.follow_values();
+}
+
+bool Transformed::refresh(const Problem<double>& problem) {
+    if (!has_followed_ && !follow_values()) return false;
+    has_followed_ = false;
+    if (!M_) return true;
+    // Matching left no entry larger than its pivot. Exact factors pivot for themselves.
+    if (is_matched_ && !factory_.is_exact && !(assess_diagonal(system_.matrix()).largest_entry <= 100))
+        return false;
+    return M_->refresh(inner_problem(problem));
+}
+
+void Transformed::describe(Result& result) const {
+    if (is_partitioned_) result.partition = "graph";
+    // A deficiency explains whatever the method would warn of.
+    const std::size_t warnings = result.warnings.size();
+    if (M_) M_->describe(result);
+    if (!deficiency_.empty()) result.warnings.resize(warnings);
+}
+
+Factory transformed_factory() {
+    return {.name = "transformed",
+            .build = Transformed::build,
+            .estimate = estimate_transformed,
+            .is_reproducible = true,
+            .can_be_named = false};
+}
+
+}  // namespace krylith

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <optional>
+
+#include "solver/core/registry.hpp"
+#include "solver/prepare/working_system.hpp"
+
+namespace krylith {
+
+// A method on the matched, scaled and partitioned matrix L A R, as far as it needs those steps. Seen from
+// outside it is R M L, in A's own order and units.
+//
+// The outermost Krylov method does look inside, and iterates on L A R: a residual's norm means more once the
+// rows are scaled, and the products gain from the partition.
+class Transformed : public Preconditioner<double> {
+public:
+    // Its parameter "matching" is on or off, and its one part is the method.
+    static Built<double> build(const Problem<double>& problem, const Description& description);
+
+    void apply(MultiVector<const double> x, MultiVector<double> y, Transpose transpose) override;
+    void make_room(int vectors) override;
+    void prepare_transpose(DistributedMatrix<double>& transposed) override;
+    bool refresh(const Problem<double>& problem) override;
+
+    void describe(Result& result) const override;
+    GlobalIndex entries() const override { return M_ ? M_->entries() : 0; }
+    double refresh_work() const override { return M_ ? M_->refresh_work() : 0; }
+    bool has_new_pivots() const override { return M_ && M_->has_new_pivots(); }
+    bool is_exactly_linear() const override { return !M_ || M_->is_exactly_linear(); }
+
+    WorkingSystem& system(Transpose transpose) { return transpose == Transpose::no ? system_ : *transposed_; }
+    // The method, or null for the identity, for one who iterates on the working system. It frees the
+    // workspace of apply(), until make_room() is called.
+    Preconditioner<double>* open();
+    // Takes A's new values into the working system, and keeps the method as it is. False if they overflow.
+    bool follow_values();
+
+private:
+    struct Workspace {
+        MultiArray<double> x, y;  // M's
+    };
+
+    Transformed(const Problem<double>& problem, const Description& description);
+    Problem<double> inner_problem(const Problem<double>& problem) const;
+
+    const Factory& factory_;
+    WorkingSystem system_;
+    std::optional<WorkingSystem> transposed_;
+    std::unique_ptr<Preconditioner<double>> M_;
+    bool is_matched_, is_partitioned_ = false;
+    bool has_followed_ = false;  // since the last refresh
+    std::string deficiency_;
+    std::optional<Workspace> workspace_;
+};
+
+}  // namespace krylith

@@ -1,0 +1,268 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+#include <krylith/error.hpp>
+
+#include "solver/option_table.hpp"
+#include "solver/policy/escalation.hpp"
+#include "solver/policy/refresh_policy.hpp"
+
+// The rules for what to try, when to move on and what to keep. No matrix is built, and nothing is solved.
+namespace krylith::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+constexpr Diagonal best_diagonal{.largest_entry = 1, .is_diffusive = true},
+    fair_diagonal{.largest_entry = 1.5};
+constexpr MatrixFacts transport_facts{1'000'000, 5'000'000, 1, best_diagonal};
+constexpr MatrixFacts flowsheet_facts{20'000, 80'000};
+
+Settings settings_from(const char* text) {
+    Settings settings;
+    set_options(settings, text);
+    return settings;
+}
+
+// Such as "amg/single" and "lu+matching".
+std::vector<std::string> names_for(const MatrixFacts& A, const char* options = "") {
+    std::vector<std::string> names;
+    for (const Choice& choice : choices_for(A, settings_from(options)))
+        names.push_back(choice.method().method +
+                        (choice.method().is_on("single-precision") ? "/single" : "") +
+                        (choice.description.is_on("matching") ? "+matching" : ""));
+    return names;
+}
+
+TEST(Choices, LargeTransportStartsWithMultigrid) {
+    EXPECT_THAT(names_for(transport_facts),
+                ElementsAre("amg/single", "ilu0", "ilut", "lu", "ilut", "jacobi"));
+}
+
+TEST(Choices, MultigridFollowsIlu0WhereEntriesDoNotOpposeTheDiagonal) {
+    EXPECT_THAT(names_for({6400, 32'000, 1, fair_diagonal}),
+                ElementsAre("lu+matching", "ilu0", "amg/single", "ilut+matching", "lu+matching",
+                            "ilut+matching", "jacobi"));
+}
+
+TEST(Choices, AWeakDiagonalIsMatchedAndNeverCoarsened) {
+    EXPECT_THAT(names_for(flowsheet_facts), ElementsAre("lu+matching", "ilu0+matching", "ilut+matching",
+                                                        "lu+matching", "ilut+matching", "none"));
+    const std::vector<Choice> choices = choices_for(flowsheet_facts, {});
+    EXPECT_TRUE(choices[0].is_probe);
+    EXPECT_EQ(choices[0].method().number("most-flops"), 3e4 * 80'000);
+    EXPECT_EQ(choices[4].method().number("fill"), 10);
+    EXPECT_EQ(choices[4].restart, 120);
+    EXPECT_FALSE(choices[4].patience);
+}
+
+TEST(Choices, WhatCannotBeGatheredIsNotFactorisedExactly) {
+    EXPECT_THAT(names_for({100, 500, 1, fair_diagonal, false}),
+                ElementsAre("ilu0", "ilut", "ilut", "jacobi"));
+}
+
+TEST(Choices, CgGetsNothingUnsymmetric) {
+    EXPECT_THAT(names_for(flowsheet_facts, "method cg"),
+                ElementsAre("lu+matching", "ilu0", "lu+matching", "ilu0"));
+}
+
+TEST(Choices, ReproducibleOnesAreAllReproducible) {
+    const MatrixFacts blocks{1'000'000, 25'000'000, 5, best_diagonal};
+    EXPECT_THAT(names_for(blocks, "reproducible"), ElementsAre("block-jacobi", "lu", "block-jacobi"));
+}
+
+TEST(Choices, ANamedOneIsNeverSwapped) {
+    for (const Factory& factory : factories()) {
+        Settings named;
+        named.preconditioner = factory.name;
+        for (const MatrixFacts& A : {transport_facts, flowsheet_facts, {100, 500, 1, fair_diagonal}})
+            for (const Choice& choice : choices_for(A, named))
+                EXPECT_EQ(choice.method().method, factory.name);
+    }
+}
+
+TEST(Choices, SinglePrecisionNeedsAnEvenDiagonalAndASmootherThatHasIt) {
+    EXPECT_THAT(names_for(transport_facts, "precond amg"), ElementsAre("amg/single", "amg"));
+    EXPECT_THAT(names_for(transport_facts, "precond amg amg.smoother chebyshev"),
+                ElementsAre("amg/single", "amg"));
+    EXPECT_THAT(names_for(transport_facts, "precond amg amg.smoother ilu0"), ElementsAre("amg"));
+    MatrixFacts jumps = transport_facts;
+    jumps.diagonal.spread = 1e6;
+    EXPECT_THAT(names_for(jumps, "precond amg"), ElementsAre("amg"));
+}
+
+TEST(Descriptions, TakeTheOptionsOfTheirPartsByDottedNames) {
+    const Settings settings = settings_from(
+        "--amg.strength 0.5 --AMG.Smoother=Chebyshev amg.smoother.degree=3 --chebyshev.degree 5");
+    const Description amg = described("amg", settings.of_parts);
+    EXPECT_EQ(amg.number("strength"), 0.5);
+    EXPECT_EQ(amg.word("cycle"), "v");
+    EXPECT_EQ(amg.parts.at(0), (Description{"chebyshev", {{"degree", 3.0}}}));
+    EXPECT_EQ(described("chebyshev", settings.of_parts).number("degree"), 5);
+    EXPECT_EQ(settings_from(options_text(settings).c_str()).of_parts, settings.of_parts);
+    EXPECT_TRUE(settings_from("chebyshev.degree 5 chebyshev.degree auto").of_parts.empty());
+}
+
+TEST(Descriptions, RefuseWhatAPartDoesNotTake) {
+    for (const auto& [text, message] :
+         {std::pair{"amg.strength 2", "amg.strength takes a number from 0 to 1"},
+          {"amg.smoother lu", "jacobi|block-jacobi|ilu0|chebyshev, not 'lu'"},
+          {"amg.smoother.degree 1.5", "a whole number from 1"},
+          {"amg.colour red", "'amg.colour' is not an option"},
+          {"precond transformed", "precond takes one of"}}) {
+        const auto parse = [options = text] { settings_from(options); };
+        EXPECT_THAT(parse, testing::ThrowsMessage<Error>(HasSubstr(message)));
+    }
+}
+
+TEST(Descriptions, CostWhatTheirPartsDoToo) {
+    const MatrixSize size{1e6, 5e6};
+    const auto bytes = [&](const char* options) {
+        return estimate(size, described("amg", settings_from(options).of_parts)).on_device;
+    };
+    EXPECT_GT(bytes("amg.smoother ilu0"), bytes("") + estimate(size, described("ilu0")).on_device);
+    EXPECT_GT(estimate(size, choices_for(flowsheet_facts, {})[1].description).on_device,
+              estimate(size, described("ilu0")).on_device);
+}
+
+Escalation escalation_for(const MatrixFacts& A, const char* options = "") {
+    const Settings settings = settings_from(options);
+    return {choices_for(A, settings), settings.is_automatic()};
+}
+
+std::string told(const Escalation& escalation, bool is_built = true) {
+    Result result;
+    escalation.describe(is_built, result);
+    return result.choice;
+}
+
+TEST(Escalating, RecordsWhatFailedButNotAProbe) {
+    Escalation escalation = escalation_for(flowsheet_facts);
+    escalation.note_built("it would take too long");
+    escalation.note_built("");
+    escalation.note_stalled(120);
+    escalation.note_built("its factors are unstable");
+    EXPECT_TRUE(escalation.passed_over_exact());
+    escalation.note_built("");
+    EXPECT_FALSE(escalation.passed_over_exact());
+    EXPECT_EQ(
+        told(escalation),
+        "ilu0 stalled after 120 iterations; ilut was no use: its factors are unstable; lu after matching, "
+        "since incomplete factors failed");
+    escalation.note_new_values();
+    EXPECT_EQ(told(escalation), "lu after matching, since incomplete factors failed");
+}
+
+TEST(Escalating, MakesExactFactorsOnce) {
+    Escalation escalation = escalation_for(flowsheet_facts);
+    std::vector<std::string> tried;
+    for (; escalation.current() != nullptr; escalation.note_stalled(1)) {
+        tried.push_back(escalation.current()->method().method);
+        escalation.note_built("");
+    }
+    EXPECT_THAT(tried, ElementsAre("lu", "ilu0", "ilut", "ilut", "none"));
+}
+
+TEST(Escalating, StopsAtStrongFactorsOfAStructurallySingularMatrix) {
+    Escalation escalation = escalation_for(flowsheet_facts);
+    escalation.note_built("it would take too long", {true, "row 3 is empty"});
+    escalation.note_built("");
+    EXPECT_TRUE(escalation.has_stronger());
+    escalation.note_stalled(30);
+    escalation.note_built("");
+    EXPECT_FALSE(escalation.has_stronger());
+    EXPECT_EQ(escalation.singularity().deficiency, "row 3 is empty");
+}
+
+TEST(Escalating, BearsAnErrorOnlyFromAutosMultigridOrOnceThereIsAnIterate) {
+    EXPECT_FALSE(escalation_for(transport_facts, "precond amg").tolerates_error());
+    Escalation escalation = escalation_for(transport_facts);
+    EXPECT_TRUE(escalation.tolerates_error());
+    escalation.note_built("out of memory");
+    EXPECT_FALSE(escalation.tolerates_error());
+    escalation.note_stalled(30);
+    EXPECT_TRUE(escalation.tolerates_error());
+}
+
+TEST(Escalating, SaysTheSameFlawOnceWhenNothingIsLeft) {
+    Escalation escalation = escalation_for(transport_facts, "precond amg");
+    EXPECT_EQ(told(escalation, false), "amg, whose set-up was stopped");
+    escalation.note_built("coarsening stalled");
+    EXPECT_EQ(told(escalation), "amg was no use: coarsening stalled; amg in double precision");
+    escalation.note_built("coarsening stalled");
+    EXPECT_EQ(escalation.current(), nullptr);
+    EXPECT_EQ(told(escalation, false), "amg was no use: coarsening stalled");
+}
+
+TEST(Escalating, KeepsItsPlaceOnlyIfNewValuesWouldGetTheSame) {
+    Escalation escalation = escalation_for(transport_facts);
+    EXPECT_TRUE(escalation.replan(choices_for(transport_facts, {})));
+    MatrixFacts jumps = transport_facts;
+    jumps.diagonal.spread = 1e6;
+    EXPECT_FALSE(escalation.replan(choices_for(jumps, {})));
+}
+
+// A refresh costs 10 iterations, and a new preconditioner takes 2 for each digit.
+RefreshPolicy after_first_solve(double refresh_cost = 10) {
+    RefreshPolicy policy;
+    policy.note_analysed(refresh_cost);
+    policy.observe({.iterations = 20, .digits = 10});
+    return policy;
+}
+
+// One step of a sequence: K for kept, R for refreshed, and A for analysed anew.
+char take_step(RefreshPolicy& policy, int if_kept, int if_refreshed = 20) {
+    const Reuse reuse = policy.choose(Reuse::automatic);
+    if (reuse == Reuse::nothing) return 'A';
+    if (reuse == Reuse::analysis) policy.note_refreshed();
+    policy.observe({.iterations = reuse == Reuse::analysis ? if_refreshed : if_kept, .digits = 10});
+    return reuse == Reuse::analysis ? 'R' : 'K';
+}
+
+std::string take_steps(RefreshPolicy policy, int count, int if_kept, int if_refreshed = 20) {
+    std::string steps;
+    for (int k = 0; k < count; ++k) steps += take_step(policy, if_kept, if_refreshed);
+    return steps;
+}
+
+TEST(Refreshing, KeepsWhatLosesNothing) { EXPECT_EQ(take_steps(after_first_solve(), 6, 20), "KKKKKK"); }
+
+TEST(Refreshing, RefreshesOnceTheLossPassesItsCost) {
+    EXPECT_EQ(take_steps(after_first_solve(), 8, 24), "KKKRKKKR");
+}
+
+TEST(Refreshing, TriesKeepingEverMoreRarelyWhereItNeverPays) {
+    EXPECT_EQ(take_steps(after_first_solve(), 18, 40), "KRRKRRRRKRRRRRRRRK");
+}
+
+TEST(Refreshing, AlwaysRefreshesWhatIsCheap) { EXPECT_EQ(take_steps(after_first_solve(0.5), 4, 20), "RRRR"); }
+
+TEST(Refreshing, AnalysesAnewOnceRefreshesNoLongerHelp) {
+    EXPECT_EQ(take_steps(after_first_solve(0.5), 4, 20, 30), "RRRA");
+}
+
+TEST(Refreshing, AnalysesAnewAfterAFailureUnlessToldOtherwise) {
+    RefreshPolicy policy = after_first_solve();
+    policy.observe({.iterations = 20, .digits = 1, .has_failed = true});
+    EXPECT_EQ(policy.choose(Reuse::preconditioner), Reuse::preconditioner);
+    EXPECT_EQ(policy.allowance(10, 1000), std::nullopt);
+    EXPECT_EQ(policy.choose(Reuse::automatic), Reuse::nothing);
+}
+
+TEST(Refreshing, AllowsAnOldPreconditionerTheCostOfANewOne) {
+    RefreshPolicy policy = after_first_solve();
+    EXPECT_EQ(policy.allowance(8, 1000), std::nullopt);
+    EXPECT_FALSE(policy.should_renew({.is_unfinished = true}));
+    policy.choose(Reuse::automatic);
+    EXPECT_EQ(policy.allowance(8, 1000), 2 * 8 + 10);
+    EXPECT_EQ(policy.allowance(8, 20), 10);
+    EXPECT_FALSE(policy.should_renew({}));
+    EXPECT_TRUE(policy.should_renew({.is_unfinished = true, .at_rounding_level = true}));
+    policy.note_refreshed();
+    EXPECT_EQ(policy.allowance(8, 1000), 2 * 8 + 3 * 10 + 20);
+    EXPECT_TRUE(policy.should_renew({.is_unfinished = true}));
+    EXPECT_FALSE(policy.should_renew({.is_unfinished = true, .at_rounding_level = true}));
+}
+
+}  // namespace
+}  // namespace krylith::test
