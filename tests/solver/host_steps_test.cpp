@@ -375,7 +375,7 @@ TEST(ExactFactor, SolvesUnsymmetricSystems) {
         std::vector<double> solved = times(A, x);
         ExactFactor factor(A);
         factor.factorise();
-        factor.solve(solved);
+        factor.solve(solved, solved, false);
         RC_ASSERT_FALSE(factor.was_singular());
         for (int i = 0; i < n; ++i) RC_ASSERT(std::abs(solved[i] - x[i]) < 1e-6);
     });
@@ -404,7 +404,7 @@ TEST(ExactFactor, SolvesConsistentSingularSystems) {
         ExactFactor factor(A);
         factor.factorise();
         x = b;
-        factor.solve(x);
+        factor.solve(x, x, false);
         EXPECT_TRUE(factor.was_singular()) << A.rows();
         EXPECT_THAT(times(A, x), Pointwise(DoubleNear(1e-9), b));
     }
@@ -419,7 +419,7 @@ TEST(HostSteps, TakeAMatrixWithNoRows) {
     EXPECT_EQ(factor_ilut(empty, {}).rows(), 0);
     ExactFactor factor(empty);
     factor.factorise();
-    factor.solve({});
+    factor.solve(std::span<double>(), std::span<double>(), false);
     EXPECT_EQ(factor.entries(), 0);
 }
 

@@ -33,6 +33,12 @@ void for_nonzeros_and_diagonal(const HostMatrix& A, Index i, const Visit& visit)
         if (A.value[p] != 0) visit(A.column[p], p);
 }
 
+// GCC would export the versions of a member function from the library.
+template <class Work>
+[[gnu::flatten]] KRYLITH_VECTORISED void vectorised(const Work& work) {
+    work();
+}
+
 struct Analysis {
     std::vector<Index> row_order, column_order, block_start;
     double entries = 0, flops = 0;
@@ -198,9 +204,8 @@ void ExactFactor::substitute(bool transposed, Value* b, Value* x) const {
 }
 
 // Spare lanes repeat the last vector, so that no loop depends on their count.
-[[gnu::flatten]] KRYLITH_VECTORISED void ExactFactor::solve_several(const MultiVector<const double>& b,
-                                                                    const MultiVector<double>& x,
-                                                                    bool transposed) {
+void ExactFactor::solve_several(const MultiVector<const double>& b, const MultiVector<double>& x,
+                                bool transposed) {
     static_assert(most_vectors == 8);
     std::array<const double*, most_vectors> from{};
     std::array<double*, most_vectors> to{};
@@ -236,7 +241,7 @@ void ExactFactor::make_room(int count) {
 }
 
 void ExactFactor::solve(MultiVector<const double> b, MultiVector<double> x, bool transposed) {
-    if (b.count() > 1) solve_several(b, x, transposed);
+    if (b.count() > 1) vectorised([&] { solve_several(b, x, transposed); });
     if (b.count() != 1) return;
     const std::vector<Index>&given_order = transposed ? column_order_ : row_order_,
           &solved_order = transposed ? row_order_ : column_order_;

@@ -39,7 +39,6 @@ public:
     // x = A^-1 b or A^-T b, on the host; x may be b. Each vector gets the bits that it gets alone. Allocates
     // nothing.
     void solve(MultiVector<const double> b, MultiVector<double> x, bool transposed);
-    void solve(std::span<double> x) { solve(x, x, false); }
 
 private:
     // One row of all the vectors of a block.
