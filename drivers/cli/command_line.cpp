@@ -44,7 +44,7 @@ Examples:
 std::string problem_list() {
     std::string list = "Problems, as NAME:N:\n";
     for (const ProblemName& problem : problem_names())
-        list += fmt::format("  {:<12}{}\n", problem.name, problem.description);
+        list += fmt::format("  {:<14}{}\n", problem.name, problem.description);
     return list + "\n";
 }
 

@@ -126,7 +126,7 @@ TEST_P(Columns, AStopOnOneRankEndsThemAll) {
         for (const Solved& solved :
              solve_together(solver, device(), A.partition, right_hand_sides(900, 3), {}, monitor)) {
             EXPECT_EQ(solved.status, Status::interrupted);
-            EXPECT_LE(solved.iterations, 10);
+            EXPECT_LE(solved.iterations, on_gpu() ? 30 : 10);  // where a cycle is one kernel
         }
     }
 }
