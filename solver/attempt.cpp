@@ -5,6 +5,7 @@
 
 #include <krylith/error.hpp>
 
+#include "solver/forecast.hpp"
 #include "solver/krylov/methods.hpp"
 #include "solver/krylov/refinement.hpp"
 #include "solver/precond/transformed.hpp"
@@ -69,7 +70,14 @@ bool Attempt::try_to_allocate(Transpose transpose, const std::function<void()>& 
     }
 }
 
+int Attempt::affordable_lanes(int wanted) {
+    if (wanted > lanes_granted_)
+        lanes_granted_ += spare_lanes(A_.matrix, restart_, options_, wanted - lanes_granted_);
+    return std::min(wanted, lanes_granted_);
+}
+
 int Attempt::make_room(Transpose transpose, int wanted) {
+    wanted = affordable_lanes(wanted);
     const auto allocate = [&] {
         if (inner_ != nullptr) inner_->make_room(wanted);
         system(transpose).matrix().make_room(wanted);

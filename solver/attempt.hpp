@@ -19,7 +19,9 @@ public:
 
     // Gets ready to solve with A, or with its transpose if that is given.
     void prepare(DistributedMatrix<double>* transposed);
-    // After that: how many of `wanted` right-hand sides there is memory to iterate on together.
+    // How many of `wanted` right-hand sides there is memory to iterate on together.
+    int affordable_lanes(int wanted);
+    // After prepare(): takes that memory, and says for how many it could.
     int make_room(Transpose transpose, int wanted);
     Corrector corrector(Transpose transpose);
     // For iterative refinement of that many, in the system as given. Empty if there is no memory for it.
@@ -52,6 +54,7 @@ private:
     const Options& options_;
     const Callbacks& callbacks_;
     int restart_;
+    int lanes_granted_ = 1;
     double largest_;  // of A's entries, at the analysis
     std::unique_ptr<Preconditioner<double>> M_;
     Transformed* transformed_;       // M, unless it is the caller's

@@ -58,10 +58,10 @@ double gpu_bytes_wanted(GlobalIndex rows, GlobalIndex entries, const Settings& o
 }
 
 // Half is left for the solver's first lane, a stronger preconditioner and the rest of the program.
-int spare_lanes(const DistributedMatrix<double>& A, const Options& options, int wanted) {
+int spare_lanes(const DistributedMatrix<double>& A, int restart, const Options& options, int wanted) {
     constexpr int beside_method = 12;  // b, x, the best iterate, and the preconditioner's workspace
     const int vectors =
-        vectors_held(options, usable_restart(options.restart, A.rows().total(), options.max_iters), true) +
+        vectors_held(options, usable_restart(restart, A.rows().total(), options.max_iters), true) +
         beside_method;
     const double mine = 8.0 * vectors * A.rows().count();
     const double each = A.device().is_gpu() ? mine : A.comm().node().sum(mine);

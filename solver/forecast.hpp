@@ -28,7 +28,7 @@ Forecast forecast(const Communicator& comm, const Device& device, const RowBlock
 double gpu_bytes_wanted(GlobalIndex rows, GlobalIndex entries, const Settings& options);
 
 // How many more right-hand sides, up to `wanted`, there is memory to solve at the same time. Collective.
-int spare_lanes(const DistributedMatrix<double>& A, const Options& options, int wanted);
+int spare_lanes(const DistributedMatrix<double>& A, int restart, const Options& options, int wanted);
 
 // The device memory that a solve needs, summed over ranks, with the preconditioner left out.
 double bytes_for_solve(bool on_gpu, GlobalIndex rows, GlobalIndex entries, const Settings& options);

@@ -55,6 +55,7 @@ Attempt* Ladder::climb(int iterations, DistributedMatrix<double>* transposed) {
 
 void Ladder::build(DistributedMatrix<double>* transposed) {
     const Communicator& comm = A_.matrix.comm();
+    is_proven_ = false;
     while (!attempt_ && escalation_.current() != nullptr) {
         const Choice& choice = *escalation_.current();
         Built<double> built;
@@ -81,7 +82,11 @@ void Ladder::build(DistributedMatrix<double>* transposed) {
 
 void Ladder::update(Reuse reuse) {
     if (!attempt_) return;
+    is_proven_ = false;
     reuse = refresh_policy_.choose(reuse);
+    if (reuse == Reuse::preconditioner && !uses_callers() &&
+        factory_of(escalation_.current()->method().method).multiplies_by_matrix)
+        reuse = Reuse::analysis;
     if (reuse == Reuse::nothing || escalation_.singularity().is_found || !attempt_->follow_values())
         return reset();
     escalation_.note_new_values();
@@ -105,6 +110,9 @@ IterationLimit Ladder::limit(double digits) const {
 
 bool Ladder::should_climb(const AttemptOutcome& outcome) {
     refresh_policy_.observe(outcome);
+    // With nothing stronger there is nothing to find out.
+    const bool has_solved = outcome.iterations > 0 && !outcome.has_failed && !outcome.is_unfinished;
+    is_proven_ = is_proven_ || has_solved || !has_stronger();
     if (reused() != Reuse::nothing) return refresh_policy_.should_renew(outcome);
     return outcome.needs_help && escalation_.has_stronger();
 }

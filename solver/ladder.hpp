@@ -34,6 +34,8 @@ public:
     bool should_climb(const AttemptOutcome& outcome);
 
     bool has_stronger() const { return reused() != Reuse::nothing || escalation_.has_stronger(); }
+    // Whether the attempt in use has solved a system with the present values, or is the last there is.
+    bool is_proven() const { return attempt_ && is_proven_; }
     bool is_exact() const { return escalation_.current()->is_exact; }
     // Whether those factors are of the present values, and of a matrix with an inverse.
     bool has_exact_inverse() const {
@@ -70,6 +72,7 @@ private:
     Escalation escalation_;
     RefreshPolicy refresh_policy_;
     std::unique_ptr<Attempt> attempt_;
+    bool is_proven_ = false;
     int upheavals_ = 0;
     double seconds_ = 0;
 };

@@ -65,7 +65,8 @@ void iterate_under(Attempt& attempt, Ladder& ladder, Orientation& orientation, s
         Profile& profile = orientation.matrix().comm().link()->profile;
         profile.start();
         for (std::size_t first = 0; first < iterates.size(); first += lanes)
-            run_cycles(std::span(iterates).subspan(first, lanes), corrector);
+            run_cycles(std::span(iterates).subspan(first, std::min(lanes, iterates.size() - first)),
+                       corrector);
         profile.stop();
     };
     // Exact factors seldom need a Krylov method, whose bases would be most of the memory and time of a block.
@@ -208,15 +209,18 @@ Orientation& LinearSolver::orient(Transpose transpose) {
     return *state.transposed;
 }
 
-// The caller's functions take one vector at a time. A block can climb the ladder sooner or later than its
-// columns would alone, and its width depends on the memory, so reproducible solves take one too.
+// The caller's functions take one vector at a time. A block's width depends on the free memory, and may
+// change its bits, so reproducible solves take one too. And until a preconditioner has solved something, the
+// others wait, or each would spend its own iterations on finding out that it is too weak.
 int LinearSolver::vectors_at_once(int wanted) {
-    SolverState& state = *state_;
-    if (state.callbacks.multiply || state.callbacks.precondition || state.options.reproducible) return 1;
-    wanted = std::min(wanted, most_vectors);
-    if (wanted > state.vectors_granted)
-        state.vectors_granted += spare_lanes(state.A.matrix, state.options, wanted - state.vectors_granted);
-    return std::min(wanted, state.vectors_granted);
+    const SolverState& state = *state_;
+    if (state.callbacks.multiply || state.callbacks.precondition || state.options.reproducible ||
+        !state.ladder.is_proven())
+        return 1;
+    // A CPU's products gain no more from a wider block, whose bases only take memory.
+    const int useful = state.A.matrix.device().is_gpu() || state.ladder.is_exact() ? most_vectors : 4;
+    return state.ladder.built()->affordable_lanes(
+        std::min(wanted, state.options.rhs_at_once.value_or(useful)));
 }
 
 Result LinearSolver::solve_on_device(std::span<const double> b, std::span<double> x, const Monitor& monitor,
@@ -286,6 +290,7 @@ void LinearSolver::set_options(const Settings& options) {
         all.estimate_error.reset();
         all.save_failure.clear();
         all.transpose = Transpose::no;
+        all.rhs_at_once.reset();
         return options_text(all);
     };
     if (state.options.block_size && !options.block_size)

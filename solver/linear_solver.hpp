@@ -58,7 +58,7 @@ public:
     Result solve_on_device(std::span<const double> b, std::span<double> x, const Monitor& monitor = {},
                            const SolveTerms& terms = {});
 
-    // How many of `wanted` right-hand sides are best solved together.
+    // How many of `wanted` right-hand sides are best solved together next.
     int vectors_at_once(int wanted);
     // They share each pass over the matrix and the preconditioner, and the time is shared out evenly.
     std::vector<Result> solve_together(std::span<Column> columns, const SolveTerms& terms = {});

@@ -124,11 +124,11 @@ OptionSpec on_off(const char* name, Field Options::*field, const char* help) {
 }
 
 // `Field` is T or std::optional<T>.
-template <class T, class Field>
-OptionSpec number(const char* name, Field Options::*field, double least, double most, const char* help,
+template <class T, class Field, class Holder>
+OptionSpec number(const char* name, Field Holder::*field, double least, double most, const char* help,
                   const char* unless_set = nullptr) {
     const NumberRange range{least, most, std::is_integral_v<T>};
-    const std::optional<T> standard = Options{}.*field;
+    const std::optional<T> standard = Holder{}.*field;
     OptionSpec spec{name, range.is_whole ? "integer" : "number", help,
                     standard ? fmt::format("{}", *standard) : unless_set};
     spec.set = [=](Settings& options, std::string_view text) {
@@ -265,6 +265,9 @@ std::span<const OptionSpec> option_table() {
         number<int>("max-iters", &Options::max_iters, 0, std::numeric_limits<int>::max(), "Iteration limit"),
         number<int>("restart", &Options::restart, 1, longest_cycle, "Iterations in a GMRES cycle"),
         number<int>("block-size", &Options::block_size, 1, 128, "Unknowns per cell or node", "detected"),
+        number<int>("rhs-at-once", &Settings::rhs_at_once, 1, most_vectors,
+                    "The most right-hand sides that are solved together, each with a basis of its own",
+                    "8; 4 on the CPU, unless under lu"),
         on_off("flexible", &Options::flexible, "Flexible GMRES, which keeps a second basis"),
         choice(
             "partition", &Options::partition,

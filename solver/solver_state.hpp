@@ -36,7 +36,6 @@ struct SolverState {
     std::unique_ptr<Orientation> transposed;  // once it has been asked for
     Ladder ladder;
     MultiArray<double> spare;
-    int vectors_granted = 1;  // right-hand sides that there has been memory for
     double unreported_setup_seconds = 0;
 };
 

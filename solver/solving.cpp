@@ -199,6 +199,11 @@ Result Solving::judge() {
         found_.is_singular = is_known_singular();
         found_.deficiency = ladder.escalation().singularity().deficiency;
         result_.warnings = state_.A.warnings;
+        if (orientation_.transpose() == Transpose::yes) {
+            constexpr const char* which = "in the matrix as given, before it is transposed: ";
+            if (!found_.deficiency.empty()) found_.deficiency.insert(0, which);
+            for (std::string& warning : result_.warnings) warning.insert(0, which);
+        }
     }
     found_.flaw = ladder.escalation().flaw();
     found_.lu_was_too_large = ladder.escalation().passed_over_exact();

@@ -95,7 +95,8 @@ std::vector<Result> Setup::solve(int count, std::span<const double> b, std::span
     }
     // A monitor can tell the right-hand sides apart only by their order.
     const bool in_turn = count == 1 || comm.any(monitor || front_end.before_column);
-    const int width = in_turn ? 1 : solver->vectors_at_once(count);
+    const auto width_from = [&](int first) { return in_turn ? 1 : solver->vectors_at_once(count - first); };
+    int width = width_from(0);
 
     std::vector<Column> columns;
     const std::size_t length = rows.count();
@@ -116,9 +117,9 @@ std::vector<Result> Setup::solve(int count, std::span<const double> b, std::span
     std::vector<Result> results;
     results.reserve(count);
     for (int first = 0; first < count; first += width) {
+        if (first > 0) width = width_from(first);
         if (front_end.before_column) front_end.before_column(first, terms);
-        std::vector<Result> block =
-            solve_block(*this, std::span(columns).subspan(first, std::min(width, count - first)), terms);
+        std::vector<Result> block = solve_block(*this, std::span(columns).subspan(first, width), terms);
         if (front_end.after_column) front_end.after_column(first, block.front());
         const bool was_stopped = std::ranges::count(block, Status::interrupted, &Result::status) > 0;
         std::ranges::move(block, std::back_inserter(results));

@@ -20,7 +20,8 @@ public:
 
     // Queues y = M x, or y = M^T x, for each vector. x and y are apart. Allocates nothing.
     virtual void apply(MultiVector<const T> x, MultiVector<T> y, Transpose transpose) = 0;
-    // Comes before it is applied to more than one vector. Does not communicate.
+    // Comes before it is applied to more than one vector, and again after either of the next two. Does not
+    // communicate.
     virtual void make_room(int /*vectors*/) {}
     // Comes before M^T is applied, and again after the values change. It rearranges what is there, and
     // factorises nothing. The transpose of the problem's matrix keeps its address.

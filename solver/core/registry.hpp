@@ -81,6 +81,7 @@ struct Factory {
     bool needs_diagonal = false;                       // a weak one has to be mended by matching
     bool (*needs_scaling)(const Diagonal&) = nullptr;  // of a strong one, to 1
     Locality locality = Locality::any_rows;
+    bool multiplies_by_matrix = false;  // by the problem's own, so it is refreshed whenever the values change
     bool is_exact = false;
     bool is_reproducible = false;  // its bits do not depend on how the ranks share the rows
     bool can_smooth = false;

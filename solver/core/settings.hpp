@@ -23,6 +23,7 @@ struct Settings : Options {
 
     std::string preconditioner = "auto";  // or a registered name; it takes the place of `precond`
     Transpose transpose = Transpose::no;
+    std::optional<int> rhs_at_once;
     Parameters of_parts;  // those that were set, by their dotted names
 };
 

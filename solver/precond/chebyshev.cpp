@@ -141,6 +141,7 @@ Factory chebyshev_factory() {
                             .most = 1e6}},
             .needs_diagonal = true,
             .needs_scaling = [](const Diagonal& diagonal) { return diagonal.spread > 1e4; },
+            .multiplies_by_matrix = true,
             .is_reproducible = true,
             .can_smooth = true};
 }

@@ -49,7 +49,6 @@ TEST_P(Columns, TogetherEachHasTheBitsThatItHasAlone) {
           "precond ilu0 method bicgstab", "precond none method bicgstab transpose"}) {
         const RowBlock A = rows_of(options.ends_with("cg") ? symmetric : unsymmetric);
         LinearSolver solver(world(), device(), A, {}, options);
-        EXPECT_EQ(solver.vectors_at_once(100), most_vectors);
         for (const int count : {3, most_vectors}) {
             const auto b = right_hand_sides(400, count);
             const std::vector<Solved> together = solve_together(solver, device(), A.partition, b);
@@ -99,6 +98,24 @@ TEST_P(Columns, OnlyThoseThatNeedItGoOnToAStrongerPreconditioner) {
         EXPECT_THAT(solved[k].choice, testing::StartsWith("amg stalled after"));
         EXPECT_EQ(std::ssize(solved[k].history), solved[k].iterations + 1);
     }
+}
+
+TEST_P(Columns, WaitUntilThePreconditionerHasSolvedOne) {
+    const Sparse matrix = laplacian(80);
+    const RowBlock A = rows_of(matrix);
+    const auto b = right_hand_sides(6400, 4);
+    LinearSolver solver(world(), device(), A, {});
+    for (int step = 0; step < 2; ++step) {
+        solve(solver, A.partition, b[3]);  // zero, which shows nothing
+        EXPECT_EQ(solver.vectors_at_once(100), 1);
+        solve(solver, A.partition, b[0]);
+        EXPECT_EQ(solver.vectors_at_once(100), on_gpu() ? 8 : 4);
+        EXPECT_EQ(solver.vectors_at_once(3), 3);
+        update(solver, device(), matrix, Reuse::automatic);
+    }
+    LinearSolver narrow(world(), device(), A, {}, "rhs-at-once 2");
+    solve(narrow, A.partition, b[0]);
+    EXPECT_EQ(narrow.vectors_at_once(100), 2);
 }
 
 TEST_P(Columns, ASingularMatrixIsJudgedForEachOnItsOwn) {
@@ -210,6 +227,16 @@ TEST_P(Transposes, AreJudgedAsTheTransposedSystem) {
     const Solved solved = solve(solver, rows.partition, times(A, known_solution(64)));
     EXPECT_FALSE(solved.converged());
     EXPECT_THAT(solved.explanation, testing::HasSubstr("singular"));
+}
+
+TEST_P(Transposes, SayWhoseRowIsEmpty) {
+    Sparse A = convection(4);
+    A[3].clear();
+    const RowBlock rows = rows_of(A);
+    LinearSolver solver(world(), device(), rows, {}, "transpose");
+    EXPECT_THAT(
+        solve(solver, rows.partition, known_solution(16)).explanation,
+        testing::AllOf(testing::StartsWith("in the matrix as given"), testing::HasSubstr("equation 4")));
 }
 
 TEST_P(Transposes, AreRefusedForTheCallersFunctions) {

@@ -197,6 +197,17 @@ TEST_P(Nesting, ChebyshevAloneSavesMostOfJacobisIterations) {
     EXPECT_LT(solve_with(device(), A, "precond chebyshev chebyshev.degree 24").iterations, solved.iterations);
 }
 
+TEST_P(Nesting, ChebyshevIsNotKeptForAMatrixThatHasLeftItsInterval) {
+    Sparse A = laplacian(30);
+    const RowBlock rows = rows_of(A);
+    LinearSolver solver(world(), device(), rows, {}, "precond chebyshev");
+    const int fresh = solve(solver, rows.partition, known_solution(900)).iterations;
+    for (auto& row : A)
+        for (auto& [j, value] : row) value *= 2;
+    update(solver, device(), A, Reuse::preconditioner);
+    EXPECT_EQ(solve(solver, rows.partition, known_solution(900)).iterations, fresh);
+}
+
 TEST_P(Nesting, EachOptionOfMultigridTakesEffect) {
     const Sparse A = laplacian(64);
     const Solved plain = solve_with(device(), A, "precond amg");

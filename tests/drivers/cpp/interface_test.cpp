@@ -209,6 +209,21 @@ TEST_P(Interface, SolvesMoreRightHandSidesThanFitOneBlockAndRefusesBeforeAnyHasC
     }
 }
 
+TEST_P(Interface, OnlyTheFirstRightHandSidePaysForAChoiceThatIsTooWeak) {
+    const RowBlock A = grid(72, 1.3);
+    Solver solver = solver_for(A);
+    std::vector<double> b(4L * A.rows());
+    for (std::size_t i = 0; i < b.size(); ++i)
+        b[i] = random_number(world().rank(), static_cast<GlobalIndex>(i));
+    Array<double> x = zeros<double>(device(), b.size());
+    const std::vector<Result> results = solver.solve(4, held(b), x);
+    EXPECT_THAT(results[0].choice, testing::StartsWith("amg stalled after"));
+    for (const Result& later : std::span(results).subspan(1)) {
+        EXPECT_TRUE(later.converged());
+        EXPECT_LE(later.iterations, 3);
+    }
+}
+
 TEST_P(Interface, TheOptionTransposeKeepsThePreconditioner) {
     const RowBlock A = grid(12);
     Solver solver = solver_for(A, {.precond = Precond::ilut});
