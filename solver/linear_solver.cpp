@@ -61,6 +61,7 @@ void iterate_under(Attempt& attempt, Ladder& ladder, Orientation& orientation, s
     const Transpose transpose = orientation.transpose();
     const auto run = [&](const Corrector& corrector, std::size_t lanes, std::optional<int> most_iterations) {
         std::vector<Iterate> iterates;
+        iterates.reserve(solves.size());
         for (Solving* solve : solves) iterates.push_back(solve->begin_attempt(most_iterations));
         Profile& profile = orientation.matrix().comm().link()->profile;
         profile.start();
@@ -91,6 +92,7 @@ std::vector<Result> climb_until_done(SolverState& state, Orientation& orientatio
     Ladder& ladder = state.ladder;
     std::vector<std::optional<Result>> results(solves.size());
     std::vector<Solving*> unfinished;
+    unfinished.reserve(solves.size());
     for (Solving& solve : solves) unfinished.push_back(&solve);
 
     Attempt* attempt = next_attempt(

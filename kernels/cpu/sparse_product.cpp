@@ -33,9 +33,10 @@ void multiply_four(const CsrView<T> A, const std::uint8_t* skip, const std::arra
     for (Index i = begin; i < end; ++i) {
         if (skip != nullptr && skip[i] != 0) continue;
         std::array<T, 4> sums{};
-        for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p)
+        for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p) {
 #pragma GCC unroll 4
             for (int k = 0; k < 4; ++k) sums[k] += A.value[p] * terms[k].x[A.column[p]];
+        }
 #pragma GCC unroll 4
         for (int k = 0; k < 4; ++k) terms[k].store(i, sums[k]);
     }
