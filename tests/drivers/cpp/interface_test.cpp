@@ -195,7 +195,7 @@ TEST_P(Interface, SolvesMoreRightHandSidesThanFitOneBlockAndRefusesBeforeAnyHasC
         std::vector<double> b, expected;
         for (int k = 0; k < count; ++k) {
             std::vector<double> exact = known_solution(A.columns);
-            std::ranges::rotate(exact, exact.begin() + k);
+            std::rotate(exact.begin(), exact.begin() + k, exact.end());
             for (const double value : product(A, exact)) b.push_back(value);
             for (const double value : share_of(exact, A.partition).values) expected.push_back(value);
         }
