@@ -123,7 +123,7 @@ TEST_P(Blocks, ATransposeFollowsItsSource) {
 }
 
 TEST_P(Blocks, AFullColumnIsTransposedButMakesNoRestriction) {
-    Dense tall(2 * longest_product_row, Values(2));
+    Dense tall(std::size_t{2} * longest_product_row, Values(2));
     for (int i = 0; i < std::ssize(tall); ++i) tall[i] = {random_number(1, i), i % 1000 == 0 ? 1.0 : 0.0};
     Distributed P = distributed(device(), rows_of(tall));
     const DerivedMatrix R = transpose_of(P);

@@ -31,6 +31,7 @@ std::vector<Solved> solve_together(LinearSolver& solver, const Device& device, c
                                    const Monitor& monitor = {}) {
     std::vector<Array<double>> bs, xs;
     std::vector<Column> columns;
+    columns.reserve(b.size());
     for (const std::vector<double>& one : b)
         columns.push_back({bs.emplace_back(to_device(device, share_of(one, rows).values)),
                            xs.emplace_back(zeros<double>(device, rows.count())), monitor});

@@ -125,7 +125,7 @@ TEST_P(Nesting, AMatchedMethodSolvesAPartOfAMatrixInThatPartsOwnOrder) {
     const auto coupled = [&](double diagonal) {
         Sparse A(2 * nodes);
         for (int i = 0; i < nodes; ++i) {
-            A[2 * i] = {{2 * i, 5}, {2 * i + 1, 1}};
+            A[2L * i] = {{2 * i, 5}, {2 * i + 1, 1}};
             A[2 * i + 1] = {{2 * i, 7},
                             {2 * column_of[i] + 1, diagonal * (1 + i)},
                             {2 * column_of[(i + 1) % nodes] + 1, -1}};
