@@ -112,7 +112,7 @@ DistributedMatrix<T> product(const DistributedMatrix<T>& A, const DistributedMat
                              Array<Index>& offsets) {
     // Long rows of the finest matrix are the caller's to judge. A restriction's would slow every cycle.
     const bool restricts = A.rows().total() < A.columns().total();
-    if (restricts && offsets.empty() &&
+    if (restricts && offsets.empty() && A.local().entries > longest_product_row &&
         count_rows_longer_than(A.device(), A.local(), longest_product_row) > 0)
         throw too_dense();
     const StackedRows<T> right(B, A.halo());
