@@ -1,0 +1,37 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "solver/matrix/host_matrix.hpp"
+
+namespace krylith {
+
+// The pattern of A + A^T, as A, which it does not copy, and the entries that only A^T has.
+class SymmetricPattern {
+public:
+    SymmetricPattern(const HostMatrix& A, int threads);
+
+    Index rows() const { return A_.rows(); }
+    double entries() const { return 1.0 * A_.entries() + start_.back(); }
+    // Both rise, and they have no column in common.
+    std::span<const Index> stored(Index i) const {
+        return {A_.column.data() + A_.row_start[i], A_.column.data() + A_.row_start[i + 1]};
+    }
+    std::span<const Index> mirrored(Index i) const {
+        return {mirrored_.data() + start_[i], mirrored_.data() + start_[i + 1]};
+    }
+    double length_of(Index i) const { return static_cast<double>(stored(i).size() + mirrored(i).size()); }
+
+    template <class Visit>
+    void for_each_column(Index i, const Visit& visit) const {
+        for (const Index j : stored(i)) visit(j);
+        for (const Index j : mirrored(i)) visit(j);
+    }
+
+private:
+    const HostMatrix& A_;
+    std::vector<Index> start_, mirrored_;
+};
+
+}  // namespace krylith
