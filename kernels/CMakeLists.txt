@@ -30,6 +30,7 @@ krylith_add_layer(krylith_kernels
     nccl_watchdog.cpp
     work_meter.cpp
     cpu/basis.cpp
+    cpu/dense.cpp
     cpu/dense_product.cpp
     cpu/hardware.cpp
     cpu/host_allocator.cpp

@@ -66,6 +66,7 @@ krylith_add_layer(krylith_solver
     prepare/matching.cpp
     prepare/ordering.cpp
     prepare/preparation.cpp
+    prepare/symmetry.cpp
     prepare/weighted_graph.cpp
     prepare/working_system.cpp
     reference/reference.cpp

@@ -31,6 +31,7 @@ public:
     // cannot, the attempt is of no more use.
     bool follow_values();
     bool refresh(const Problem<double>& problem);
+    std::optional<Inertia> inertia() const { return M_->inertia(); }
     bool has_new_pivots() const { return M_->has_new_pivots(); }
     // The work of a refresh, in iterations.
     double refresh_cost() const { return refresh_cost_; }

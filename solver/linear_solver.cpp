@@ -313,6 +313,12 @@ RowBlock LinearSolver::rows_on_host() const { return to_row_block(state_->A.matr
 
 const Communicator& LinearSolver::comm() const { return state_->A.matrix.comm(); }
 
+std::optional<Inertia> LinearSolver::inertia() const {
+    const Ladder& ladder = state_->ladder;
+    return ladder.built() != nullptr && ladder.reused() != Reuse::preconditioner ? ladder.built()->inertia()
+                                                                                 : std::nullopt;
+}
+
 int LinearSolver::block_size() const { return state_->A.block_size; }
 
 CheckedMatrix take_in_for(const Communicator& comm, const Device& device, DeviceRows A,

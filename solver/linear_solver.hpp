@@ -9,6 +9,7 @@
 #include <krylith/result.hpp>
 
 #include "kernels/device.hpp"
+#include "solver/core/inertia.hpp"
 #include "solver/core/settings.hpp"
 #include "solver/matrix/system.hpp"
 #include "solver/monitor.hpp"
@@ -76,6 +77,8 @@ public:
     // Connected, with a profile that may be enabled.
     const Communicator& comm() const;
     int block_size() const;
+    // Of the present values, if the preconditioner in use has found it.
+    std::optional<Inertia> inertia() const;
     RowBlock rows_on_host() const;
 
 private:

@@ -130,6 +130,8 @@ std::string to_json(const SolveRequest& request, const SolveReport& report) {
     json["transport"] = report.transport;
     json["peak_device_bytes"] = report.peak_device_bytes;
     json["resumed_from_iteration"] = report.resumed_from_iteration;
+    if (const std::optional<Inertia>& inertia = report.inertia)
+        json["inertia"] = {inertia->positive, inertia->negative, inertia->zero};
     json["options"] = options_in_force(request.options, report.block_size);
     json["seconds"] = {{"read", report.seconds.read},
                        {"setup", report.seconds.setup},

@@ -88,6 +88,7 @@ void solve_all(const Context& context, const SolveRequest& request, const Chosen
         report.seconds.solve += result.solve_seconds;
         report.columns.push_back({std::move(result)});
     }
+    report.inertia = core.inertia();
     report.spending = context.comm.gather<Spending>({&profile.spent, 1});
     // All else is set-up, such as moving on to a stronger preconditioner in the middle of a solve.
     report.seconds.setup = total.seconds() - report.seconds.solve;

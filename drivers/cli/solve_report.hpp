@@ -8,6 +8,7 @@
 
 #include "drivers/cli/commands.hpp"
 #include "solver/comm/profile.hpp"
+#include "solver/core/inertia.hpp"
 
 namespace krylith::cli {
 
@@ -46,6 +47,7 @@ struct Outcome {
 struct SolveReport {
     GlobalIndex rows = 0, entries = 0;
     int block_size = 1;
+    std::optional<Inertia> inertia;
     int ranks = 1, threads = 1;
     std::optional<std::string> gpu;  // its name, if the solve ran on one
     bool ranks_share_gpu = false;

@@ -6,6 +6,7 @@
 
 #include "kernels/multivector.hpp"
 #include "kernels/portable/vectors.hpp"
+#include "solver/core/inertia.hpp"
 #include "solver/core/problem.hpp"
 #include "solver/core/settings.hpp"
 
@@ -31,6 +32,8 @@ public:
 
     // Adds its levels, warnings and the like, which are the same on every rank.
     virtual void describe(Result& /*result*/) const {}
+    // Of the matrix that it was built or refreshed for, if it has found that.
+    virtual std::optional<Inertia> inertia() const { return {}; }
     // The values that this rank stores for it.
     virtual GlobalIndex entries() const = 0;
     // This rank's work in a refresh, as the number of entries that a product could read for the same.

@@ -23,6 +23,11 @@ struct Problem {
     bool is_matched = false;
     // Only the rough part of the error is to be reduced, but no part may grow. The diagonal is positive.
     bool wants_smoother = false;
+    // The diagonal may be weak. The method can ask for matching after all.
+    bool skipped_matching = false;
+    // Known only to a method that uses it. The root may then have pairs of unknowns that match each other.
+    bool is_symmetric = false;
+    std::span<const Index> partners;
 
     bool wants_symmetry() const { return options.method == Method::cg; }
 };

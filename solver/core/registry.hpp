@@ -24,6 +24,7 @@ struct Built {
     std::unique_ptr<Preconditioner<T>> M;
     std::string flaw;  // why the method does not suit this matrix
     Singularity singularity;
+    bool wants_matching = false;  // which was skipped
 };
 
 // One rank's share of a matrix, or the whole.
@@ -80,6 +81,7 @@ struct Factory {
 
     bool needs_diagonal = false;                       // a weak one has to be mended by matching
     bool (*needs_scaling)(const Diagonal&) = nullptr;  // of a strong one, to 1
+    bool uses_symmetry = false;  // and pivots, so a matrix that has some is only scaled, and its columns stay
     Locality locality = Locality::any_rows;
     bool multiplies_by_matrix = false;  // by the problem's own, so it is refreshed whenever the values change
     bool is_exact = false;

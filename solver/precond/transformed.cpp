@@ -31,28 +31,47 @@ Cost estimate_transformed(const MatrixSize& size, const Description& description
 
 }  // namespace
 
-Transformed::Transformed(const Problem<double>& problem, const Description& description)
+Transformed::Transformed(const Problem<double>& problem, const Description& description,
+                         bool may_skip_matching)
     : factory_(factory_of(description.parts.front().method)),
       system_(problem.A),
       is_matched_(description.is_on("matching")) {
     const Options& options = problem.options;
     if (factory_.require_feasible != nullptr) factory_.require_feasible(problem, description.parts.front());
-    if (is_matched_) {
-        require_gatherable(problem.A, options, "the diagonal is weak, so the matrix needs matching, which");
-        problem.A.device().give_back_spare();  // matching takes its memory from outside the pool
-        deficiency_ = match_and_scale(system_);
-    } else if (factory_.needs_scaling != nullptr) {
-        const Diagonal diagonal = problem.diagonal ? *problem.diagonal : assess_diagonal(problem.A);
-        if (factory_.needs_scaling(diagonal))
-            scale_diagonal_to_one(system_, problem.wants_symmetry() ? 0.5 : diagonal.row_power);
-    }
+    rescale(problem, may_skip_matching);
     is_partitioned_ = needs_graph_partition(system_.matrix(), factory_.locality, options);
     if (is_partitioned_) {
         require_gatherable(problem.A, options, "graph partitioning");
         partition_by_graph(system_, problem.block_size);
+        partners_.clear();  // they are by the old numbers
     }
     system_.matrix().pack();
     Transformed::make_room(1);
+}
+
+void Transformed::rescale(const Problem<double>& problem, bool may_skip_matching) {
+    if (is_matched_) {
+        require_gatherable(problem.A, problem.options,
+                           "the diagonal is weak, so the matrix needs matching, which");
+        problem.A.device().give_back_spare();  // matching takes its memory from outside the pool
+    }
+    const Symmetry symmetry = factory_.uses_symmetry && is_gatherable(problem.A, problem.options)
+                                  ? find_symmetry(problem.A)
+                                  : Symmetry{false, 0};
+    is_symmetric_ = symmetry.of_values;
+    // On a large matrix, matching takes longer than exact factors do, and would spoil a symmetric pattern.
+    skips_matching_ =
+        is_matched_ && may_skip_matching && symmetry.of_pattern > 0.9 && problem.A.total_entries() > 300'000;
+    if (skips_matching_) {
+        equilibrate(system_, is_symmetric_, partners_);
+    } else if (is_matched_) {
+        deficiency_ = is_symmetric_ ? match_symmetrically(system_, partners_) : match_and_scale(system_);
+    } else if (factory_.needs_scaling != nullptr) {
+        const Diagonal diagonal = problem.diagonal ? *problem.diagonal : assess_diagonal(problem.A);
+        if (factory_.needs_scaling(diagonal))
+            scale_diagonal_to_one(system_,
+                                  is_symmetric_ || problem.wants_symmetry() ? 0.5 : diagonal.row_power);
+    }
 }
 
 Preconditioner<double>* Transformed::open() {
@@ -61,8 +80,15 @@ Preconditioner<double>* Transformed::open() {
 }
 
 Built<double> Transformed::build(const Problem<double>& problem, const Description& description) {
-    std::unique_ptr<Transformed> node(new Transformed(problem, description));
+    std::unique_ptr<Transformed> node(new Transformed(problem, description, true));
     Built<double> built = krylith::build(node->inner_problem(problem), description.parts.front());
+    // Matching keeps pivots from being delayed, and only it can say why a matrix is singular.
+    if (node->skips_matching_ && (built.wants_matching || built.singularity.is_found)) {
+        built = {};
+        node.reset();
+        node = std::unique_ptr<Transformed>(new Transformed(problem, description, false));
+        built = krylith::build(node->inner_problem(problem), description.parts.front());
+    }
     if (!node->deficiency_.empty()) built.singularity = {true, node->deficiency_};
     if (!built.flaw.empty()) return built;
     node->M_ = std::move(built.M);
@@ -76,7 +102,10 @@ Problem<double> Transformed::inner_problem(const Problem<double>& problem) const
             .options = problem.options,
             .block_size = problem.block_size,
             .is_matched = is_matched_ || problem.is_matched,
-            .wants_smoother = problem.wants_smoother};
+            .wants_smoother = problem.wants_smoother,
+            .skipped_matching = skips_matching_,
+            .is_symmetric = is_symmetric_,
+            .partners = partners_};
 }
 
 void Transformed::apply(MultiVector<const double> x, MultiVector<double> y, Transpose transpose) {

@@ -23,6 +23,7 @@ public:
     bool refresh(const Problem<double>& problem) override;
 
     void describe(Result& result) const override;
+    std::optional<Inertia> inertia() const override { return M_ ? M_->inertia() : std::nullopt; }
     GlobalIndex entries() const override { return M_ ? M_->entries() : 0; }
     double refresh_work() const override { return M_ ? M_->refresh_work() : 0; }
     bool has_new_pivots() const override { return M_ && M_->has_new_pivots(); }
@@ -40,7 +41,8 @@ private:
         MultiArray<double> x, y;  // M's
     };
 
-    Transformed(const Problem<double>& problem, const Description& description);
+    Transformed(const Problem<double>& problem, const Description& description, bool may_skip_matching);
+    void rescale(const Problem<double>& problem, bool may_skip_matching);
     Problem<double> inner_problem(const Problem<double>& problem) const;
 
     const Factory& factory_;
@@ -48,6 +50,8 @@ private:
     std::optional<WorkingSystem> transposed_;
     std::unique_ptr<Preconditioner<double>> M_;
     bool is_matched_, is_partitioned_ = false;
+    bool is_symmetric_ = false, skips_matching_ = false;
+    std::vector<Index> partners_;
     bool has_followed_ = false;  // since the last refresh
     std::string deficiency_;
     std::optional<Workspace> workspace_;

@@ -37,21 +37,22 @@ Matching match_on_root(const Matrix& A) {
     return matching;
 }
 
-// Exact matching is serial. On a large matrix an auction on the root's device is tried first.
-bool match_quickly(WorkingSystem& system) {
-    const Matrix& A = system.matrix();
+// Exact matching is serial. On a large matrix an auction on the root's device is tried first. The root gets
+// all of the result.
+std::optional<Rescaling> match_quickly(const Matrix& A) {
     const Device& device = A.device();
-    if (A.total_entries() < 500'000) return false;
-    const bool alone = A.comm().size() == 1;
-    std::optional<Rescaling> found =
-        match_by_auction(device, alone ? A.local() : to_device_matrix(device, gather_matrix(A)).view(),
-                         [] { return may_go_on(matching_stage); });
     run_stage(A.comm(), matching_stage);
-    if (A.comm().any(!found) || !found) return false;
-    for (Array<double>* values : {&found->row_scale, &found->column_scale, &found->new_column})
-        if (!alone) *values = scattered(A, to_host(device, *values));
-    system.rescale(std::move(*found));
-    return true;
+    if (A.total_entries() < 500'000) return {};
+    std::optional<Rescaling> found = match_by_auction(
+        device, A.comm().size() == 1 ? A.local() : to_device_matrix(device, gather_matrix(A)).view(),
+        [] { return may_go_on(matching_stage); });
+    run_stage(A.comm(), matching_stage);
+    if (A.comm().any(!found)) return {};
+    return found;
+}
+
+Array<double> own_row_numbers(const Matrix& A) {
+    return sequence(A.device(), A.rows().count(), static_cast<double>(A.rows().first()), 1);
 }
 
 }  // namespace
@@ -63,21 +64,64 @@ void scale_diagonal_to_one(WorkingSystem& system, double row_power) {
     const Device& device = A.device();
     const Array<double> diagonal = diagonal_of(device, A.local());
     system.rescale({inverse_powers(device, diagonal, row_power),
-                    inverse_powers(device, diagonal, 1 - row_power),
-                    sequence(device, A.rows().count(), static_cast<double>(A.rows().first()), 1)});
+                    inverse_powers(device, diagonal, 1 - row_power), own_row_numbers(A)});
 }
 
 // Columns are permuted, so that rows stay with their ranks.
 std::string match_and_scale(WorkingSystem& system) {
     const Matrix& A = system.matrix();
-    run_stage(A.comm(), matching_stage);
-    if (match_quickly(system)) return "";
+    if (std::optional<Rescaling> found = match_quickly(A)) {
+        for (Array<double>* values : {&found->row_scale, &found->column_scale, &found->new_column})
+            if (A.comm().size() > 1) *values = scattered(A, to_host(A.device(), *values));
+        system.rescale(std::move(*found));
+        return "";
+    }
     const Matching matching = match_on_root(A);
     std::vector<double> new_column(matching.column_of_row.size());
     for (std::size_t i = 0; i < new_column.size(); ++i)
         new_column[matching.column_of_row[i]] = static_cast<double>(i);
     system.rescale(
         {scattered(A, matching.row_scale), scattered(A, matching.column_scale), scattered(A, new_column)});
+    return deficiency_on_all(A.comm(), matching);
+}
+
+Symmetry find_symmetry(const Matrix& A) {
+    const HostMatrix whole = gather_matrix(A);
+    Symmetry found;
+    run_stage(A.comm(), "looking for symmetry", [&] { found = symmetry_of(whole); });
+    A.comm().broadcast(found);
+    return found;
+}
+
+void equilibrate(WorkingSystem& system, bool is_symmetric, std::vector<Index>& partners) {
+    const Matrix& A = system.matrix();
+    const HostMatrix whole = gather_matrix(A);
+    Scales scales;
+    run_stage(A.comm(), "scaling", [&] {
+        scales = equilibrating_scales(whole);
+        if (!is_symmetric) return;
+        scales.of_columns = scales.of_rows;
+        partners = greedy_partners(whole, scales.of_rows);
+    });
+    system.rescale({scattered(A, scales.of_rows), scattered(A, scales.of_columns), own_row_numbers(A)});
+}
+
+std::string match_symmetrically(WorkingSystem& system, std::vector<Index>& partners) {
+    const Matrix& A = system.matrix();
+    const Device& device = A.device();
+    Matching matching;
+    if (const std::optional<Rescaling> found = match_quickly(A)) {
+        const std::vector<double> new_column = to_host(device, found->new_column);
+        matching = {std::vector<Index>(new_column.size()), to_host(device, found->row_scale),
+                    to_host(device, found->column_scale)};
+        for (Index j = 0; j < std::ssize(new_column); ++j)
+            matching.column_of_row[static_cast<Index>(new_column[j])] = j;
+    } else {
+        matching = match_on_root(A);
+    }
+    SymmetricMatching symmetric = symmetrised(matching, gather_matrix(A));
+    partners = std::move(symmetric.partners);
+    system.rescale({scattered(A, symmetric.scale), scattered(A, symmetric.scale), own_row_numbers(A)});
     return deficiency_on_all(A.comm(), matching);
 }
 

@@ -4,6 +4,7 @@
 
 #include <krylith/options.hpp>
 
+#include "solver/prepare/symmetry.hpp"
 #include "solver/prepare/working_system.hpp"
 
 // What can be done to a system before it is preconditioned. precond/transformed.cpp says when. All
@@ -14,8 +15,14 @@ namespace krylith {
 void scale_diagonal_to_one(WorkingSystem& system, double row_power);
 // Returns why the matrix is structurally singular, if it is.
 std::string match_and_scale(WorkingSystem& system);
+// The same for a symmetric matrix, which is only scaled. The root gets the pairs that were matched.
+std::string match_symmetrically(WorkingSystem& system, std::vector<Index>& partners);
+// In place of matching, for a method that pivots. The root gets pairs likewise, if the matrix is symmetric.
+void equilibrate(WorkingSystem& system, bool is_symmetric, std::vector<Index>& partners);
 void partition_by_graph(WorkingSystem& system, int block_size);
 
+// It gathers the matrix.
+Symmetry find_symmetry(const DistributedMatrix<double>& A);
 // Empty unless A is structurally singular.
 std::string explain_deficiency(const DistributedMatrix<double>& A);
 

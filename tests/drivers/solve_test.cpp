@@ -86,6 +86,13 @@ TEST_P(Solve, TakesTheTransposeInEveryStep) {
     expect_refused(command({A, "--rhs", b, "--checkpoint", saved, "--transpose"}), 2, "cannot resume");
 }
 
+TEST_P(Solve, ReportsTheInertiaOfASymmetricMatrixAlone) {
+    EXPECT_EQ(solve({matrix({{2, 0, 1}, {0, 3, 1}, {1, 1, 0}}), "--precond", "lu"}).at("inertia"),
+              Json({2, 1, 0}));
+    EXPECT_EQ(solve({matrix({{-1, 1}, {1, -1}}), "--precond", "lu"}).at("inertia"), Json({0, 1, 1}));
+    EXPECT_FALSE(solve({matrix(small), "--precond", "lu"}).contains("inertia"));
+}
+
 TEST_P(Solve, TakesTheOptionsOfAPart) {
     const Json plain = solve({"--problem", "bratu:40", "--precond", "amg"});
     const Json tuned = solve({"--problem", "bratu:40", "--precond", "amg", "--amg.smoother", "Chebyshev",

@@ -332,7 +332,7 @@ TEST(ExactBlocks, SolveEitherWayWithTheBitsOfSingleVectors) {
             A.row_start.push_back(static_cast<Index>(A.column.size()));
         }
         ExactFactor factor(A);
-        ASSERT_EQ(factor.factorise(), LuOutcome::factorised);
+        ASSERT_EQ(factor.factorise({}), LuOutcome::factorised);
         for (const int count : {2, 8, 5})
             for (const bool transposed : {false, true}) {
                 factor.make_room(count);

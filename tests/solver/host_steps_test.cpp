@@ -374,7 +374,7 @@ TEST(ExactFactor, SolvesUnsymmetricSystems) {
         for (double& value : x) value = uniform(random, -1, 1);
         std::vector<double> solved = times(A, x);
         ExactFactor factor(A);
-        factor.factorise();
+        factor.factorise({});
         factor.solve(solved, solved, false);
         RC_ASSERT_FALSE(factor.was_singular());
         for (int i = 0; i < n; ++i) RC_ASSERT(std::abs(solved[i] - x[i]) < 1e-6);
@@ -384,10 +384,10 @@ TEST(ExactFactor, SolvesUnsymmetricSystems) {
 TEST(ExactFactor, EstimatesItsSize) {
     ExactFactor factor(grid(30, 30, -0.25, 1, -0.25));
     const double estimate = factor.estimated_entries();
-    factor.factorise();
+    factor.factorise({});
     EXPECT_NEAR(factor.entries(), estimate, 0.05 * estimate);
-    EXPECT_GT(factor.estimated_bytes(), 12 * estimate);
-    EXPECT_GT(factor.estimated_flops(), estimate);
+    EXPECT_GT(factor.estimate().bytes, 12 * estimate);
+    EXPECT_GT(factor.estimate().flops, estimate);
 }
 
 TEST(ExactFactor, SolvesConsistentSingularSystems) {
@@ -402,7 +402,7 @@ TEST(ExactFactor, SolvesConsistentSingularSystems) {
         for (Index i = 0; i < A.rows(); ++i) x[i] = std::sin(i);
         const std::vector<double> b = times(A, x);
         ExactFactor factor(A);
-        factor.factorise();
+        factor.factorise({});
         x = b;
         factor.solve(x, x, false);
         EXPECT_TRUE(factor.was_singular()) << A.rows();
@@ -418,7 +418,7 @@ TEST(HostSteps, TakeAMatrixWithNoRows) {
     EXPECT_TRUE(partition_graph(empty, 3, 2).empty());
     EXPECT_EQ(factor_ilut(empty, {}).rows(), 0);
     ExactFactor factor(empty);
-    factor.factorise();
+    factor.factorise({});
     factor.solve(std::span<double>(), std::span<double>(), false);
     EXPECT_EQ(factor.entries(), 0);
 }

@@ -18,7 +18,6 @@ namespace {
 
 constexpr Index added = -1;
 constexpr double bytes_per_entry = sizeof(double) + sizeof(Index);
-constexpr double singular_shift = 1e-12;
 
 // Calls visit(column, place in A) for row i's nonzeros and its diagonal. Stored zeros would hide block
 // triangular form, and with a whole diagonal the analysis keeps the caller's matching.
@@ -126,8 +125,9 @@ double ExactFactor::bytes_for(double factor_entries, double matrix_entries, doub
            per_row * rows;
 }
 
-double ExactFactor::estimated_bytes() const {
-    return bytes_for(estimated_entries_, 1.0 * blocks_.entries() + coupling_.entries(), blocks_.rows());
+LuCost ExactFactor::estimate() const {
+    return {estimated_flops_,
+            bytes_for(estimated_entries_, 1.0 * blocks_.entries() + coupling_.entries(), blocks_.rows())};
 }
 
 // Pivoting within rows lets the entries of some matrices grow exponentially, even when it takes the largest.
@@ -150,11 +150,10 @@ LuOutcome ExactFactor::factorise_stably() {
     return outcome;
 }
 
-LuOutcome ExactFactor::factorise(double most_bytes, double most_flops) {
-    budget_ = {estimated_entries_ + (most_bytes - estimated_bytes()) / bytes_per_entry - coupling_.entries(),
-               most_flops};
+LuOutcome ExactFactor::factorise(const LuCost& most) {
+    budget_ = {estimated_entries_ + (most.bytes - estimate().bytes) / bytes_per_entry - coupling_.entries(),
+               most.flops};
     if (const LuOutcome outcome = factorise_stably(); outcome != LuOutcome::zero_pivot) return outcome;
-    // Shifting every row, and not only the last pivot, spreads what b has outside the range over all rows.
     was_singular_ = true;
     for (Index i = 0; i < blocks_.rows(); ++i)
         for (Index p = blocks_.row_start[i]; p < blocks_.row_start[i + 1]; ++p)

@@ -9,36 +9,31 @@
 
 namespace krylith {
 
-// The LU factors of a matched and scaled matrix: block triangular form, with each diagonal block factorised
-// in minimum-degree order.
-class ExactFactor {
+// For matrices with little fill, as in KLU (Davis and Palamadai Natarajan, 2010): block triangular form, with
+// each diagonal block factorised a row at a time in minimum-degree order.
+class ExactFactor : public Factors {
 public:
-    // Only analyses the pattern, so that the caller can weigh the estimates before it factorises.
     explicit ExactFactor(const HostMatrix& A);
 
     // The memory that factors with this many entries take, with the matrix and the workspace.
     static double bytes_for(double factor_entries, double matrix_entries, double rows);
-    // These assume that the pivots stay on the diagonal.
     double estimated_entries() const { return estimated_entries_; }
-    double estimated_flops() const { return estimated_flops_; }
-    double estimated_bytes() const;
+    LuCost estimate() const override;
 
-    // A singular matrix is shifted slightly, so that GMRES can still solve a consistent system. The outcome
-    // is therefore never zero_pivot.
-    LuOutcome factorise(double most_bytes = INFINITY, double most_flops = INFINITY);
-    // Takes new values, with the old pivots while they stay about as large. False if a value lies where the
-    // analysis saw a zero, or if the matrix is now singular or cannot be factorised within the same limits.
-    bool refactorise(const HostMatrix& A);
-    bool has_new_pivots() const { return has_new_pivots_; }
-    GlobalIndex entries() const { return static_cast<GlobalIndex>(lu_.entries()) + coupling_.entries(); }
-    double flops() const { return lu_.flops(); }
-    bool was_singular() const { return was_singular_; }
+    LuOutcome factorise(const LuCost& most) override;
+    // It keeps the old pivots while they stay about as large, and refuses a value where the analysis saw a
+    // zero.
+    bool refactorise(const HostMatrix& A) override;
+    bool has_new_pivots() const override { return has_new_pivots_; }
+    bool was_singular() const override { return was_singular_; }
+    GlobalIndex entries() const override {
+        return static_cast<GlobalIndex>(lu_.entries()) + coupling_.entries();
+    }
+    double flops() const override { return lu_.flops(); }
+    double refresh_work() const override { return flops() / 2 + 2.0 * static_cast<double>(entries()); }
 
-    // For up to `count` vectors at once.
-    void make_room(int count);
-    // x = A^-1 b or A^-T b, on the host; x may be b. Each vector gets the bits that it gets alone. Allocates
-    // nothing.
-    void solve(MultiVector<const double> b, MultiVector<double> x, bool transposed);
+    void make_room(int count) override;
+    void solve(MultiVector<const double> b, MultiVector<double> x, bool transposed) override;
 
 private:
     // One row of all the vectors of a block.

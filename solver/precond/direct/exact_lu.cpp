@@ -8,6 +8,7 @@
 #include "solver/errors.hpp"
 #include "solver/matrix/transfer.hpp"
 #include "solver/precond/direct/exact_factor.hpp"
+#include "solver/precond/direct/multifrontal.hpp"
 #include "solver/prepare/preparation.hpp"
 #include "solver/stages.hpp"
 
@@ -24,21 +25,36 @@ HaloExchange<double> mover(const Communicator& comm, const Partition& from, cons
     return {comm, host, std::make_shared<const HaloPlan>(comm, host, from, std::move(rows))};
 }
 
-struct LuCost {
-    double flops = 0, bytes = 0;
-};
+// Dense fronts do some twenty operations in the time that one takes a row at a time, but cost more to set up,
+// and ignore block triangular form. Long rows mean dense fronts, so then the other analysis is spared.
+std::unique_ptr<Factors> analysed_factors(HostMatrix A, const Problem<double>& problem) {
+    const int threads = problem.A.device().threads();
+    if (problem.is_symmetric)
+        return std::make_unique<Multifrontal>(std::move(A), threads, true, problem.partners);
+    if (problem.skipped_matching || (A.entries() > 100'000 && A.entries() / 16 > A.rows()))
+        return std::make_unique<Multifrontal>(std::move(A), threads, false);
+    auto by_rows = std::make_unique<ExactFactor>(A);
+    const double flops = by_rows->estimate().flops;
+    if (flops < std::max(2e7, 40 * by_rows->estimated_entries())) return by_rows;
+    auto by_fronts = std::make_unique<Multifrontal>(std::move(A), threads, false);
+    if (by_fronts->estimate().flops > 8 * flops) return by_rows;
+    return by_fronts;
+}
 
 class ExactLu : public Preconditioner<double> {
 public:
     // Gathers and analyses; factorise() follows if the cost is acceptable.
-    explicit ExactLu(const DistributedMatrix<double>& A) : comm_(A.comm()), device_(A.device()) {
-        const HostMatrix whole = gather_matrix(A);
+    ExactLu(const Problem<double>& problem, bool by_rows)
+        : comm_(problem.A.comm()), device_(problem.A.device()) {
+        const DistributedMatrix<double>& A = problem.A;
+        HostMatrix whole = gather_matrix(A);
         run_stage(comm_, "ordering for lu", [&] {
             if (!comm_.is_root()) return;
-            factor_.emplace(whole);
-            cost_ = {factor_->estimated_flops(), factor_->estimated_bytes()};
+            factor_ =
+                by_rows ? std::make_unique<ExactFactor>(whole) : analysed_factors(std::move(whole), problem);
+            estimate_ = factor_->estimate();
         });
-        comm_.broadcast(cost_);
+        comm_.broadcast(estimate_);
         share_ = MultiArray<double>(host_, device_.is_gpu() ? A.rows().count() : 0);
         if (comm_.size() == 1) return;
         const Partition root = all_on_root(comm_, A.rows().total());
@@ -46,17 +62,16 @@ public:
         to_root_.emplace(mover(comm_, A.rows(), root));
         from_root_.emplace(mover(comm_, root, A.rows()));
     }
-    // As estimated; after factorise(), the operations are those that it took.
-    LuCost cost() const { return cost_; }
+    LuCost estimate() const { return estimate_; }
+    bool is_by_rows() const { return comm_.any(dynamic_cast<const ExactFactor*>(factor_.get()) != nullptr); }
 
     LuOutcome factorise(const LuCost& most) {
         LuOutcome outcome = LuOutcome::factorised;
         run_stage(comm_, factorising_for_lu, [&] {
-            if (factor_) outcome = factor_->factorise(most.bytes, most.flops);
+            if (factor_) outcome = factor_->factorise(most);
         });
         comm_.broadcast(outcome);
-        if (factor_) cost_.flops = factor_->flops();
-        comm_.broadcast(cost_);
+        share_inertia();
         return outcome;
     }
     bool was_singular() const { return comm_.any(factor_ && factor_->was_singular()); }
@@ -82,16 +97,20 @@ public:
         bool serves = true;
         run_stage(comm_, factorising_for_lu, [&] { serves = !factor_ || factor_->refactorise(whole); });
         has_new_pivots_ = comm_.any(factor_ && factor_->has_new_pivots());
+        share_inertia();
         return !comm_.any(!serves);
     }
 
     GlobalIndex entries() const override { return factor_ ? factor_->entries() : 0; }
     bool has_new_pivots() const override { return has_new_pivots_; }
-    double refresh_work() const override {
-        return factor_ ? cost_.flops / 2 + 2.0 * static_cast<double>(entries()) : 0;
-    }
+    double refresh_work() const override { return factor_ ? factor_->refresh_work() : 0; }
+    std::optional<Inertia> inertia() const override { return inertia_; }
 
 private:
+    void share_inertia() {
+        if (factor_) inertia_ = factor_->inertia();
+        comm_.broadcast(inertia_);
+    }
     void solve_on_host(MultiVector<const double> x, MultiVector<double> y, Transpose transpose) {
         if (!to_root_ || !from_root_) return factor_->solve(x, y, transpose == Transpose::yes);
         const MultiVector<double> whole = whole_.first(x.count());
@@ -104,8 +123,9 @@ private:
 
     Communicator comm_;
     Device device_, host_ = Device::cpu();
-    std::optional<ExactFactor> factor_;  // on the root
-    LuCost cost_;
+    std::unique_ptr<Factors> factor_;  // on the root
+    LuCost estimate_;
+    std::optional<Inertia> inertia_;
     bool has_new_pivots_ = false;
     MultiArray<double> share_, whole_;                         // on the host: a GPU's vectors, and the root's
     std::optional<HaloExchange<double>> to_root_, from_root_;  // with several ranks
@@ -134,24 +154,32 @@ void require_feasible_lu(const Problem<double>& problem, const Description& desc
         require_lu_memory("at least", estimate_lu(size, description).on_host, problem.options);
 }
 
-Built<double> build_lu(const Problem<double>& problem, const Description& description) {
+Built<double> factorised(const Problem<double>& problem, const Description& description, bool by_rows) {
     const Options& options = problem.options;
     require_gatherable(problem.A, options, "an exact LU");
     problem.A.device().give_back_spare();  // the factors take their memory from outside the pool
-    auto lu = std::make_unique<ExactLu>(problem.A);
-    const LuCost estimated = lu->cost(),
+    auto lu = std::make_unique<ExactLu>(problem, by_rows);
+    const LuCost estimated = lu->estimate(),
                  most{description.number("most-flops", INFINITY), 1e9 * options.lu_memory};
     if (is_only_choice(description)) require_lu_memory("about", estimated.bytes, options);
     if (estimated.bytes > most.bytes || estimated.flops > most.flops)
         return {.flaw = fmt::format("it would take {:.0e} operations and {}", estimated.flops,
                                     readable_bytes(estimated.bytes))};
-    // Pivoting adds some work to any estimate.
-    const LuOutcome outcome = lu->factorise({4 * most.flops, most.bytes});
+    // Pivoting adds some work to any estimate. Where it adds much, matching would have been cheaper.
+    const double most_flops =
+        problem.skipped_matching ? std::min(4 * most.flops, 5 * estimated.flops + 1e10) : 4 * most.flops;
+    const LuOutcome outcome = lu->factorise({most_flops, most.bytes});
+    if (outcome != LuOutcome::factorised && problem.skipped_matching) return {.wants_matching = true};
     if (outcome == LuOutcome::over_budget && is_only_choice(description))
         throw input_error(
             "pivoting made the exact LU outgrow the limit of {:g} GB; raise --lu-memory, or use --precond "
             "auto",
             options.lu_memory);
+    // A row at a time, there are more ways to pivot.
+    if (outcome == LuOutcome::unstable && !lu->is_by_rows()) {
+        lu.reset();
+        return factorised(problem, description, true);
+    }
     if (outcome != LuOutcome::factorised)
         return {.flaw = outcome == LuOutcome::unstable ? "its factors are unstable"
                                                        : "pivoting made its factors too large"};
@@ -163,11 +191,13 @@ Built<double> build_lu(const Problem<double>& problem, const Description& descri
 
 Factory lu_factory() {
     return {.name = "lu",
-            .build = build_lu,
+            .build = [](const Problem<double>& problem,
+                        const Description& description) { return factorised(problem, description, false); },
             .estimate = estimate_lu,
             .require_feasible = require_feasible_lu,
             .needs_diagonal = true,
             .needs_scaling = [](const Diagonal&) { return true; },
+            .uses_symmetry = true,
             .locality = Locality::one_rank,
             .is_exact = true,
             .is_reproducible = true};

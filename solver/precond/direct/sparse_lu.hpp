@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "solver/matrix/host_matrix.hpp"
+#include "solver/precond/direct/factors.hpp"
 
 namespace krylith {
 
@@ -14,8 +14,6 @@ struct LuBudget {
     double entries = std::numeric_limits<double>::infinity();
     double flops = std::numeric_limits<double>::infinity();
 };
-
-enum class LuOutcome { factorised, over_budget, unstable, zero_pivot };
 
 // x -= factor row
 template <class Row, class Value>

@@ -1,0 +1,294 @@
+#include "solver/precond/direct/multifrontal.hpp"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+#include "kernels/cpu/tasks.hpp"
+#include "solver/precond/direct/front_assembly.hpp"
+#include "solver/precond/direct/front_solve.hpp"
+#include "solver/prepare/symmetry.hpp"
+#include "solver/stages.hpp"
+
+namespace krylith {
+namespace {
+
+// What delays have added to the estimate, on all threads together.
+struct Excess {
+    std::atomic<double> flops = 0, bytes = 0;
+    std::atomic<bool> is_abandoned = false;  // since one thread has failed
+};
+struct OverBudget {};
+
+double elimination_flops(double pivots, double rest, bool is_symmetric) {
+    // A whole number, so that sums do not depend on their order.
+    return std::round((is_symmetric ? 1 : 2) * pivots * (pivots * pivots / 3 + pivots * rest + rest * rest));
+}
+
+}  // namespace
+
+// One thread's workspace.
+class Multifrontal::Worker {
+public:
+    Worker(Multifrontal& factors, PivotRule rule, double shift, Excess& excess)
+        : factors_(factors), tree_(factors.tree_), rule_(rule), shift_(shift), excess_(excess) {}
+
+    Spent run(int number, FrontArena& handed_on, int threads) {
+        const FrontSchedule::Job& job = factors_.schedule_.jobs[number];
+        if (place_.empty()) {
+            place_.resize(tree_.order.size());
+            for (const int side : {0, 1})
+                stacks_[side] = FrontArena(static_cast<std::size_t>(8 * job.stack_peak[side]));
+        }
+        FrontArena& storage = factors_.storage_[number];
+        storage.take_back({});
+        Spent spent;
+        try {
+            for (const Index front : job.fronts)
+                if (!excess_.is_abandoned) factorise(front, storage, handed_on, threads, spent);
+        } catch (...) {
+            excess_.is_abandoned = true;
+            throw;
+        }
+        return spent;
+    }
+
+private:
+    void factorise(Index number, FrontArena& storage, FrontArena& handed_on, int threads, Spent& spent) {
+        const FrontSchedule& schedule = factors_.schedule_;
+        const bool is_symmetric = factors_.is_symmetric_;
+        const int side = schedule.is_at_odd_depth[number] ? 1 : 0;
+        Index candidates = tree_.pivots_of(number);
+        for (const Index child : schedule.children_of(number))
+            candidates += factors_.fronts_[child].delayed();
+        hold_to_budget(number, candidates);
+
+        const bool is_stacked = !schedule.is_handed_on(tree_, number);
+        if (is_stacked) marks_[side].push_back(stacks_[side].mark());
+        FrontalMatrix<double>& front = factors_.fronts_[number] =
+            allocated(candidates, tree_.border_size(number), storage, is_stacked ? stacks_[side] : handed_on);
+        assemble(number, front, threads);
+        for (const Index child : schedule.children_of(number)) {
+            if (schedule.is_handed_on(tree_, child)) continue;
+            stacks_[1 - side].take_back(marks_[1 - side].back());
+            marks_[1 - side].pop_back();
+        }
+
+        if (is_symmetric) {
+            const FrontArena::Mark mark = stacks_[1 - side].mark();
+            auto* workspace = stacks_[1 - side].take<double>(std::size_t(front.size()) * candidates);
+            spent.pivots.merge(eliminate_ldlt(front, workspace, rule_, threads));
+            stacks_[1 - side].take_back(mark);
+        } else {
+            spent.pivots.merge(eliminate_lu(front, rule_, threads));
+        }
+        if (tree_.parent[number] < 0) {
+            marks_[side].pop_back();
+            if (front.delayed() > 0) spent.pivots.largest = INFINITY;  // nothing is left to wait for
+        }
+        const double pivots = front.pivots, rest = front.size() - pivots;
+        spent.flops += elimination_flops(pivots, rest, is_symmetric);
+        spent.entries +=
+            is_symmetric ? pivots * (pivots + 1) / 2 + pivots * rest : pivots * (pivots + 2 * rest);
+        spent.delays += front.delayed();
+        interruption_point(1.0 * front.size() * front.size());
+    }
+
+    void hold_to_budget(Index number, double candidates) const {
+        const double planned = tree_.pivots_of(number), border = tree_.border_size(number);
+        if (candidates == planned) return;
+        const bool is_symmetric = factors_.is_symmetric_;
+        const auto stored = [&](double count) { return count * (count + (is_symmetric ? 1 : 2) * border); };
+        const double bytes = excess_.bytes += 8 * (stored(candidates) - stored(planned));
+        const double flops = excess_.flops += elimination_flops(candidates, border, is_symmetric) -
+                                              elimination_flops(planned, border, is_symmetric);
+        const LuCost &estimate = factors_.estimate_, &most = factors_.budget_;
+        if (estimate.bytes + bytes > most.bytes || estimate.flops + flops > most.flops) throw OverBudget{};
+    }
+
+    FrontalMatrix<double> allocated(Index candidates, Index border, FrontArena& storage,
+                                    FrontArena& for_schur) const {
+        const auto matrix = [](FrontArena& arena, Index rows, Index columns) {
+            return cpu::DenseView<double>{arena.take<double>(std::size_t(rows) * columns), rows, columns,
+                                          rows};
+        };
+        FrontalMatrix<double> front{.panel = matrix(storage, candidates + border, candidates),
+                                    .schur = matrix(for_schur, border, border)};
+        front.rows = front.columns = storage.take<Index>(candidates);
+        if (factors_.is_symmetric_) {
+            front.inverse_pivots = matrix(storage, candidates, 2);
+        } else {
+            front.upper = matrix(storage, border, candidates);
+            front.columns = storage.take<Index>(candidates);
+        }
+        return front;
+    }
+
+    // The front's own unknowns come first, then those that its children delayed, and then its border.
+    void assemble(Index number, FrontalMatrix<double>& front, int threads) {
+        const Index first = tree_.first_pivot[number], own = tree_.pivots_of(number);
+        for (Index k = 0; k < own; ++k) place_[front.rows[k] = front.columns[k] = first + k] = k;
+        Index next = front.candidates();
+        for (const Index unknown : tree_.border_of(number)) place_[unknown] = next++;
+
+        FrontAssembly<double> assembly(front, factors_.is_symmetric_, threads);
+        for (Index p = factors_.entry_start_[number]; p < factors_.entry_start_[number + 1]; ++p) {
+            const auto [row, column, source] = factors_.entries_[p];
+            assembly.at(place_[row], place_[column]) = factors_.A_.value[source];
+        }
+        for (Index k = 0; k < own && shift_ != 0; ++k)
+            front.panel(k, k) += std::copysign(shift_, front.panel(k, k));
+        next = own;
+        for (const Index child : factors_.schedule_.children_of(number)) {
+            const FrontalMatrix<double>& from = factors_.fronts_[child];
+            places_of_child_.clear();
+            for (const Index unknown : tree_.border_of(child)) places_of_child_.push_back(place_[unknown]);
+            assembly.add_child(from, places_of_child_, next);
+            next += from.delayed();
+        }
+    }
+
+    Multifrontal& factors_;
+    const AssemblyTree& tree_;
+    PivotRule rule_;
+    double shift_;
+    Excess& excess_;
+    std::vector<Index> place_, places_of_child_;  // in the front in hand
+    std::array<FrontArena, 2> stacks_;
+    std::array<std::vector<FrontArena::Mark>, 2> marks_;
+};
+
+Multifrontal::Multifrontal(HostMatrix A, int threads, bool is_symmetric, std::span<const Index> partners)
+    : A_(std::move(A)),
+      threads_(threads),
+      is_symmetric_(is_symmetric),
+      tree_(analyse_fronts(A_, threads, partners)),
+      schedule_(tree_, threads, is_symmetric) {
+    const double rows = A_.rows();
+    estimate_ = {0, 8 * schedule_.workspace + (12 + sizeof(Entry)) * A_.entries() +
+                        (40 + 4.0 * threads) * rows + 4.0 * static_cast<double>(tree_.border_start.back()) +
+                        250.0 * tree_.fronts()};
+    for (const FrontSchedule::Job& job : schedule_.jobs) estimate_.bytes += 8 * job.stored;
+    for (Index front = 0; front < tree_.fronts(); ++front)
+        estimate_.flops += elimination_flops(tree_.pivots_of(front), tree_.border_size(front), is_symmetric);
+}
+
+// An entry goes to the front that eliminates its row or its column, whichever comes first.
+void Multifrontal::sort_entries_by_front() {
+    std::vector<Index> renumbered(A_.rows()), front_of(A_.rows());
+    for (Index front = 0; front < tree_.fronts(); ++front)
+        for (Index k = tree_.first_pivot[front]; k < tree_.first_pivot[front + 1]; ++k) {
+            renumbered[tree_.order[k]] = k;
+            front_of[tree_.order[k]] = front;
+        }
+    const auto for_entries = [&](const auto& visit) {
+        for (Index i = 0; i < A_.rows(); ++i) {
+            for (Index p = A_.row_start[i]; p < A_.row_start[i + 1]; ++p)
+                if (const Index j = A_.column[p]; !is_symmetric_ || renumbered[i] >= renumbered[j])
+                    visit(std::min(front_of[i], front_of[j]), Entry{renumbered[i], renumbered[j], p});
+            interruption_point(A_.row_start[i + 1] - A_.row_start[i]);
+        }
+    };
+    entry_start_.assign(tree_.fronts() + std::size_t{2}, 0);
+    for_entries([&](Index front, const Entry&) { ++entry_start_[front + 2]; });
+    std::inclusive_scan(entry_start_.begin(), entry_start_.end(), entry_start_.begin());
+    entries_.resize(entry_start_.back());
+    for_entries([&](Index front, const Entry& entry) { entries_[entry_start_[front + 1]++] = entry; });
+}
+
+LuOutcome Multifrontal::factorise_once(PivotRule rule, double shift) {
+    const auto top = static_cast<int>(schedule_.jobs.size()) - 1;
+    Excess excess;
+    std::vector<Spent> spent(top + 1);
+    std::vector<FrontArena> handed_on;
+    for (const FrontSchedule::Job& job : schedule_.jobs)
+        handed_on.emplace_back(static_cast<std::size_t>(8 * job.handed_on));
+    try {
+        std::vector<Worker> workers;
+        for (int thread = 0; thread < threads_; ++thread) workers.emplace_back(*this, rule, shift, excess);
+        cpu::run_tasks(threads_, top, [&](int job, int thread) {
+            spent[job] = workers[thread].run(job, handed_on[job], 1);
+        });
+        workers.clear();
+        spent[top] = Worker(*this, rule, shift, excess).run(top, handed_on[top], threads_);
+    } catch (const OverBudget&) {
+        return LuOutcome::over_budget;
+    }
+    spent_ = {};
+    for (const Spent& part : spent) {
+        spent_.flops += part.flops;
+        spent_.entries += part.entries;
+        spent_.delays += part.delays;
+        spent_.pivots.merge(part.pivots);
+    }
+    return LuOutcome::factorised;
+}
+
+// Small pivots keep the fill down. If they let the entries grow, it is done again with larger ones.
+LuOutcome Multifrontal::factorise_stably(double shift) {
+    const double noise = std::numeric_limits<double>::epsilon() * A_.rows();
+    for (const auto& [threshold, most_growth] : {std::pair{0.01, 1e7}, {0.3, 1e13}}) {
+        if (factorise_once({threshold, noise}, shift) == LuOutcome::over_budget)
+            return LuOutcome::over_budget;
+        if (!(spent_.pivots.largest <= most_growth)) continue;
+        largest_front_ = 0;
+        for (const FrontalMatrix<double>& front : fronts_)
+            largest_front_ = std::max(largest_front_, front.size());
+        make_room(room_);
+        return LuOutcome::factorised;
+    }
+    return LuOutcome::unstable;
+}
+
+LuOutcome Multifrontal::factorise(const LuCost& most) {
+    budget_ = most;
+    if (estimate_.bytes > most.bytes || estimate_.flops > most.flops) return LuOutcome::over_budget;
+    list_borders(A_, threads_, tree_);
+    sort_entries_by_front();
+    A_.column = {};
+    fronts_.resize(tree_.fronts());
+    for (const FrontSchedule::Job& job : schedule_.jobs)
+        storage_.emplace_back(static_cast<std::size_t>(8 * job.stored) + 256 * job.fronts.size());
+
+    const LuOutcome outcome = factorise_stably(0);
+    inertia_ = spent_.pivots.inertia;
+    was_singular_ = outcome == LuOutcome::factorised && inertia_.zero > 0;
+    return was_singular_ ? factorise_stably(singular_shift) : outcome;
+}
+
+bool Multifrontal::refactorise(const HostMatrix& A) {
+    if (was_singular_ || (is_symmetric_ && !symmetry_of(A).of_values)) return false;
+    A_.value = A.value;
+    const GlobalIndex delays = spent_.delays;
+    if (factorise_stably(0) != LuOutcome::factorised) return false;
+    // A few delays come and go with any change.
+    has_new_pivots_ = std::abs(spent_.delays - delays) > delays / 4 || spent_.pivots.inertia != inertia_;
+    inertia_ = spent_.pivots.inertia;
+    return inertia_.zero == 0;
+}
+
+void Multifrontal::make_room(int count) {
+    solve_space_.resize(std::max(room_, count) * (2 * tree_.order.size() + largest_front_));
+    room_ = std::max(room_, count);
+}
+
+void Multifrontal::solve(MultiVector<const double> b, MultiVector<double> x, bool transposed) {
+    const auto rows = static_cast<Index>(tree_.order.size());
+    const cpu::DenseView<double> given{solve_space_.data(), rows, b.count(), rows};
+    const cpu::DenseView<double> solved{given.column(b.count()), rows, b.count(), rows};
+    const cpu::DenseView<double> in_front{solved.column(b.count()), largest_front_, b.count(),
+                                          largest_front_};
+    for (int k = 0; k < b.count(); ++k)
+        for (Index i = 0; i < rows; ++i) given(i, k) = b.data(k)[tree_.order[i]];
+    const FrontSolve kind = is_symmetric_ ? FrontSolve::ldlt
+                            : transposed  ? FrontSolve::lu_transposed
+                                          : FrontSolve::lu;
+    solve_by_fronts<double>(tree_, fronts_, kind, given, solved, in_front);
+    for (int k = 0; k < b.count(); ++k)
+        for (Index i = 0; i < rows; ++i) x.data(k)[tree_.order[i]] = solved(i, k);
+}
+
+}  // namespace krylith

@@ -1,0 +1,285 @@
+#include "solver/precond/direct/multifrontal.hpp"
+
+#include <Eigen/Dense>
+
+#include "kernels/portable/hash.hpp"
+#include "solver/prepare/symmetry.hpp"
+#include "tests/solver/grids.hpp"
+#include "tests/solver/sparse.hpp"
+
+// The direct solver against dense Eigen, on seeded random matrices.
+namespace krylith::test {
+namespace {
+
+using Eigen::MatrixXd;
+using Eigen::VectorXd;
+
+HostMatrix host_matrix(const MatrixXd& dense) {
+    HostMatrix A;
+    for (Index i = 0; i < dense.rows(); ++i) {
+        for (Index j = 0; j < dense.cols(); ++j) {
+            if (dense(i, j) == 0) continue;
+            A.column.push_back(j);
+            A.value.push_back(dense(i, j));
+        }
+        A.row_start.push_back(static_cast<Index>(A.column.size()));
+    }
+    return A;
+}
+
+// Banded at random, with many zeros and tiny values on the diagonal, so that pivots are delayed; some have a
+// border. It is not matched, which makes that worse.
+MatrixXd awkward_matrix(int seed, bool is_symmetric) {
+    const int n = 1 + static_cast<int>(scramble(seed) % 90), reach = 2 + seed % 13;
+    std::int64_t draws = 0;
+    const auto draw = [&] { return random_number(seed, draws++); };
+    MatrixXd A = MatrixXd::Zero(n, n);
+    for (int i = 0; i < n; ++i) {
+        for (int k = 0; k < 4; ++k) A(i, std::clamp(i + static_cast<int>(reach * draw()), 0, n - 1)) = draw();
+        A(i, (i + 1) % n) = 1 + draw() / 2;
+        if (seed % 3 == 0) A(i, n - 1) = draw(), A(n - 1, i) = draw();
+        const double kind = draw();
+        if (n > 1) A(i, i) = kind < 0 ? 0 : kind < 0.3 ? 1e-9 * draw() : draw();
+    }
+    if (is_symmetric) A = MatrixXd(A + A.transpose());
+    return A;
+}
+
+VectorXd random_column(Eigen::Index rows, int seed) {
+    return VectorXd::NullaryExpr(rows, [&](Eigen::Index i) { return random_number(seed, i); });
+}
+
+VectorXd solved_by(Factors& factors, VectorXd b, bool transposed = false) {
+    const std::span<double> x(b.data(), b.size());
+    factors.solve(x, x, transposed);
+    return b;
+}
+
+double backward_error(const MatrixXd& A, const VectorXd& x, const VectorXd& b) {
+    return (A * x - b).norm() / (A.norm() * x.norm() + b.norm());
+}
+
+void expect_solves(Factors& factors, const MatrixXd& A) {
+    const VectorXd b = random_column(A.rows(), 1);
+    EXPECT_LT(backward_error(A, solved_by(factors, b), b), 1e-10);
+    EXPECT_LT(backward_error(A.transpose(), solved_by(factors, b, true), b), 1e-10);
+}
+
+Inertia inertia_by_eigenvalues(const MatrixXd& A) {
+    const VectorXd values = Eigen::SelfAdjointEigenSolver<MatrixXd>(A, Eigen::EigenvaluesOnly).eigenvalues();
+    return {(values.array() > 1e-12).count(), (values.array() < -1e-12).count(),
+            (values.array().abs() <= 1e-12).count()};
+}
+
+bool is_far_from_singular(const MatrixXd& A) {
+    return Eigen::FullPivLU<MatrixXd>(A).setThreshold(1e-7).isInvertible();
+}
+
+TEST(Fronts, SolveUnsymmetricAndIndefiniteSystemsWithDelayedPivots) {
+    int tried = 0, with_more_fill = 0;
+    for (int seed = 0; seed < 160; ++seed) {
+        SCOPED_TRACE(seed);
+        const bool is_symmetric = seed % 2 == 1;
+        const MatrixXd A = awkward_matrix(seed, is_symmetric);
+        if (!is_far_from_singular(A)) continue;
+        Multifrontal factors(host_matrix(A), 1, is_symmetric);
+        ASSERT_EQ(factors.factorise({}), LuOutcome::factorised);
+        EXPECT_FALSE(factors.was_singular());
+        expect_solves(factors, A);
+        EXPECT_EQ(factors.inertia(), is_symmetric ? std::optional(inertia_by_eigenvalues(A)) : std::nullopt);
+        ++tried;
+        with_more_fill += factors.flops() > factors.estimate().flops ? 1 : 0;
+    }
+    EXPECT_GT(tried, 100);
+    EXPECT_GT(with_more_fill, 30);
+}
+
+TEST(Fronts, FactoriseADenseFrontInSeveralWindows) {
+    for (const bool is_symmetric : {false, true}) {
+        MatrixXd A = random_column(Eigen::Index{290} * 290, 3).reshaped(290, 290);
+        if (is_symmetric) A = MatrixXd(A + A.transpose());
+        A.diagonal().setZero();
+        Multifrontal factors(host_matrix(A), 1, is_symmetric);
+        ASSERT_EQ(factors.factorise({}), LuOutcome::factorised);
+        expect_solves(factors, A);
+    }
+}
+
+TEST(Fronts, CountTheNullVectorsAndSolveAConsistentSystem) {
+    for (int seed = 1; seed < 40; ++seed) {
+        SCOPED_TRACE(seed);
+        const bool is_symmetric = seed % 2 == 1;
+        MatrixXd A = awkward_matrix(seed, is_symmetric);
+        const Eigen::Index n = A.rows();
+        if (n < 8 || !is_far_from_singular(A.bottomRightCorner(n - 2, n - 2))) continue;
+        A.row(0).setZero();
+        A.row(1) = A.row(5);
+        A.col(0).setZero();
+        A.col(1) = A.col(5);
+        Multifrontal factors(host_matrix(A), 1, is_symmetric);
+        ASSERT_EQ(factors.factorise({}), LuOutcome::factorised);
+        EXPECT_TRUE(factors.was_singular());
+        const VectorXd b = A * random_column(n, 2);
+        EXPECT_LT((A * solved_by(factors, b) - b).norm(), 1e-4 * b.norm());
+        if (is_symmetric) {
+            EXPECT_EQ(factors.inertia(), inertia_by_eigenvalues(A));
+        }
+        EXPECT_FALSE(factors.refactorise(host_matrix(A)));
+    }
+}
+
+TEST(Fronts, FollowValuesThatMoveByTenDecades) {
+    for (int seed = 0; seed < 24; ++seed) {
+        SCOPED_TRACE(seed);
+        const bool is_symmetric = seed % 2 == 1;
+        MatrixXd A = awkward_matrix(seed, is_symmetric);
+        const VectorXd diagonal = random_column(A.rows(), seed);
+        A.diagonal() = 1e5 * diagonal;
+        Multifrontal factors(host_matrix(A), 1, is_symmetric);
+        ASSERT_EQ(factors.factorise({}), LuOutcome::factorised);
+        for (const double size : {1e2, 1e-1, 1e-5}) {
+            A.diagonal() = size * diagonal;
+            if (!is_far_from_singular(A)) break;
+            ASSERT_TRUE(factors.refactorise(host_matrix(A)));
+            expect_solves(factors, A);
+        }
+    }
+}
+
+TEST(Fronts, RefuseValuesThatAreNoLongerSymmetric) {
+    MatrixXd A{{2, 1}, {1, 3}};
+    Multifrontal factors(host_matrix(A), 1, true);
+    ASSERT_EQ(factors.factorise({}), LuOutcome::factorised);
+    A(0, 1) = 1 + 1e-9;
+    EXPECT_FALSE(factors.refactorise(host_matrix(A)));
+}
+
+HostMatrix host_matrix(const Sparse& rows) {
+    HostMatrix A;
+    for (const auto& row : rows) {
+        for (const auto& [j, value] : row) A.column.push_back(j), A.value.push_back(value);
+        A.row_start.push_back(static_cast<Index>(A.column.size()));
+    }
+    return A;
+}
+
+TEST(Fronts, GiveTheSameBitsOnAnyThreadsAndInABlock) {
+    const HostMatrix A = host_matrix(shifted(laplacian(22, 3), -5.99));
+    for (const bool is_symmetric : {false, true}) {
+        std::vector<VectorXd> found;
+        for (const int threads : {1, 2, 5}) {
+            Multifrontal factors(A, threads, is_symmetric);
+            ASSERT_EQ(factors.factorise({}), LuOutcome::factorised);
+            found.push_back(solved_by(factors, random_column(A.rows(), 1)));
+            EXPECT_EQ(found.back(), found.front());
+
+            std::array block{random_column(A.rows(), 2), random_column(A.rows(), 3),
+                             random_column(A.rows(), 1)};
+            MultiVector<double> vectors;
+            for (VectorXd& vector : block) vectors.push_back({vector.data(), std::size_t(A.rows())});
+            factors.make_room(3);
+            factors.solve(vectors, vectors, false);
+            EXPECT_EQ(block.back(), found.front());
+        }
+    }
+}
+
+// With no diagonal, and entries that grow towards the end, pivots wait for the root.
+TEST(Fronts, HoldTheRealFillToTheBudget) {
+    Sparse arrow(2000);
+    for (int i = 0; i < 2000; ++i)
+        arrow[i] = {{i, 1e-7}, {std::max(i - 1, 0), 1e-8}, {1999, 1}}, arrow[1999][i] = 1;
+    for (int i = 0; i < 2000; ++i) arrow[1999][i] = 1;
+    Multifrontal factors(host_matrix(arrow), 1, false);
+    EXPECT_EQ(factors.factorise({.bytes = 2 * factors.estimate().bytes}), LuOutcome::over_budget);
+}
+
+TEST(Symmetry, IsJudgedByEachEntrysOwnRows) {
+    const auto is_so = [](const MatrixXd& A) { return symmetry_of(host_matrix(A)).of_values; };
+    EXPECT_TRUE(is_so(MatrixXd{{2, 1e-17}, {-1e-17, 2}}));
+    EXPECT_TRUE(is_so(MatrixXd{{2, 1e-17}, {0, 2}}));
+    EXPECT_FALSE(is_so(MatrixXd{{1e30, 1}, {0, 2}}));
+    EXPECT_FALSE(is_so(MatrixXd{{2, 0}, {1, 2}}));
+}
+
+TEST(Symmetry, PairsTheUnknownsThatHaveNoDiagonal) {
+    const HostMatrix A = host_matrix(MatrixXd{{1e-3, 0, 100}, {0, 7, 0}, {100, 0, 0}});
+    const SymmetricMatching found = symmetrised(match(A), A);
+    EXPECT_THAT(found.partners, testing::ElementsAre(2, 1, 0));
+    EXPECT_NEAR(found.scale[0] * 100 * found.scale[2], 1, 1e-9);
+    EXPECT_NEAR(found.scale[1] * 7 * found.scale[1], 1, 1e-9);
+}
+
+using Direct = OnEachDevice;
+INSTANTIATE_TEST_SUITE_P(, Direct, each_device(), device_name);
+
+TEST_P(Direct, GivesTheInertiaOfASaddlePointInAnyUnits) {
+    Sparse A = laplacian(12);
+    for (int i = 0; i + 1 < 144; i += 4) {
+        A.push_back({{i, 1}, {i + 1, -0.5}});
+        A[i][A.rows() - 1] = 1;
+        A[i + 1][A.rows() - 1] = -0.5;
+    }
+    const auto unit = [](int i) { return std::ldexp(1, 10 * (i % 3)); };
+    for (int i = 0; i < A.rows(); ++i)
+        for (auto& [j, value] : A[i]) value *= unit(i) * unit(j);
+    const RowBlock rows = rows_of(A);
+    LinearSolver solver(world(), device(), rows, {.precond = Precond::lu});
+    EXPECT_EQ(solver.inertia(), (Inertia{144, 36, 0}));
+    const Solved solved = solve(solver, rows.partition, times(A, known_solution(180)));
+    EXPECT_TRUE(solved.converged());
+    EXPECT_LE(solved.iterations, 2);
+
+    for (auto& row : A)
+        for (auto& [j, value] : row) value = -value;
+    update(solver, device(), A, Reuse::preconditioner);
+    EXPECT_EQ(solver.inertia(), std::nullopt);
+    update(solver, device(), A, Reuse::analysis);
+    EXPECT_EQ(solver.inertia(), (Inertia{36, 144, 0}));
+    A[0][1] *= 2;
+    update(solver, device(), A, Reuse::analysis);
+    EXPECT_TRUE(solve(solver, rows.partition, times(A, known_solution(180))).converged());
+    EXPECT_EQ(solver.inertia(), std::nullopt);
+}
+
+TEST_P(Direct, SolvesAFlowWithMuchFillInEitherDirection) {
+    const RowBlock A = rows_of(laplacian(20, 3, Walls::held, [](int i, int j) { return j < i ? 4 : 1; }));
+    for (const char* options : {"precond lu", "precond lu transpose"}) {
+        LinearSolver solver(world(), device(), A, {}, options);
+        const Solved solved = solve(solver, A.partition, known_solution(8000));
+        EXPECT_TRUE(solved.converged());
+        EXPECT_EQ(solved.iterations, 1);
+    }
+}
+
+// Large enough to be factorised without matching, unless it proves singular.
+TEST_P(Direct, StillNamesTheEquationsOfALargeSingularMatrix) {
+    Sparse A(40'000);
+    for (int i = 0; i < A.rows(); ++i)
+        for (int j = i / 10 * 10; j < i / 10 * 10 + 10; ++j)
+            if (j != i) A[i][j] = (j == (i ^ 1) ? 12 : 0) + random_number(i, j);
+    const std::vector<double> b = times(A, known_solution(A.rows()));
+    const Solved regular = solve(device(), A, b, {.precond = Precond::lu});
+    EXPECT_TRUE(regular.converged());
+    EXPECT_LT(relative_distance(regular.x, known_solution(A.rows())), 1e-10);
+    A[2] = A[3] = {{5, 1}};
+    EXPECT_THAT(solve(device(), A, b, {.precond = Precond::lu, .max_iters = 5}).explanation,
+                testing::HasSubstr("structurally singular"));
+}
+
+// Pivoting among rows doubles the last column at each step, in one of the two.
+TEST_P(Direct, SolvesWilkinsonsGrowthMatrixAtASizeThatHasFronts) {
+    constexpr int n = 500;
+    for (const bool is_transposed : {false, true}) {
+        Sparse A(n);
+        for (int i = 0; i < n; ++i)
+            for (int j = 0; j < n; ++j)
+                if (j <= i || j == n - 1) (is_transposed ? A[j][i] : A[i][j]) = j == i || j == n - 1 ? 1 : -1;
+        const Solved solved = solve(device(), A, times(A, known_solution(n)), {.precond = Precond::lu});
+        EXPECT_TRUE(solved.converged()) << solved.explanation;
+        EXPECT_LT(relative_distance(solved.x, known_solution(n)), 1e-8);
+    }
+}
+
+}  // namespace
+}  // namespace krylith::test
