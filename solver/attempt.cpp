@@ -118,7 +118,11 @@ bool Attempt::follow_values() {
 
 bool Attempt::refresh(const Problem<double>& problem) {
     note_new_values();
-    return M_->refresh(problem);
+    if (!M_->refresh(problem)) return false;
+    const DistributedMatrix<double>& A = A_.matrix;
+    fill_ = static_cast<double>(A.comm().sum(M_->entries())) /
+            std::max(1.0, static_cast<double>(A.total_entries()));
+    return true;
 }
 
 void Attempt::describe(Result& result) const {

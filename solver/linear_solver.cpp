@@ -267,6 +267,7 @@ void LinearSolver::update_values_on_device(std::span<const double> values, Reuse
         state.plain.expect_new_values(reuse);
         if (state.transposed) state.transposed->expect_new_values(reuse);
         replace_values(state.A, values);
+        state.has_shown_singular = false;
         state.plain.note_new_values();
         if (state.transposed) state.transposed->note_new_values();
         // The values are in, so the call has taken effect. What cannot be refreshed is left to the next
@@ -315,8 +316,10 @@ const Communicator& LinearSolver::comm() const { return state_->A.matrix.comm();
 
 std::optional<Inertia> LinearSolver::inertia() const {
     const Ladder& ladder = state_->ladder;
-    return ladder.built() != nullptr && ladder.reused() != Reuse::preconditioner ? ladder.built()->inertia()
-                                                                                 : std::nullopt;
+    if (ladder.built() == nullptr || ladder.reused() == Reuse::preconditioner) return {};
+    const std::optional<Inertia> found = ladder.built()->inertia();
+    // Rounding has then given a zero eigenvalue a sign.
+    return found && found->zero == 0 && state_->has_shown_singular ? std::nullopt : found;
 }
 
 int LinearSolver::block_size() const { return state_->A.block_size; }

@@ -36,6 +36,7 @@ struct SolverState {
     std::unique_ptr<Orientation> transposed;  // once it has been asked for
     Ladder ladder;
     MultiArray<double> spare;
+    bool has_shown_singular = false;  // in the latest solve
     double unreported_setup_seconds = 0;
 };
 

@@ -24,7 +24,7 @@ struct Built {
     std::unique_ptr<Preconditioner<T>> M;
     std::string flaw;  // why the method does not suit this matrix
     Singularity singularity;
-    bool wants_matching = false;  // which was skipped
+    bool wants_matching = false;  // in full, where it was skipped or kept symmetric
 };
 
 // One rank's share of a matrix, or the whole.

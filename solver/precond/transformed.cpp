@@ -31,14 +31,13 @@ Cost estimate_transformed(const MatrixSize& size, const Description& description
 
 }  // namespace
 
-Transformed::Transformed(const Problem<double>& problem, const Description& description,
-                         bool may_skip_matching)
+Transformed::Transformed(const Problem<double>& problem, const Description& description, Shortcuts allowed)
     : factory_(factory_of(description.parts.front().method)),
       system_(problem.A),
       is_matched_(description.is_on("matching")) {
     const Options& options = problem.options;
     if (factory_.require_feasible != nullptr) factory_.require_feasible(problem, description.parts.front());
-    rescale(problem, may_skip_matching);
+    rescale(problem, allowed);
     is_partitioned_ = needs_graph_partition(system_.matrix(), factory_.locality, options);
     if (is_partitioned_) {
         require_gatherable(problem.A, options, "graph partitioning");
@@ -49,19 +48,20 @@ Transformed::Transformed(const Problem<double>& problem, const Description& desc
     Transformed::make_room(1);
 }
 
-void Transformed::rescale(const Problem<double>& problem, bool may_skip_matching) {
+void Transformed::rescale(const Problem<double>& problem, Shortcuts allowed) {
     if (is_matched_) {
         require_gatherable(problem.A, problem.options,
                            "the diagonal is weak, so the matrix needs matching, which");
         problem.A.device().give_back_spare();  // matching takes its memory from outside the pool
     }
-    const Symmetry symmetry = factory_.uses_symmetry && is_gatherable(problem.A, problem.options)
-                                  ? find_symmetry(problem.A)
-                                  : Symmetry{false, 0};
+    const Symmetry symmetry =
+        factory_.uses_symmetry && allowed != Shortcuts::none && is_gatherable(problem.A, problem.options)
+            ? find_symmetry(problem.A)
+            : Symmetry{false, 0};
     is_symmetric_ = symmetry.of_values;
     // On a large matrix, matching takes longer than exact factors do, and would spoil a symmetric pattern.
-    skips_matching_ =
-        is_matched_ && may_skip_matching && symmetry.of_pattern > 0.9 && problem.A.total_entries() > 300'000;
+    skips_matching_ = is_matched_ && allowed == Shortcuts::no_matching && symmetry.of_pattern > 0.9 &&
+                      problem.A.total_entries() > 300'000;
     if (skips_matching_) {
         equilibrate(system_, is_symmetric_, partners_);
     } else if (is_matched_) {
@@ -80,14 +80,24 @@ Preconditioner<double>* Transformed::open() {
 }
 
 Built<double> Transformed::build(const Problem<double>& problem, const Description& description) {
-    std::unique_ptr<Transformed> node(new Transformed(problem, description, true));
-    Built<double> built = krylith::build(node->inner_problem(problem), description.parts.front());
-    // Matching keeps pivots from being delayed, and only it can say why a matrix is singular.
-    if (node->skips_matching_ && (built.wants_matching || built.singularity.is_found)) {
+    std::unique_ptr<Transformed> node;
+    Built<double> built;
+    for (Shortcuts allowed = Shortcuts::no_matching;;) {
         built = {};
         node.reset();
-        node = std::unique_ptr<Transformed>(new Transformed(problem, description, false));
-        built = krylith::build(node->inner_problem(problem), description.parts.front());
+        node = std::unique_ptr<Transformed>(new Transformed(problem, description, allowed));
+        // An unknown that has no match would be delayed through every front.
+        if (node->is_symmetric_ && !node->deficiency_.empty())
+            built.wants_matching = true;
+        else
+            built = krylith::build(node->inner_problem(problem), description.parts.front());
+        // Only matching can say why a matrix is singular, and its scaling may show that it is not.
+        if (node->skips_matching_ && (built.wants_matching || built.singularity.is_found))
+            allowed = Shortcuts::no_permutation;
+        else if (built.wants_matching)
+            allowed = Shortcuts::none;
+        else
+            break;
     }
     if (!node->deficiency_.empty()) built.singularity = {true, node->deficiency_};
     if (!built.flaw.empty()) return built;

@@ -37,12 +37,15 @@ public:
     bool follow_values();
 
 private:
+    // What a method that uses symmetry may be spared. The first includes the second.
+    enum class Shortcuts { no_matching, no_permutation, none };
+
     struct Workspace {
         MultiArray<double> x, y;  // M's
     };
 
-    Transformed(const Problem<double>& problem, const Description& description, bool may_skip_matching);
-    void rescale(const Problem<double>& problem, bool may_skip_matching);
+    Transformed(const Problem<double>& problem, const Description& description, Shortcuts allowed);
+    void rescale(const Problem<double>& problem, Shortcuts allowed);
     Problem<double> inner_problem(const Problem<double>& problem) const;
 
     const Factory& factory_;

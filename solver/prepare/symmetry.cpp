@@ -20,7 +20,7 @@ double entry_or_zero(const HostMatrix& A, Index i, Index j) {
 // Rows are sorted, so each one's entries are asked for in order, by the rows that mirror them.
 Symmetry symmetry_of(const HostMatrix& A) {
     Symmetry found;
-    double unmirrored = 0;
+    double nonzeros = 0, unmirrored = 0;
     std::vector<double> largest(A.rows());
     for (Index i = 0; i < A.rows(); ++i)
         for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p)
@@ -31,15 +31,15 @@ Symmetry symmetry_of(const HostMatrix& A) {
             const Index j = A.column[p], end = A.row_start[j + 1];
             Index& q = next[j];
             while (q < end && A.column[q] < i) ++q;
-            const bool is_mirrored = q < end && A.column[q] == i;
-            unmirrored += is_mirrored ? 0 : 1;
-            if (std::abs(A.value[p] - (is_mirrored ? A.value[q] : 0)) >
-                1e-14 * std::min(largest[i], largest[j]))
+            const double mirrored = q < end && A.column[q] == i ? A.value[q] : 0;
+            nonzeros += A.value[p] != 0 ? 1 : 0;
+            unmirrored += A.value[p] != 0 && mirrored == 0 ? 1 : 0;
+            if (std::abs(A.value[p] - mirrored) > 1e-14 * std::min(largest[i], largest[j]))
                 found.of_values = false;
         }
         interruption_point(A.row_start[i + 1] - A.row_start[i]);
     }
-    found.of_pattern = 1 - unmirrored / std::max(A.entries(), 1);
+    found.of_pattern = 1 - unmirrored / std::max(nonzeros, 1.0);
     return found;
 }
 

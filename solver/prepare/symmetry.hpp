@@ -9,7 +9,7 @@ namespace krylith {
 struct Symmetry {
     bool of_values =
         true;  // to within the rounding of an assembly, judged by the size of each entry's two rows
-    double of_pattern = 1;  // the share of the entries whose mirror image is stored
+    double of_pattern = 1;  // the share of the nonzeros whose mirror image is one too
 };
 Symmetry symmetry_of(const HostMatrix& A);
 

@@ -252,6 +252,73 @@ TEST_P(Direct, SolvesAFlowWithMuchFillInEitherDirection) {
     }
 }
 
+Solved solve_exactly(const Device& device, const Sparse& A, double most_gigabytes = 8) {
+    Solved solved = solve(device, A, times(A, known_solution(A.rows())),
+                          {.precond = Precond::lu, .lu_memory = most_gigabytes});
+    EXPECT_TRUE(solved.converged()) << solved.explanation;
+    EXPECT_LE(solved.iterations, 3);
+    return solved;
+}
+
+TEST_P(Direct, MakesNoFillForStoredZerosOrABlockTriangularMatrix) {
+    Sparse zeros = shifted(laplacian(6000, 1), 1), triangular(6000);
+    for (int i = 0; i < 6000; ++i) {
+        for (int k = 0; k < 24; ++k) {
+            const auto j = static_cast<int>(scramble(24 * i + k) % 6000);
+            zeros[i].emplace(j, 0);
+            if (j < i) triangular[i][j] = 0.01;
+            triangular[i][j * i / 6000] = 0.01;
+        }
+        triangular[i][i] = 1;
+    }
+    EXPECT_LT(solve_exactly(device(), zeros, 0.02).fill, 0.5);
+    EXPECT_LE(solve_exactly(device(), triangular, 0.02).fill, 1);
+}
+
+TEST_P(Direct, TakesAValueWhereItSawAZero) {
+    Sparse A = laplacian(10);
+    A[0][99] = A[99][0] = 0;
+    const RowBlock rows = rows_of(A);
+    LinearSolver solver(world(), device(), rows, {.precond = Precond::lu});
+    A[0][99] = A[99][0] = 1;
+    update(solver, device(), A, Reuse::analysis);
+    EXPECT_EQ(solve(solver, rows.partition, known_solution(100)).iterations, 1);
+}
+
+TEST_P(Direct, SeesTheConvectionThatAFieldInHugeUnitsHides) {
+    Sparse A(400);
+    for (int i = 0; i < 200; ++i) {
+        A[i] = {{i, 2.1}, {200 + i, 1e15}};
+        if (i > 0) A[i][i - 1] = -1.9;
+        if (i < 199) A[i][i + 1] = -0.1;
+        A[200 + i] = {{i, 1e15}, {200 + i, 1e32}};
+    }
+    const RowBlock rows = rows_of(A);
+    LinearSolver solver(world(), device(), rows, {.precond = Precond::lu});
+    EXPECT_EQ(solver.inertia(), std::nullopt);
+    EXPECT_LE(solve(solver, rows.partition, std::vector<double>(400, 1.0)).iterations, 3);
+}
+
+Sparse arrow(int rows, double diagonal) {
+    Sparse A(rows);
+    for (int i = 1; i < rows; ++i) A[i] = {{0, 1}, {i, diagonal}}, A[0][i] = 1;
+    A[0][0] = 1;
+    return A;
+}
+
+TEST_P(Direct, StopsACascadeOfDelays) {
+    const Solved singular = solve(device(), arrow(4000, 0), std::vector<double>(4000, 1.0),
+                                  {.precond = Precond::lu, .lu_memory = 0.02});
+    EXPECT_THAT(singular.warnings, testing::Contains(testing::HasSubstr("structurally singular")));
+
+    const RowBlock rows = rows_of(arrow(4000, 1));
+    LinearSolver solver(world(), device(), rows, {.precond = Precond::lu});
+    update(solver, device(), arrow(4000, 1e-5), Reuse::analysis);
+    const Solved solved = solve(solver, rows.partition, known_solution(4000));
+    EXPECT_TRUE(solved.converged());
+    EXPECT_LT(solved.fill, 3);
+}
+
 // Large enough to be factorised without matching, unless it proves singular.
 TEST_P(Direct, StillNamesTheEquationsOfALargeSingularMatrix) {
     Sparse A(40'000);

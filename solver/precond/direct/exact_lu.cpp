@@ -26,12 +26,16 @@ HaloExchange<double> mover(const Communicator& comm, const Partition& from, cons
 }
 
 // Dense fronts do some twenty operations in the time that one takes a row at a time, but cost more to set up,
-// and ignore block triangular form. Long rows mean dense fronts, so then the other analysis is spared.
+// and ignore block triangular form. Long rows in a symmetric pattern mean dense fronts, so then the other
+// analysis is spared. Null if scaling has shown that the matrix only seemed symmetric.
 std::unique_ptr<Factors> analysed_factors(HostMatrix A, const Problem<double>& problem) {
     const int threads = problem.A.device().threads();
     if (problem.is_symmetric)
-        return std::make_unique<Multifrontal>(std::move(A), threads, true, problem.partners);
-    if (problem.skipped_matching || (A.entries() > 100'000 && A.entries() / 16 > A.rows()))
+        return symmetry_of(A).of_values
+                   ? std::make_unique<Multifrontal>(std::move(A), threads, true, problem.partners)
+                   : nullptr;
+    const bool has_long_rows = A.entries() > 100'000 && A.entries() / 16 > A.rows();
+    if (problem.skipped_matching || (has_long_rows && symmetry_of(A).of_pattern > 0.9))
         return std::make_unique<Multifrontal>(std::move(A), threads, false);
     auto by_rows = std::make_unique<ExactFactor>(A);
     const double flops = by_rows->estimate().flops;
@@ -52,7 +56,7 @@ public:
             if (!comm_.is_root()) return;
             factor_ =
                 by_rows ? std::make_unique<ExactFactor>(whole) : analysed_factors(std::move(whole), problem);
-            estimate_ = factor_->estimate();
+            if (factor_) estimate_ = factor_->estimate();
         });
         comm_.broadcast(estimate_);
         share_ = MultiArray<double>(host_, device_.is_gpu() ? A.rows().count() : 0);
@@ -63,6 +67,7 @@ public:
         from_root_.emplace(mover(comm_, root, A.rows()));
     }
     LuCost estimate() const { return estimate_; }
+    bool is_analysed() const { return comm_.any(factor_ != nullptr); }
     bool is_by_rows() const { return comm_.any(dynamic_cast<const ExactFactor*>(factor_.get()) != nullptr); }
 
     LuOutcome factorise(const LuCost& most) {
@@ -159,27 +164,28 @@ Built<double> factorised(const Problem<double>& problem, const Description& desc
     require_gatherable(problem.A, options, "an exact LU");
     problem.A.device().give_back_spare();  // the factors take their memory from outside the pool
     auto lu = std::make_unique<ExactLu>(problem, by_rows);
+    if (!lu->is_analysed()) return {.wants_matching = true};
     const LuCost estimated = lu->estimate(),
                  most{description.number("most-flops", INFINITY), 1e9 * options.lu_memory};
     if (is_only_choice(description)) require_lu_memory("about", estimated.bytes, options);
     if (estimated.bytes > most.bytes || estimated.flops > most.flops)
         return {.flaw = fmt::format("it would take {:.0e} operations and {}", estimated.flops,
                                     readable_bytes(estimated.bytes))};
-    // Pivoting adds some work to any estimate. Where it adds much, matching would have been cheaper.
-    const double most_flops =
-        problem.skipped_matching ? std::min(4 * most.flops, 5 * estimated.flops + 1e10) : 4 * most.flops;
-    const LuOutcome outcome = lu->factorise({most_flops, most.bytes});
-    if (outcome != LuOutcome::factorised && problem.skipped_matching) return {.wants_matching = true};
+    // Pivoting adds some work to any estimate. Delays that add much are a cascade, which matching or pivoting
+    // a row at a time does not have.
+    const bool has_fronts = !lu->is_by_rows();
+    const double before_cascade = has_fronts ? 5 * estimated.flops + 3e8 : INFINITY;
+    const LuOutcome outcome = lu->factorise({std::min(4 * most.flops, before_cascade), most.bytes});
+    if (outcome != LuOutcome::factorised && has_fronts) {
+        if (problem.skipped_matching || problem.is_symmetric) return {.wants_matching = true};
+        lu.reset();
+        return factorised(problem, description, true);
+    }
     if (outcome == LuOutcome::over_budget && is_only_choice(description))
         throw input_error(
             "pivoting made the exact LU outgrow the limit of {:g} GB; raise --lu-memory, or use --precond "
             "auto",
             options.lu_memory);
-    // A row at a time, there are more ways to pivot.
-    if (outcome == LuOutcome::unstable && !lu->is_by_rows()) {
-        lu.reset();
-        return factorised(problem, description, true);
-    }
     if (outcome != LuOutcome::factorised)
         return {.flaw = outcome == LuOutcome::unstable ? "its factors are unstable"
                                                        : "pivoting made its factors too large"};

@@ -28,6 +28,18 @@ double elimination_flops(double pivots, double rest, bool is_symmetric) {
     return std::round((is_symmetric ? 1 : 2) * pivots * (pivots * pivots / 3 + pivots * rest + rest * rest));
 }
 
+// Without the stored zeros, which would only cause fill.
+HostMatrix nonzero_pattern(const HostMatrix& A) {
+    HostMatrix pattern;
+    pattern.column.reserve(A.entries());
+    for (Index i = 0; i < A.rows(); ++i) {
+        for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p)
+            if (A.value[p] != 0) pattern.column.push_back(A.column[p]);
+        pattern.row_start.push_back(static_cast<Index>(pattern.column.size()));
+    }
+    return pattern;
+}
+
 }  // namespace
 
 // One thread's workspace.
@@ -106,7 +118,9 @@ private:
         const double flops = excess_.flops += elimination_flops(candidates, border, is_symmetric) -
                                               elimination_flops(planned, border, is_symmetric);
         const LuCost &estimate = factors_.estimate_, &most = factors_.budget_;
-        if (estimate.bytes + bytes > most.bytes || estimate.flops + flops > most.flops) throw OverBudget{};
+        const double workspace = is_symmetric ? 3 * 8 * stored(candidates) : 0;  // with its arena's slack
+        if (estimate.bytes + bytes + workspace > most.bytes || estimate.flops + flops > most.flops)
+            throw OverBudget{};
     }
 
     FrontalMatrix<double> allocated(Index candidates, Index border, FrontArena& storage,
@@ -165,10 +179,11 @@ Multifrontal::Multifrontal(HostMatrix A, int threads, bool is_symmetric, std::sp
     : A_(std::move(A)),
       threads_(threads),
       is_symmetric_(is_symmetric),
-      tree_(analyse_fronts(A_, threads, partners)),
+      pattern_(nonzero_pattern(A_)),
+      tree_(analyse_fronts(pattern_, threads, partners)),
       schedule_(tree_, threads, is_symmetric) {
     const double rows = A_.rows();
-    estimate_ = {0, 8 * schedule_.workspace + (12 + sizeof(Entry)) * A_.entries() +
+    estimate_ = {0, 8 * schedule_.workspace + (16 + sizeof(Entry)) * A_.entries() +
                         (40 + 4.0 * threads) * rows + 4.0 * static_cast<double>(tree_.border_start.back()) +
                         250.0 * tree_.fronts()};
     for (const FrontSchedule::Job& job : schedule_.jobs) estimate_.bytes += 8 * job.stored;
@@ -184,14 +199,19 @@ void Multifrontal::sort_entries_by_front() {
             renumbered[tree_.order[k]] = k;
             front_of[tree_.order[k]] = front;
         }
+    const auto is_dropped = [&](Index i, Index p) { return A_.value[p] == 0 && A_.column[p] != i; };
     const auto for_entries = [&](const auto& visit) {
         for (Index i = 0; i < A_.rows(); ++i) {
             for (Index p = A_.row_start[i]; p < A_.row_start[i + 1]; ++p)
-                if (const Index j = A_.column[p]; !is_symmetric_ || renumbered[i] >= renumbered[j])
+                if (const Index j = A_.column[p];
+                    !is_dropped(i, p) && (!is_symmetric_ || renumbered[i] >= renumbered[j]))
                     visit(std::min(front_of[i], front_of[j]), Entry{renumbered[i], renumbered[j], p});
             interruption_point(A_.row_start[i + 1] - A_.row_start[i]);
         }
     };
+    for (Index i = 0; i < A_.rows(); ++i)
+        for (Index p = A_.row_start[i]; p < A_.row_start[i + 1]; ++p)
+            if (is_dropped(i, p)) dropped_zeros_.push_back(p);
     entry_start_.assign(tree_.fronts() + std::size_t{2}, 0);
     for_entries([&](Index front, const Entry&) { ++entry_start_[front + 2]; });
     std::inclusive_scan(entry_start_.begin(), entry_start_.end(), entry_start_.begin());
@@ -246,7 +266,8 @@ LuOutcome Multifrontal::factorise_stably(double shift) {
 LuOutcome Multifrontal::factorise(const LuCost& most) {
     budget_ = most;
     if (estimate_.bytes > most.bytes || estimate_.flops > most.flops) return LuOutcome::over_budget;
-    list_borders(A_, threads_, tree_);
+    list_borders(pattern_, threads_, tree_);
+    pattern_ = {};
     sort_entries_by_front();
     A_.column = {};
     fronts_.resize(tree_.fronts());
@@ -261,6 +282,7 @@ LuOutcome Multifrontal::factorise(const LuCost& most) {
 
 bool Multifrontal::refactorise(const HostMatrix& A) {
     if (was_singular_ || (is_symmetric_ && !symmetry_of(A).of_values)) return false;
+    if (std::ranges::any_of(dropped_zeros_, [&](Index p) { return A.value[p] != 0; })) return false;
     A_.value = A.value;
     const GlobalIndex delays = spent_.delays;
     if (factorise_stably(0) != LuOutcome::factorised) return false;

@@ -54,10 +54,12 @@ private:
     HostMatrix A_;
     int threads_;
     bool is_symmetric_;
+    HostMatrix pattern_;  // until the borders are listed
     AssemblyTree tree_;
     FrontSchedule schedule_;
     LuCost estimate_, budget_;
     std::vector<Index> entry_start_;
+    std::vector<Index> dropped_zeros_;
     std::vector<Entry> entries_;  // by the front that they are added to
 
     std::vector<FrontalMatrix<double>> fronts_;
