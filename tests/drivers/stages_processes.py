@@ -17,7 +17,7 @@ class LongSetUp(unittest.TestCase):
             with tempfile.TemporaryDirectory(prefix="krylith-test-") as name:
                 folder = Path(name)
                 rank = ["sh", "-c", 'echo $$ > pid$OMPI_COMM_WORLD_RANK$PMI_RANK; exec "$@"', "sh", PROGRAM]
-                # These factors would take many minutes.
+                # These factors take many seconds.
                 solve = "solve --problem diffusive:64 --precond lu --progress --report report.json"
                 command = [MPIEXEC, "-n", str(ranks), *rank, *solve.split()]
                 with subprocess.Popen(command, cwd=folder, env=ENVIRONMENT, stderr=subprocess.PIPE) as job:

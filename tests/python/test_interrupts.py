@@ -80,14 +80,14 @@ def test_a_call_takes_effect_whole_or_not_at_all(change):
 
 
 def test_ctrl_c_ends_a_set_up():
-    solver = krylith.Solver(cube(36), precond="lu", device="cpu")
+    solver = krylith.Solver(cube(60), precond="lu", device="cpu")
     iterations = []
     solver.set_monitor(lambda iteration, _: iterations.append(iteration))
     with pytest.raises(KeyboardInterrupt), ctrl_c_once_signals_are_being_handled():
-        solver.solve(np.ones(36**3))
+        solver.solve(np.ones(60**3))
     assert not any(iterations)
     solver.set_options(precond="jacobi")
-    assert_close(solver.solve(cube(36) @ np.ones(36**3), rtol=1e-10)[0], np.ones(36**3))
+    assert_close(solver.solve(cube(60) @ np.ones(60**3), rtol=1e-10)[0], np.ones(60**3))
 
 
 def test_ctrl_c_ends_a_refresh_and_the_new_values_are_in():

@@ -138,7 +138,7 @@ def test_cupy_rows(form):
 
 
 def test_ctrl_c_on_a_rank_that_waits_ends_the_set_up_on_all():
-    rows = cube(36)[np.array_split(np.arange(36**3), comm.size)[comm.rank]]
+    rows = cube(60)[np.array_split(np.arange(60**3), comm.size)[comm.rank]]
     solver = krylith.Solver(rows, comm=comm, precond="lu", device="cpu")
     expected = (
         pytest.raises(KeyboardInterrupt) if last else pytest.raises(ValueError, match="KeyboardInterrupt")
