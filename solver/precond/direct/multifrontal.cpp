@@ -228,6 +228,7 @@ LuOutcome Multifrontal::factorise_once(PivotRule rule, double shift) {
         handed_on.emplace_back(static_cast<std::size_t>(8 * job.handed_on));
     try {
         std::vector<Worker> workers;
+        workers.reserve(threads_);
         for (int thread = 0; thread < threads_; ++thread) workers.emplace_back(*this, rule, shift, excess);
         cpu::run_tasks(threads_, top, [&](int job, int thread) {
             spent[job] = workers[thread].run(job, handed_on[job], 1);
