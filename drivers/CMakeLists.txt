@@ -70,6 +70,7 @@ krylith_add_layer(krylith_drivers
     cli/solve.cpp
     cli/solve_inputs.cpp
     cli/solve_report.cpp
+    problems/known_solution.cpp
     problems/problems.cpp)
 target_link_libraries(krylith_drivers PUBLIC krylith_interface PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(krylith_drivers PRIVATE KRYLITH_VERSION="${PROJECT_VERSION}")

@@ -1,10 +1,13 @@
 #include "drivers/bench/bench.hpp"
 
 #include <algorithm>
+#include <filesystem>
 #include <limits>
 
 #include "drivers/bench/benchmarks.hpp"
+#include "drivers/problems/known_solution.hpp"
 #include "drivers/problems/problems.hpp"
+#include "io/files.hpp"
 #include "io/output_file.hpp"
 #include "kernels/hardware.hpp"
 #include "solver/comm/placement.hpp"
@@ -37,13 +40,31 @@ std::vector<const Benchmark*> chosen_benchmarks(const Request& request) {
 
 std::vector<std::string> chosen_problems(const Request& request, const Device& device) {
     std::vector<std::string> named = request.problems;
-    if (named.empty()) named.emplace_back(device.is_gpu() ? "diffusive:256" : "diffusive:64");
+    if (named.empty() && request.matrices.empty())
+        named.emplace_back(device.is_gpu() ? "diffusive:256" : "diffusive:64");
     if (request.sizes.empty()) return named;
     std::vector<std::string> swept;
     for (const std::string& problem : named)
         for (const int size : request.sizes)
             swept.push_back(fmt::format("{}:{}", problem.substr(0, problem.find(':')), size));
     return swept;
+}
+
+// With the first of the file's right-hand sides, or else one as `solve` makes it.
+System system_in_file(const Communicator& comm, const std::string& name, int threads) {
+    System system = io::read_system(comm, name, {.threads = threads});
+    require_square(name, system.A);
+    if (!system.b) system.b = product_with_x_true(system.A, threads);
+    system.b->count = 1;
+    system.b->values.resize(system.b->length());
+    return system;
+}
+
+std::string csv_field(const std::string& text) {
+    if (text.find_first_of(",\"\r\n") == text.npos) return text;
+    std::string field = "\"";
+    for (const char c : text) field.append(c == '"' ? 2 : 1, c);
+    return field + '"';
 }
 
 std::string describe_hardware(const Communicator& comm, const Device& device) {
@@ -88,20 +109,21 @@ public:
             counted ? fmt::format("{:>8.1f} {:>9.1f} {:>7.0f}%", bandwidth / 1e9, flops / 1e9, 100 * share)
                     : "");
         std::string fields = fmt::format(
-            "{},{},{},{},{:.6g},{}", benchmark.name, problem, setting.device.is_gpu() ? "gpu" : "cpu",
-            setting.comm.size(), 1e3 * found->seconds,
+            "{},{},{},{},{:.6g},{}", benchmark.name, csv_field(problem),
+            setting.device.is_gpu() ? "gpu" : "cpu", setting.comm.size(), 1e3 * found->seconds,
             counted ? fmt::format("{:.6g},{:.6g},{:.4f}", bandwidth / 1e9, flops / 1e9, share) : ",,");
         if (const auto& solve = found->solve) {
             row += fmt::format("  set-up {:.1f} ms, {} iterations of {}, residual {:.2e}, {}",
                                1e3 * solve->setup_seconds, solve->iterations, solve->preconditioner,
                                solve->relative_residual,
                                counted ? readable_bytes(found->peak_bytes) : found->note);
-            fields += fmt::format(",{:.6g},{:.6g},{},{:.6e},{},{},{}\n", 1e3 * solve->setup_seconds,
-                                  1e3 * solve->solve_seconds, solve->iterations, solve->relative_residual,
-                                  name_of(solve->status), solve->preconditioner,
-                                  counted ? std::to_string(found->peak_bytes) : "");
+            fields += fmt::format(",{:.6g},{:.6g},{},{:.6e},{},{},{},{:.6e},{:.6g}\n",
+                                  1e3 * solve->setup_seconds, 1e3 * solve->solve_seconds, solve->iterations,
+                                  solve->relative_residual, name_of(solve->status), solve->preconditioner,
+                                  counted ? std::to_string(found->peak_bytes) : "", solve->backward_error,
+                                  solve->fill);
         } else {
-            fields += ",,,,,,,\n";
+            fields += ",,,,,,,,,\n";
         }
         print(row);
         record(fields);
@@ -116,7 +138,7 @@ private:
             csv_.emplace(Communicator(), setting_.request.csv);
             csv_->write(
                 "name,problem,device,ranks,ms,gb_per_s,gflop_per_s,share_of_ceiling,setup_ms,solve_ms,"
-                "iterations,relative_residual,status,preconditioner,peak_bytes\n");
+                "iterations,relative_residual,status,preconditioner,peak_bytes,backward_error,fill\n");
             csv_->commit();
         }
         if (csv_) {
@@ -142,6 +164,10 @@ void run(const Communicator& comm, const Request& request, std::ostream& out) {
         return;
     }
     check_options(request.options);
+    for (const std::string& name : request.matrices)
+        if (std::error_code absent;
+            comm.any(std::filesystem::equivalent(io::path_of(name), request.csv, absent)))
+            throw input_error("--csv {} would overwrite a matrix", request.csv);
     if (!request.csv.empty()) io::require_writable_path(comm, request.csv);
     const auto [device, why_no_gpu] =
         choose_device(comm, request.options, {std::numeric_limits<GlobalIndex>::max()});
@@ -153,12 +179,14 @@ void run(const Communicator& comm, const Request& request, std::ostream& out) {
     for (const Benchmark* benchmark : chosen)
         if (!benchmark->needs_problem) table.add(*benchmark, "", nullptr);
     if (std::ranges::none_of(chosen, &Benchmark::needs_problem)) return;
-    for (const std::string& problem : problems) {
-        System system = generate_problem(comm, problem, device.threads());
+    const auto run_on = [&](const std::string& name, System system) {
         split_between_blocks(comm, system, request.options.block_size);
         for (const Benchmark* benchmark : chosen)
-            if (benchmark->needs_problem) table.add(*benchmark, problem, &system);
-    }
+            if (benchmark->needs_problem) table.add(*benchmark, name, &system);
+    };
+    for (const std::string& name : problems) run_on(name, generate_problem(comm, name, device.threads()));
+    for (const std::string& name : request.matrices)
+        run_on(name, system_in_file(comm, name, device.threads()));
 }
 
 }  // namespace krylith::bench

@@ -14,6 +14,7 @@ struct Request {
     std::vector<std::string> skip;
     std::vector<std::string> problems;  // NAME:SIZE, or NAME with `sizes`
     std::vector<int> sizes;             // each problem is run at each, in place of its own
+    std::vector<std::string> matrices;  // files
     int repeats = 3;
     double max_seconds = 20;  // no further repeat of one benchmark starts after this
     std::string csv;

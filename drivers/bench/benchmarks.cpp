@@ -167,6 +167,8 @@ std::span<const Benchmark> benchmarks() {
         {"solve", "set-up and solve, to --rtol 1e-8 --backward-tol 0", true, solve},
         {"iterate", "that solve without its set-up", true, iterate},
         {"refresh", "set-up again, for new values on the same pattern", true, refresh},
+        {"first", "a new solver's set-up and solve, from the host's arrays and back", true, first_solve},
+        {"step", "then new values from the host, a refresh, and a solve", true, next_step},
         {"sequence", "a later step of a Newton sequence: new values, and a solve", true, newton_sequence},
         {"repeat", "a further solve with the same matrix, with default tolerances", true, repeated_solve},
         {"columns", "a further solve with 8 right-hand sides, with default tolerances", true,

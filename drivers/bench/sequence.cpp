@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include <krylith/krylith.hpp>
 
@@ -14,6 +15,68 @@ namespace {
 
 constexpr int later_steps = 8;
 
+Solver solver_on_device(const Setting& setting, Settings options) {
+    options.device = setting.device.is_gpu() ? DeviceKind::gpu : DeviceKind::cpu;
+    Solver solver;
+    solver.set_options(options_text(options));
+    return solver;
+}
+
+Layout layout_of(const Setting& setting, bool on_gpu) {
+    return {.comm = setting.comm.size() > 1 ? setting.comm.handle() : MPI_COMM_NULL, .on_gpu = on_gpu};
+}
+
+// A caller with the whole system on its host, and 32-bit columns if they fit.
+class HostCaller {
+public:
+    explicit HostCaller(const Setting& setting) : setting_(setting), A_(setting.system->A), x_(A_.rows()) {
+        if (A_.columns <= std::numeric_limits<Index>::max())
+            narrow_.assign(A_.column.begin(), A_.column.end());
+    }
+
+    Measurement first() {
+        return solve_after([&] {
+            solver_ = solver_on_device(setting_, stopping_on_residual(setting_));
+            const Indices columns = narrow_.empty() ? Indices(A_.column) : Indices(narrow_);
+            solver_.set_matrix(Matrix::csr(A_.row_start, columns, A_.value, layout_of(setting_, false)));
+        });
+    }
+    Measurement step(const std::vector<double>& values) {
+        return solve_after([&] { solver_.update_values(values, Reuse::analysis); });
+    }
+
+private:
+    Measurement solve_after(const std::function<void()>& set_up) {
+        std::ranges::fill(x_, 0.0);
+        Result result;
+        Measurement run = timed(setting_, [&] {
+            set_up();
+            result = solver_.solve(setting_.system->b->values, x_);
+        });
+        result.solve_seconds = setting_.comm.max(result.solve_seconds);
+        result.setup_seconds = run.seconds - result.solve_seconds;
+        run.work = {};
+        run.note = fmt::format("fill {:.2f}, {}", result.fill, name_of(result.status));
+        run.solve = std::move(result);
+        return run;
+    }
+
+    const Setting& setting_;
+    const RowBlock& A_;
+    std::vector<Index> narrow_;
+    std::vector<double> x_;
+    Solver solver_;
+};
+
+std::vector<double> values_of_next_step(const RowBlock& A) {
+    std::vector<double> D(A.columns), values(A.value.size());
+    for (GlobalIndex i = 0; i < A.columns; ++i) D[i] = 1 + 0.01 * std::sin(3.0 * i / A.columns);
+    for (Index i = 0; i < A.rows(); ++i)
+        for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p)  // symmetry is kept to the bit
+            values[p] = D[A.partition.first() + i] * D[A.column[p]] * A.value[p];
+    return values;
+}
+
 // The problem's pattern as a caller on this device would hold it.
 class Caller {
 public:
@@ -22,15 +85,11 @@ public:
           row_start_(to_device(setting.device, setting.system->A.row_start)),
           column_(to_device(setting.device, setting.system->A.column)) {}
 
-    Solver solver_for(const Array<double>& values, Settings options) const {
-        const bool gpu = setting_.device.is_gpu();
-        options.device = gpu ? DeviceKind::gpu : DeviceKind::cpu;
-        const Layout layout{.comm = setting_.comm.size() > 1 ? setting_.comm.handle() : MPI_COMM_NULL,
-                            .on_gpu = gpu};
+    Solver solver_for(const Array<double>& values, const Settings& options) const {
         setting_.device.wait();
-        Solver solver;
-        solver.set_options(options_text(options));
-        solver.set_matrix(Matrix::csr(row_start_, column_, values, layout));
+        Solver solver = solver_on_device(setting_, options);
+        solver.set_matrix(
+            Matrix::csr(row_start_, column_, values, layout_of(setting_, setting_.device.is_gpu())));
         return solver;
     }
 
@@ -117,6 +176,19 @@ private:
 };
 
 }  // namespace
+
+Measurement first_solve(const Setting& setting) {
+    return best_of(setting, [&] { return HostCaller(setting).first(); });
+}
+
+Measurement next_step(const Setting& setting) {
+    const std::vector<double> values = values_of_next_step(setting.system->A);
+    return best_of(setting, [&] {
+        HostCaller caller(setting);
+        caller.first();
+        return caller.step(values);
+    });
+}
 
 Measurement newton_sequence(const Setting& setting) {
     const Device& device = setting.device;

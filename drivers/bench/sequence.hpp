@@ -6,6 +6,11 @@
 // device.
 namespace krylith::bench {
 
+// These two have their arrays in ordinary host memory instead: a new solver's first solve, and the one after
+// it, for the matrix D A D with D(i) = 1 + 0.01 sin(3 i / n).
+Measurement first_solve(const Setting& setting);
+Measurement next_step(const Setting& setting);
+
 // The mean of the later steps of a Newton sequence, each an update and a solve.
 Measurement newton_sequence(const Setting& setting);
 

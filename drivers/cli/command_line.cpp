@@ -181,6 +181,10 @@ void describe_bench(CLI::App& command, bench::Request& bench) {
     add_list("--problem", bench.problems, "NAME:N",
              "May be repeated (default: diffusive:256 on a GPU, else diffusive:64)")
         ->allow_extra_args(false);
+    command.add_option("--matrix", bench.matrices, "A file's system; may be repeated")
+        ->type_name("FILE")
+        ->take_all()
+        ->allow_extra_args(false);
     add_list("--sizes", bench.sizes, "N,N,...", "Run each problem at each of these sizes")
         ->transform(without_leading_zeros)
         ->allow_extra_args(false);

@@ -1,7 +1,6 @@
 #include "drivers/cli/solve_inputs.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "drivers/cli/common.hpp"
 #include "solver/errors.hpp"
@@ -12,27 +11,6 @@
 
 namespace krylith::cli {
 namespace {
-
-void require_square(const std::string& name, const RowBlock& A) {
-    if (A.partition.total() != A.columns)
-        throw input_error("{}: the matrix is {} by {}, not square; only square systems can be solved", name,
-                          A.partition.total(), A.columns);
-    if (A.columns == 0) throw input_error("{}: the matrix is empty, 0 by 0; there is nothing to solve", name);
-}
-
-double x_true(GlobalIndex i) { return 1 + std::sin(static_cast<double>(i)) / 2; }
-
-Vectors product_with_x_true(const RowBlock& A, int threads) {
-    const std::vector<double> own = own_x_true(A.partition);
-    Vectors b{A.partition, 1, std::vector<double>(A.rows())};
-#pragma omp parallel for num_threads(threads)
-    for (Index i = 0; i < A.rows(); ++i)
-        for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p) {
-            const GlobalIndex j = A.column[p];
-            b.values[i] += A.value[p] * (A.partition.owns(j) ? own[j - A.partition.first()] : x_true(j));
-        }
-    return b;
-}
 
 RowBlock transposed_rows(const Communicator& comm, const RowBlock& A, int threads) {
     const Device host = Device::cpu(threads);
@@ -55,12 +33,6 @@ Vectors initial_guesses(const std::string& name, std::optional<Vectors> x0, cons
 }
 
 }  // namespace
-
-std::vector<double> own_x_true(const Partition& rows) {
-    std::vector<double> x(rows.count());
-    for (Index i = 0; i < rows.count(); ++i) x[i] = x_true(rows.first() + i);
-    return x;
-}
 
 Inputs read_inputs(const Context& context, const SolveRequest& request, int threads) {
     const Communicator& comm = context.comm;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "drivers/cli/commands.hpp"
+#include "drivers/problems/known_solution.hpp"
 
 namespace krylith::cli {
 
@@ -20,8 +21,5 @@ struct Inputs {
 
 // Reads or makes what a solve needs, and says so if b is made up. Collective.
 Inputs read_inputs(const Context& context, const SolveRequest& request, int threads);
-
-// This rank's part of the solution that a made-up b comes from.
-std::vector<double> own_x_true(const Partition& rows);
 
 }  // namespace krylith::cli

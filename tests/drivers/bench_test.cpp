@@ -44,7 +44,7 @@ TEST_P(Bench, WritesARowForEachNameAndProblem) {
          "3,50",   "--repeats", "1",      "--device",   where,       "--csv",  folder.path("rows.csv")});
     ASSERT_EQ(reply.status, 0) << reply.err;
     auto rows = rows_of_csv(folder.read("rows.csv"));
-    EXPECT_EQ(rows.size(), 1 + 2 * (7 + (on_gpu() ? 1 : 0) + (world().size() > 1 ? 1 : 0)));
+    EXPECT_EQ(rows.size(), 1 + 2 * (9 + (on_gpu() ? 1 : 0) + (world().size() > 1 ? 1 : 0)));
     EXPECT_EQ(rows["fixed bratu:50"]["iterations"], "300");
     EXPECT_NEAR(std::stod(rows["fixed bratu:50"]["relative_residual"]), 1.67e-2, 1e-4);
     EXPECT_LE(std::stod(rows["solve bratu:3"]["relative_residual"]), 1e-8);
@@ -65,6 +65,30 @@ TEST_P(Bench, FollowsANewtonSequence) {
         EXPECT_EQ(rows[name]["status"], "converged");
         EXPECT_GT(std::stod(rows[name]["solve_ms"]), 0);
     }
+}
+
+TEST_P(Bench, TimesAFirstSolveAndAStepOnFiles) {
+    const ScratchFolder folder;
+    const std::string with_b = folder.path("system.h5"), alone = folder.path("A.mtx");
+    for (const std::string& file : {with_b, alone})
+        ASSERT_EQ(run_program({"generate", "bratu:5", "-o", file}).status, 0);
+    const Reply reply = run_program({"bench", "first", "step", "--matrix", with_b, "--matrix", alone,
+                                     "--precond", "lu", "--repeats", "1", "--device",
+                                     on_gpu() ? "gpu" : "cpu", "--csv", folder.path("rows.csv")});
+    ASSERT_EQ(reply.status, 0) << reply.err;
+    auto rows = rows_of_csv(folder.read("rows.csv"));
+    EXPECT_EQ(rows.size(), 4);
+    for (const std::string& name : {"first " + with_b, "step " + with_b, "first " + alone, "step " + alone}) {
+        Row& row = rows[name];
+        EXPECT_EQ(row["status"], "converged");
+        EXPECT_EQ(row["iterations"], "1");  // the first step's factors would need more
+        EXPECT_LE(std::stod(row["backward_error"]), 1e-12);
+        EXPECT_GT(std::stod(row["fill"]), 1);
+        EXPECT_NEAR((std::stod(row["setup_ms"]) + std::stod(row["solve_ms"])) / std::stod(row["ms"]), 1,
+                    1e-4);
+    }
+    expect_refused({"bench", "first", "--matrix", folder.path("absent.mtx")}, 2, "absent.mtx");
+    expect_refused({"bench", "first", "--matrix", alone, "--csv", alone}, 2, "would overwrite a matrix");
 }
 
 TEST(BenchCsv, HoldsThisRunsRowsOnce) {
