@@ -71,8 +71,9 @@ std::vector<Index> random_partners(Index n, std::mt19937& random) {
     return partners;
 }
 
-AssemblyTree whole_analysis(const HostMatrix& A, int threads, std::span<const Index> partners = {}) {
-    AssemblyTree tree = analyse_fronts(A, threads, partners);
+AssemblyTree whole_analysis(const HostMatrix& A, int threads, std::span<const Index> partners = {},
+                            TreeShape shape = TreeShape::least_work) {
+    AssemblyTree tree = analyse_fronts(A, threads, partners, shape);
     list_borders(A, threads, tree);
     return tree;
 }
@@ -93,9 +94,9 @@ void expect_postorder(const AssemblyTree& tree) {
 }
 
 // Eliminates front by front in a dense table, with no use of the tree's shape.
-void expect_exact_analysis(const PatternRows& rows, std::span<const Index> partners = {}) {
+void expect_exact_tree(const PatternRows& rows, std::span<const Index> partners, TreeShape shape) {
     const auto n = static_cast<Index>(rows.size());
-    const AssemblyTree tree = whole_analysis(matrix_of_pattern(rows), 1, partners);
+    const AssemblyTree tree = whole_analysis(matrix_of_pattern(rows), 1, partners, shape);
     ASSERT_EQ(std::ssize(tree.order), n);
     ASSERT_EQ(tree.first_pivot.back(), n);
     expect_postorder(tree);
@@ -124,6 +125,18 @@ void expect_exact_analysis(const PatternRows& rows, std::span<const Index> partn
         for (const Index j : border)
             ASSERT_TRUE(front_at[j] == parent || std::ranges::binary_search(tree.border_of(parent), j));
     }
+}
+
+void expect_exact_analysis(const PatternRows& rows, std::span<const Index> partners = {}) {
+    expect_exact_tree(rows, partners, TreeShape::least_work);
+    expect_exact_tree(rows, partners, TreeShape::shallow);
+}
+
+Index levels_in(const AssemblyTree& tree) {
+    std::vector<Index> depth(tree.fronts(), 1);
+    for (Index f = tree.fronts() - 1; f >= 0; --f)
+        if (tree.parent[f] >= 0) depth[f] += depth[tree.parent[f]];
+    return std::ranges::max(depth);
 }
 
 NodeGraph graph_of_pattern(const PatternRows& rows) {
@@ -197,6 +210,15 @@ TEST(Analysis, LongPathsAndArrowsStaySparse) {
     EXPECT_LE(entries_in(whole_analysis(matrix_of_pattern(path), 2)), 1.15 * 3 * n);
     EXPECT_LE(entries_in(whole_analysis(matrix_of_pattern(star), 2)), 1.15 * 3 * n);
     EXPECT_LE(entries_in(whole_analysis(matrix_of_pattern(arrow), 2)), 1.15 * 5 * n);
+}
+
+TEST(Analysis, ShallowTreesHaveFewLevelsAndFronts) {
+    for (const PatternRows& rows :
+         {grid_pattern(50000, 1, 1), grid_pattern(4, 4, 2000), grid_pattern(150, 150, 1)}) {
+        const AssemblyTree tree = whole_analysis(matrix_of_pattern(rows), 2, {}, TreeShape::shallow);
+        EXPECT_LE(levels_in(tree), 20);
+        EXPECT_LE(tree.fronts(), std::ssize(rows) / 8);
+    }
 }
 
 // Their rows are long, but not so long that they are set aside.

@@ -94,25 +94,32 @@ FrontForest find_supernodes(const CompressedGraph& compressed, const Elimination
     return merger.merged(front_of);
 }
 
-// A front costs a fixed time, and more for each row that it passes on. It joins its parent if the zeros are
-// worth that, at the highest price that keeps all zeros together within their allowance.
-FrontForest relax_supernodes(const FrontForest& forest, std::vector<Index>& front_of) {
-    constexpr double zeros_allowed = 0.12, fixed_cost_in_rows = 16, highest_price = 16;
+// A front costs a fixed time, and more for what it passes on. This is as many zeros as cost the same.
+double zeros_worth_a_front(double border, TreeShape shape) {
+    if (shape == TreeShape::least_work) return 16 * (16 + border);
+    constexpr double border_where_operations_count = 500;
+    return 1000 + 16 * border + border * border / 4 / (1 + border / border_where_operations_count);
+}
+
+// A front joins its parent if that is worth the zeros, at the highest price that keeps all zeros together
+// within their allowance.
+FrontForest relax_supernodes(const FrontForest& forest, TreeShape shape, std::vector<Index>& front_of) {
     constexpr int prices = 16;
-    const double allowance = zeros_allowed * forest.entries();
+    const double unknowns = std::accumulate(forest.pivots.begin(), forest.pivots.end(), 0.0);
+    const double allowance = 0.12 * forest.entries() + (shape == TreeShape::shallow ? 64 * unknowns : 0);
     FrontSiblings siblings(forest);
     for (Index f = 0; f < forest.size(); ++f)
         siblings.sort_falling(f, [&](Index c) { return forest.border[c]; });
     const std::span children(siblings.front.data(), siblings.start[forest.size()]);
 
-    double price = highest_price;
+    double price = 1;
     for (int trial = 0; trial < prices; ++trial, price *= 0.7) {
         interruption_point(forest.size());
         FrontMerger merger(forest);
         double all_zeros = 0;
         for (const Index child : children) {
             const double zeros = merger.zeros_from_joining(child);
-            if (zeros > price * (fixed_cost_in_rows + forest.border[child])) continue;
+            if (zeros > price * zeros_worth_a_front(forest.border[child], shape)) continue;
             merger.join(child);
             all_zeros += zeros;
             if (all_zeros > allowance) break;
@@ -142,10 +149,11 @@ std::vector<Index> places_for_small_stack(const FrontForest& forest) {
 
 }  // namespace
 
-AssemblyTree amalgamate(const CompressedGraph& compressed, const EliminationTree& nodes) {
+AssemblyTree amalgamate(const CompressedGraph& compressed, const EliminationTree& nodes, TreeShape shape) {
     std::vector<Index> front_of(nodes.node.size());
     std::iota(front_of.begin(), front_of.end(), 0);
-    const FrontForest forest = relax_supernodes(find_supernodes(compressed, nodes, front_of), front_of);
+    const FrontForest forest =
+        relax_supernodes(find_supernodes(compressed, nodes, front_of), shape, front_of);
     const std::vector<Index> place = places_for_small_stack(forest);
 
     AssemblyTree tree;

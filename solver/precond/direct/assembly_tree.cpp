@@ -64,7 +64,7 @@ EliminationTree better_elimination(EliminationTree dissected, EliminationTree gr
     return std::move(dissected.flops < handicap * greedy.flops ? dissected : greedy);
 }
 
-EliminationTree cheapest_elimination(const CompressedGraph& compressed, int threads) {
+EliminationTree cheapest_elimination(const CompressedGraph& compressed, int threads, TreeShape shape) {
     const OrderingGraph ordering(compressed, threads);
     const NodeGraph& graph = ordering.graph();
     threads = threads_for_pass(10.0 * static_cast<double>(graph.adjacent.size()), threads);
@@ -75,16 +75,21 @@ EliminationTree cheapest_elimination(const CompressedGraph& compressed, int thre
         return tree_for(minimum_fill_order(graph, graph.nodes(), pool), pool);
     };
     const double dissection_cost = dissection_cost_in_flops(graph);
+    JobPool pool;
+    const auto dissect = [&] {
+        const NestedDissection dissection(graph, pool, threads);
+        pool.run(threads);
+        return tree_for(dissection.order(), pool);
+    };
+    if (shape == TreeShape::shallow && std::isfinite(dissection_cost)) return dissect();
+
     const WidestLevel widest = find_widest_level(graph);
     const double width_squared = widest.unknowns * widest.unknowns;
     constexpr double flops_of_a_small_mesh = 5e10;  // on which minimum fill is quick, and may well win
-    JobPool pool;
 
     // Dissection wins on a thick mesh. If its factors are cheap after all, the graph was more like a tree.
     if (widest.of_mesh && width_squared * widest.unknowns > dissection_cost + flops_of_a_small_mesh) {
-        const NestedDissection dissection(graph, pool, threads);
-        pool.run(threads);
-        EliminationTree dissected = tree_for(dissection.order(), pool);
+        EliminationTree dissected = dissect();
         if (dissected.flops > dissection_cost) return dissected;
         return better_elimination(std::move(dissected), order_greedily(pool));
     }
@@ -108,9 +113,10 @@ EliminationTree cheapest_elimination(const CompressedGraph& compressed, int thre
 
 }  // namespace
 
-AssemblyTree analyse_fronts(const HostMatrix& A, int threads, std::span<const Index> partners) {
+AssemblyTree analyse_fronts(const HostMatrix& A, int threads, std::span<const Index> partners,
+                            TreeShape shape) {
     const CompressedGraph compressed = compress_pattern(SymmetricPattern(A, threads), partners, threads);
-    return amalgamate(compressed, cheapest_elimination(compressed, threads));
+    return amalgamate(compressed, cheapest_elimination(compressed, threads, shape), shape);
 }
 
 }  // namespace krylith

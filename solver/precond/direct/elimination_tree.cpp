@@ -4,6 +4,8 @@
 #include <numeric>
 #include <utility>
 
+#include "solver/precond/direct/assembly_tree.hpp"
+
 namespace krylith {
 namespace {
 
@@ -97,8 +99,7 @@ EliminationTree elimination_tree(const NodeGraph& graph, std::span<const Index> 
     std::vector<Index> depth(n);
     for (Index j = n - 1; j >= 0; --j) {
         const Index pivots = graph.weight[tree.node[j]];
-        const double k = pivots, b = tree.border[j];
-        tree.flops += 2 * k * (k * k / 3 + k * b + b * b);
+        tree.flops += elimination_flops(pivots, tree.border[j]);
         depth[j] = pivots + (tree.parent[j] < 0 ? 0 : depth[tree.parent[j]]);
         tree.height = std::max(tree.height, depth[j]);
     }

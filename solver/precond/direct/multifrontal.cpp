@@ -23,11 +23,6 @@ struct Excess {
 };
 struct OverBudget {};
 
-double elimination_flops(double pivots, double rest, bool is_symmetric) {
-    // A whole number, so that sums do not depend on their order.
-    return std::round((is_symmetric ? 1 : 2) * pivots * (pivots * pivots / 3 + pivots * rest + rest * rest));
-}
-
 // Without the stored zeros, which would only cause fill.
 HostMatrix nonzero_pattern(const HostMatrix& A) {
     HostMatrix pattern;
@@ -102,7 +97,7 @@ private:
             if (front.delayed() > 0) spent.pivots.largest = INFINITY;  // nothing is left to wait for
         }
         const double pivots = front.pivots, rest = front.size() - pivots;
-        spent.flops += elimination_flops(pivots, rest, is_symmetric);
+        spent.flops += elimination_flops(pivots, rest) / (is_symmetric ? 2 : 1);
         spent.entries +=
             is_symmetric ? pivots * (pivots + 1) / 2 + pivots * rest : pivots * (pivots + 2 * rest);
         spent.delays += front.delayed();
@@ -115,8 +110,9 @@ private:
         const bool is_symmetric = factors_.is_symmetric_;
         const auto stored = [&](double count) { return count * (count + (is_symmetric ? 1 : 2) * border); };
         const double bytes = excess_.bytes += 8 * (stored(candidates) - stored(planned));
-        const double flops = excess_.flops += elimination_flops(candidates, border, is_symmetric) -
-                                              elimination_flops(planned, border, is_symmetric);
+        const double flops = excess_.flops +=
+            (elimination_flops(candidates, border) - elimination_flops(planned, border)) /
+            (is_symmetric ? 2 : 1);
         const LuCost &estimate = factors_.estimate_, &most = factors_.budget_;
         const double workspace = is_symmetric ? 3 * 8 * stored(candidates) : 0;  // with its arena's slack
         if (estimate.bytes + bytes + workspace > most.bytes || estimate.flops + flops > most.flops)
@@ -188,7 +184,7 @@ Multifrontal::Multifrontal(HostMatrix A, int threads, bool is_symmetric, std::sp
                         250.0 * tree_.fronts()};
     for (const FrontSchedule::Job& job : schedule_.jobs) estimate_.bytes += 8 * job.stored;
     for (Index front = 0; front < tree_.fronts(); ++front)
-        estimate_.flops += elimination_flops(tree_.pivots_of(front), tree_.border_size(front), is_symmetric);
+        estimate_.flops += tree_.flops_of(front) / (is_symmetric ? 2 : 1);
 }
 
 // An entry goes to the front that eliminates its row or its column, whichever comes first.
