@@ -150,6 +150,23 @@ OptionSpec preconditioner_option() {
                   "The preconditioner; a named one is never swapped for another");
 }
 
+// The released field is a plain number, so -1 stands for auto.
+OptionSpec lu_memory_option() {
+    const OptionSpec plain =
+        number<double>("lu-memory", &Options::lu_memory, 0, std::numeric_limits<double>::max(),
+                       "The most memory for lu's factors, in GB");
+    OptionSpec spec = plain;
+    spec.default_text = "most of what is free";
+    spec.set = [=](Settings& options, std::string_view text) {
+        if (plain_spelling(text) == "auto") return void(options.lu_memory = Options{}.lu_memory);
+        plain.set(options, text);
+    };
+    spec.get = [=](const Settings& options) {
+        return options.lu_memory == Options{}.lu_memory ? OptionSpec::Value{} : plain.get(options);
+    };
+    return spec;
+}
+
 // For real values the adjoint is the transpose.
 OptionSpec transpose_option() {
     OptionSpec spec = choice("transpose", &Settings::transpose,
@@ -279,7 +296,7 @@ std::span<const OptionSpec> option_table() {
                        "The most entries in ilut's factors, over the matrix's"),
         number<int>("gather-limit", &Options::gather_limit, 0, 2e9,
                     "The most entries that matching, graph partitioning or lu may bring onto one rank"),
-        number<double>("lu-memory", &Options::lu_memory, 0, any, "The most memory for lu's factors, in GB"),
+        lu_memory_option(),
         on_off("estimate-error", &Options::estimate_error,
                "Estimate the solution's error; auto does unless backward-tol is off"),
         on_off("reproducible", &Options::reproducible,

@@ -2,9 +2,11 @@
 
 #include "kernels/portable/auction.hpp"
 #include "kernels/portable/ilu0.hpp"
+#include "solver/core/registry.hpp"
 #include "solver/matrix/diagonal.hpp"
 #include "solver/matrix/intake.hpp"
 #include "solver/matrix/transfer.hpp"
+#include "solver/option_table.hpp"
 #include "tests/solver/grids.hpp"
 
 namespace krylith::test {
@@ -275,6 +277,25 @@ TEST_P(Preconditioners, LimitsNameTheOptionThatRaisesThem) {
     EXPECT_THAT(message(grid(8), {.precond = Precond::lu, .lu_memory = 1e-7}), HasSubstr("--lu-memory"));
     // A strong diagonal needs nothing gathered.
     EXPECT_EQ(solve_rows(device(), grid(8), {.gather_limit = 100}).preconditioner, "ilu0");
+}
+
+TEST(LuMemory, IsWhatIsFreeUnlessItIsSet) {
+    const TestDevice scarce(Device::cpu());
+    auto A = take_in(world(), scarce, upload(scarce, grid(100))).matrix;
+    Settings options;
+    const auto attempt = [&] {
+        return world().collectively([&] { return build<double>({A, options}, described("lu")); });
+    };
+    // Only the root holds factors, and so only its memory counts.
+    if (!world().is_root()) scarce.limit_memory(scarce.bytes_in_use() + 1'000'000);
+    EXPECT_TRUE(attempt().M);
+    scarce.limit_memory(scarce.bytes_in_use() + 1'000'000);
+    EXPECT_THAT(error_of(attempt).what(), HasSubstr("that can be spared"));
+    set_options(options, "--lu-memory 8");
+    EXPECT_EQ(options_text(options), "--lu-memory 8");
+    EXPECT_TRUE(attempt().M);
+    set_options(options, "--lu-memory auto");
+    EXPECT_EQ(options_text(options), "");
 }
 
 TEST_P(Preconditioners, FewRightDigitsAreWarnedOf) {

@@ -37,7 +37,7 @@ struct Options {
     int overlap = 1;
     double fill = 5;
     int gather_limit = 200'000'000;           // entries
-    double lu_memory = 8;                     // GB
+    double lu_memory = -1;                    // GB; -1 is most of what is free
     std::optional<bool> estimate_error = {};  // on with backward_tol, unless set
     bool reproducible = false;
     Transport transport = Transport::automatic;

@@ -8,6 +8,7 @@
 #include "solver/errors.hpp"
 #include "solver/matrix/transfer.hpp"
 #include "solver/precond/direct/exact_factor.hpp"
+#include "solver/precond/direct/lu_memory.hpp"
 #include "solver/precond/direct/multifrontal.hpp"
 #include "solver/prepare/preparation.hpp"
 #include "solver/stages.hpp"
@@ -139,12 +140,17 @@ private:
 // With a budget of operations it is one choice among others, and what it cannot afford is no error.
 bool is_only_choice(const Description& description) { return !description.parameters.contains("most-flops"); }
 
-void require_lu_memory(const char* how_near, double bytes, const Options& options) {
-    if (bytes > 1e9 * options.lu_memory)
-        throw input_error(
-            "an exact LU would take {} {}, over the limit of {:g} GB; raise --lu-memory, or use --precond "
-            "auto",
-            how_near, readable_bytes(bytes), options.lu_memory);
+void require_lu_memory(const char* how_near, double bytes, double allowed, const Options& options) {
+    if (bytes > allowed)
+        throw lu_memory_refusal(
+            fmt::format("an exact LU would take {} {}, over", how_near, readable_bytes(bytes)), options,
+            allowed);
+}
+
+// The factors lie on the host.
+double allowed_lu_bytes(const Problem<double>& problem, const Description& description) {
+    const Device& device = problem.A.device();
+    return lu_memory_bytes(problem, description, device.is_gpu() ? Device::cpu() : device);
 }
 
 // With no fill, which only the ordering can tell.
@@ -156,18 +162,19 @@ void require_feasible_lu(const Problem<double>& problem, const Description& desc
     const MatrixSize size{static_cast<double>(problem.A.rows().total()),
                           static_cast<double>(problem.A.total_entries())};
     if (is_only_choice(description))
-        require_lu_memory("at least", estimate_lu(size, description).on_host, problem.options);
+        require_lu_memory("at least", estimate_lu(size, description).on_host,
+                          allowed_lu_bytes(problem, description), problem.options);
 }
 
 Built<double> factorised(const Problem<double>& problem, const Description& description, bool by_rows) {
     const Options& options = problem.options;
     require_gatherable(problem.A, options, "an exact LU");
     problem.A.device().give_back_spare();  // the factors take their memory from outside the pool
+    const double allowed = allowed_lu_bytes(problem, description);
     auto lu = std::make_unique<ExactLu>(problem, by_rows);
     if (!lu->is_analysed()) return {.wants_matching = true};
-    const LuCost estimated = lu->estimate(),
-                 most{description.number("most-flops", INFINITY), 1e9 * options.lu_memory};
-    if (is_only_choice(description)) require_lu_memory("about", estimated.bytes, options);
+    const LuCost estimated = lu->estimate(), most{description.number("most-flops", INFINITY), allowed};
+    if (is_only_choice(description)) require_lu_memory("about", estimated.bytes, allowed, options);
     if (estimated.bytes > most.bytes || estimated.flops > most.flops)
         return {.flaw = fmt::format("it would take {:.0e} operations and {}", estimated.flops,
                                     readable_bytes(estimated.bytes))};
@@ -175,17 +182,20 @@ Built<double> factorised(const Problem<double>& problem, const Description& desc
     // a row at a time does not have.
     const bool has_fronts = !lu->is_by_rows();
     const double before_cascade = has_fronts ? 5 * estimated.flops + 3e8 : INFINITY;
-    const LuOutcome outcome = lu->factorise({std::min(4 * most.flops, before_cascade), most.bytes});
-    if (outcome != LuOutcome::factorised && has_fronts) {
+    // How much memory happens to be free may decide a refusal, but never which factors are made.
+    const double cascade_bytes =
+        has_fronts && is_bound_by_free_memory(options) ? 3 * estimated.bytes + 5e8 : INFINITY;
+    const LuOutcome outcome =
+        lu->factorise({std::min(4 * most.flops, before_cascade), std::min(allowed, cascade_bytes)});
+    const bool ran_out =
+        outcome == LuOutcome::over_budget && is_bound_by_free_memory(options) && allowed < cascade_bytes;
+    if (outcome != LuOutcome::factorised && has_fronts && !ran_out) {
         if (problem.skipped_matching || problem.is_symmetric) return {.wants_matching = true};
         lu.reset();
         return factorised(problem, description, true);
     }
     if (outcome == LuOutcome::over_budget && is_only_choice(description))
-        throw input_error(
-            "pivoting made the exact LU outgrow the limit of {:g} GB; raise --lu-memory, or use --precond "
-            "auto",
-            options.lu_memory);
+        throw lu_memory_refusal("pivoting made the exact LU outgrow", options, allowed);
     if (outcome != LuOutcome::factorised)
         return {.flaw = outcome == LuOutcome::unstable ? "its factors are unstable"
                                                        : "pivoting made its factors too large"};
