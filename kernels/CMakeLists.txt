@@ -17,6 +17,7 @@ set(portable
     portable/scan.cpp
     portable/sparse_product.cpp
     portable/survey.cpp
+    portable/symmetry.cpp
     portable/transpose.cpp
     portable/triangular.cpp
     portable/vectors.cpp)

@@ -82,6 +82,25 @@ struct AddDistances {
     KRYLITH_PORTABLE void finish(Index, Row distance, Total& total) const { total.merge(distance); }
 };
 
+struct ScaleEntries {
+    using Row = Sum<Index>;  // the entries that overflow
+    using Total = Sum<Index>;
+
+    const double *left, *right;
+    double* value;
+
+    KRYLITH_PORTABLE Row sum(Index i, CsrView<double> A, Index begin, Index end) const {
+        Row overflows;
+        const double own = left[i];
+        for (Index p = begin; p < end; ++p) {
+            const double scaled = value[p] = own * A.value[p] * right[A.column[p]];
+            overflows.add(std::isfinite(scaled) ? 0 : 1);
+        }
+        return overflows;
+    }
+    KRYLITH_PORTABLE void finish(Index, Row overflows, Total& total) const { total.merge(overflows); }
+};
+
 struct ScaleAndRename {
     using Row = Sum<Index>;  // the entries that come out of order
     using Total = Nothing;
@@ -189,6 +208,11 @@ Csr<double, GlobalIndex> take_part(const Device& device, CsrView<double> A, std:
         }
     });
     return part;
+}
+
+bool scale_entries(const Device& device, CsrView<double> A, std::span<const double> row_scale,
+                   std::span<const double> column_scale, std::span<double> scaled) {
+    return sum_rows(device, A, ScaleEntries{row_scale.data(), column_scale.data(), scaled.data()}).value == 0;
 }
 
 Csr<double, GlobalIndex> scale_and_rename(const Device& device, CsrView<double> A,

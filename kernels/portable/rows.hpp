@@ -31,6 +31,10 @@ Csr<double> rename_columns(const Device& device, CsrView<double> A, std::span<co
 Csr<double, GlobalIndex> take_part(const Device& device, CsrView<double> A, std::span<const Index> rows,
                                    std::span<const double> new_column);
 
+// The values of diag(row_scale) A diag(column_scale). False if one is not finite.
+bool scale_entries(const Device& device, CsrView<double> A, std::span<const double> row_scale,
+                   std::span<const double> column_scale, std::span<double> scaled);
+
 // Scales for rows and columns, and the place that each column moves to.
 struct Rescaling {
     Array<double> row_scale, column_scale, new_column;

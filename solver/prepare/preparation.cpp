@@ -24,6 +24,24 @@ Array<double> scattered(const Matrix& A, const std::vector<double>& on_root) {
     return to_device(A.device(), scatter(A.comm(), on_root, A.rows()));
 }
 
+// All of a matrix on the root's device, and no rows elsewhere. On one rank nothing is copied.
+class Whole {
+public:
+    explicit Whole(const Matrix& A)
+        : A_(A),
+          gathered_(A.comm().size() > 1 ? to_device_matrix(A.device(), gather_matrix(A)) : Csr<double>{}) {}
+
+    CsrView<double> view() const { return A_.comm().size() > 1 ? gathered_.view() : A_.local(); }
+    // This rank's share of a value for each row.
+    Array<double> share_of(const Array<double>& on_root) const {
+        return A_.comm().size() > 1 ? scattered(A_, to_host(A_.device(), on_root)) : on_root.shared();
+    }
+
+private:
+    const Matrix& A_;
+    Csr<double> gathered_;
+};
+
 std::string deficiency_on_all(const Communicator& comm, const Matching& on_root) {
     std::string text = on_root.deficiency.missing > 0 ? describe(on_root.deficiency) : "";
     comm.broadcast(text);
@@ -43,16 +61,11 @@ std::optional<Rescaling> match_quickly(const Matrix& A) {
     const Device& device = A.device();
     run_stage(A.comm(), matching_stage);
     if (A.total_entries() < 500'000) return {};
-    std::optional<Rescaling> found = match_by_auction(
-        device, A.comm().size() == 1 ? A.local() : to_device_matrix(device, gather_matrix(A)).view(),
-        [] { return may_go_on(matching_stage); });
+    std::optional<Rescaling> found =
+        match_by_auction(device, Whole(A).view(), [] { return may_go_on(matching_stage); });
     run_stage(A.comm(), matching_stage);
     if (A.comm().any(!found)) return {};
     return found;
-}
-
-Array<double> own_row_numbers(const Matrix& A) {
-    return sequence(A.device(), A.rows().count(), static_cast<double>(A.rows().first()), 1);
 }
 
 }  // namespace
@@ -63,8 +76,8 @@ void scale_diagonal_to_one(WorkingSystem& system, double row_power) {
     const Matrix& A = system.matrix();
     const Device& device = A.device();
     const Array<double> diagonal = diagonal_of(device, A.local());
-    system.rescale({inverse_powers(device, diagonal, row_power),
-                    inverse_powers(device, diagonal, 1 - row_power), own_row_numbers(A)});
+    system.scale(
+        {inverse_powers(device, diagonal, row_power), inverse_powers(device, diagonal, 1 - row_power)});
 }
 
 // Columns are permuted, so that rows stay with their ranks.
@@ -86,24 +99,22 @@ std::string match_and_scale(WorkingSystem& system) {
 }
 
 Symmetry find_symmetry(const Matrix& A) {
-    const HostMatrix whole = gather_matrix(A);
+    const Whole whole(A);
     Symmetry found;
-    run_stage(A.comm(), "looking for symmetry", [&] { found = symmetry_of(whole); });
+    run_stage(A.comm(), "looking for symmetry", [&] { found = symmetry_of(A.device(), whole.view()); });
     A.comm().broadcast(found);
     return found;
 }
 
 void equilibrate(WorkingSystem& system, bool is_symmetric, std::vector<Index>& partners) {
     const Matrix& A = system.matrix();
-    const HostMatrix whole = gather_matrix(A);
+    const Whole whole(A);
     Scales scales;
     run_stage(A.comm(), "scaling", [&] {
-        scales = equilibrating_scales(whole);
-        if (!is_symmetric) return;
-        scales.of_columns = scales.of_rows;
-        partners = greedy_partners(whole, scales.of_rows);
+        scales = equilibrating_scales(A.device(), whole.view(), is_symmetric);
+        if (is_symmetric) partners = greedy_partners(A.device(), whole.view(), scales.of_rows);
     });
-    system.rescale({scattered(A, scales.of_rows), scattered(A, scales.of_columns), own_row_numbers(A)});
+    system.scale({whole.share_of(scales.of_rows), whole.share_of(scales.of_columns)});
 }
 
 std::string match_symmetrically(WorkingSystem& system, std::vector<Index>& partners) {
@@ -121,7 +132,7 @@ std::string match_symmetrically(WorkingSystem& system, std::vector<Index>& partn
     }
     SymmetricMatching symmetric = symmetrised(matching, gather_matrix(A));
     partners = std::move(symmetric.partners);
-    system.rescale({scattered(A, symmetric.scale), scattered(A, symmetric.scale), own_row_numbers(A)});
+    system.scale({scattered(A, symmetric.scale), scattered(A, symmetric.scale)});
     return deficiency_on_all(A.comm(), matching);
 }
 

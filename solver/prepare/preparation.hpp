@@ -21,7 +21,7 @@ std::string match_symmetrically(WorkingSystem& system, std::vector<Index>& partn
 void equilibrate(WorkingSystem& system, bool is_symmetric, std::vector<Index>& partners);
 void partition_by_graph(WorkingSystem& system, int block_size);
 
-// It gathers the matrix.
+// With several ranks it gathers the matrix.
 Symmetry find_symmetry(const DistributedMatrix<double>& A);
 // Empty unless A is structurally singular.
 std::string explain_deficiency(const DistributedMatrix<double>& A);

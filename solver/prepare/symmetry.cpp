@@ -4,8 +4,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "solver/stages.hpp"
-
 namespace krylith {
 namespace {
 
@@ -17,75 +15,25 @@ double entry_or_zero(const HostMatrix& A, Index i, Index j) {
 
 }  // namespace
 
-// Rows are sorted, so each one's entries are asked for in order, by the rows that mirror them.
 Symmetry symmetry_of(const HostMatrix& A) {
-    Symmetry found;
-    double nonzeros = 0, unmirrored = 0;
-    std::vector<double> largest(A.rows());
-    for (Index i = 0; i < A.rows(); ++i)
-        for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p)
-            largest[i] = std::max(largest[i], std::abs(A.value[p]));
-    std::vector<Index> next(A.row_start.begin(), A.row_start.end() - 1);
-    for (Index i = 0; i < A.rows(); ++i) {
-        for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p) {
-            const Index j = A.column[p], end = A.row_start[j + 1];
-            Index& q = next[j];
-            while (q < end && A.column[q] < i) ++q;
-            const double mirrored = q < end && A.column[q] == i ? A.value[q] : 0;
-            nonzeros += A.value[p] != 0 ? 1 : 0;
-            unmirrored += A.value[p] != 0 && mirrored == 0 ? 1 : 0;
-            if (std::abs(A.value[p] - mirrored) > 1e-14 * std::min(largest[i], largest[j]))
-                found.of_values = false;
-        }
-        interruption_point(A.row_start[i + 1] - A.row_start[i]);
-    }
-    found.of_pattern = 1 - unmirrored / std::max(nonzeros, 1.0);
-    return found;
+    return symmetry_of(Device::cpu(),
+                       {A.rows(), A.entries(), A.row_start.data(), A.column.data(), A.value.data()});
 }
 
-// Each sweep halves the logarithm of what is left to do.
-Scales equilibrating_scales(const HostMatrix& A) {
-    const Index n = A.rows();
-    Scales scales{std::vector<double>(n, 1), std::vector<double>(n, 1)};
-    std::vector<double> in_row(n), in_column(n);
-    for (int sweep = 0, uneven = 1; sweep < 16 && uneven > 0; ++sweep) {
-        std::ranges::fill(in_column, 0);
-        for (Index i = 0; i < n; ++i) {
-            double largest = 0;
-            for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p) {
-                const double size = std::abs(A.value[p]) * scales.of_rows[i] * scales.of_columns[A.column[p]];
-                largest = std::max(largest, size);
-                in_column[A.column[p]] = std::max(in_column[A.column[p]], size);
-            }
-            in_row[i] = largest;
-            interruption_point(A.row_start[i + 1] - A.row_start[i]);
-        }
-        uneven = 0;
-        const auto level = [&](double largest, double& scale) {
-            if (!std::isnormal(largest)) return;
-            scale /= std::sqrt(largest);
-            if (largest < 0.5 || largest > 2) uneven = 1;
-        };
-        for (Index i = 0; i < n; ++i) {
-            level(in_row[i], scales.of_rows[i]);
-            level(in_column[i], scales.of_columns[i]);
-        }
-    }
-    return scales;
-}
-
-std::vector<Index> greedy_partners(const HostMatrix& A, const std::vector<double>& scale) {
-    std::vector<Index> partners(A.rows());
+std::vector<Index> greedy_partners(const Device& device, CsrView<double> A, std::span<const double> scale) {
+    std::vector<Index> partners(A.rows);
     std::iota(partners.begin(), partners.end(), 0);
-    for (Index i = 0; i < A.rows(); ++i) {
-        if (partners[i] != i || std::abs(entry_or_zero(A, i, i)) * scale[i] * scale[i] >= 0.01) continue;
-        double strongest = 0.01;
-        for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p) {
-            const Index j = A.column[p];
-            const double size = std::abs(A.value[p]) * scale[i] * scale[j];
-            if (j == i || partners[j] != j || size <= strongest) continue;
-            strongest = size;
-            partners[i] = j;
+    const Csr<float> rivals = rivals_of_weak_diagonals(device, A, scale, 0.01);
+    const std::vector<Index> start = to_host(device, rivals.row_start),
+                             column = to_host(device, rivals.column);
+    const std::vector<float> size = to_host(device, rivals.value);
+    for (Index i = 0; i < A.rows; ++i) {
+        if (partners[i] != i) continue;
+        float strongest = 0;
+        for (Index p = start[i]; p < start[i + 1]; ++p) {
+            if (partners[column[p]] != column[p] || size[p] <= strongest) continue;
+            strongest = size[p];
+            partners[i] = column[p];
         }
         partners[partners[i]] = i;
     }

@@ -60,15 +60,35 @@ void copy_unless_same(const Device& device, MultiVector<const double> from, Mult
 
 }  // namespace
 
-void WorkingSystem::rescale(Rescaling rescaling) {
-    const auto& [row_scale, column_scale, new_column] = rescaling_.emplace(std::move(rescaling));
+void WorkingSystem::scale(Scales scales) {
     Matrix& A = *given_;
+    keep({std::move(scales.of_rows), std::move(scales.of_columns), own_numbers(A)});
+    matrix_ = std::make_unique<Matrix>(
+        A.with_values(Array<double>(A.device(), A.local().entries), ProductKernel::fastest));
+    is_only_scaled_ = true;
+    scale_values();
+}
+
+void WorkingSystem::rescale(Rescaling rescaling) {
+    Matrix& A = *given_;
+    matrix_ = beside(A, A.rows(), A.rows(),
+                     rescaled(A, rescaling.row_scale, rescaling.column_scale, rescaling.new_column));
+    keep(std::move(rescaling));
+}
+
+// False if they overflow.
+bool WorkingSystem::scale_values() {
+    const Array<double> columns = extended(*given_, rescaling_->column_scale);
+    return !given_->comm().any(
+        !scale_entries(given_->device(), given_->local(), rescaling_->row_scale, columns, matrix_->values()));
+}
+
+void WorkingSystem::keep(Rescaling rescaling) {
+    const auto& [row_scale, column_scale, new_column] = rescaling_.emplace(std::move(rescaling));
+    const Matrix& A = *given_;
     const Device& device = A.device();
-    matrix_ = beside(A, A.rows(), A.rows(), rescaled(A, row_scale, column_scale, new_column));
-    left_ =
-        beside(A, A.rows(), A.rows(), one_entry_rows(device, own_numbers(A), to_device(device, row_scale)));
-    right_ =
-        beside(A, A.rows(), A.rows(), one_entry_rows(device, new_column, to_device(device, column_scale)));
+    left_ = beside(A, A.rows(), A.rows(), one_entry_rows(device, own_numbers(A), row_scale.shared()));
+    right_ = beside(A, A.rows(), A.rows(), one_entry_rows(device, new_column, column_scale.shared()));
 }
 
 void WorkingSystem::redistribute(Array<double> new_number, std::vector<GlobalIndex> old_rows) {
@@ -80,6 +100,7 @@ void WorkingSystem::redistribute(Array<double> new_number, std::vector<GlobalInd
     matrix_ = moved(matrix(), new_number, old_rows);
     left_ = with_rows_moved(*left_, old_rows);
     right_ = with_columns_moved(*right_, new_number, matrix_->rows());
+    is_only_scaled_ = false;
     move_ = {std::move(new_number), std::move(old_rows)};
 }
 
@@ -98,6 +119,7 @@ Matrix WorkingSystem::transformed(Matrix& A, bool scaled) const {
 
 bool WorkingSystem::follow_values() {
     if (is_as_given()) return true;
+    if (is_only_scaled_) return scale_values();
     Matrix& source = untransposed_ != nullptr ? *untransposed_ : *given_;
     if (!value_map_ && untransposed_ != nullptr) value_map_.emplace(source, transpose_for_products);
     if (!value_map_)

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "kernels/portable/rows.hpp"
+#include "kernels/portable/symmetry.hpp"
 #include "solver/matrix/derived.hpp"
 #include "solver/matrix/operator.hpp"
 
@@ -18,6 +19,7 @@ public:
     explicit WorkingSystem(DistributedMatrix<double>& A) : given_(&A) {}
 
     // Of the given system; the arrays hold this rank's share.
+    void scale(Scales scales);
     void rescale(Rescaling rescaling);
     // Moves row and column i to new_number[i]; this rank gets `old_rows`, which rise.
     void redistribute(Array<double> new_number, std::vector<GlobalIndex> old_rows);
@@ -47,11 +49,14 @@ private:
         std::vector<GlobalIndex> old_rows;
     };
 
+    void keep(Rescaling rescaling);
+    bool scale_values();
     DistributedMatrix<double> transformed(DistributedMatrix<double>& A, bool scaled) const;
 
     DistributedMatrix<double>* given_;
     std::unique_ptr<DistributedMatrix<double>> matrix_, left_, right_;
     std::optional<Rescaling> rescaling_;
+    bool is_only_scaled_ = false;  // then the two matrices share a pattern
     std::optional<Move> move_;
     DistributedMatrix<double>* untransposed_ =
         nullptr;                         // the working matrix that this one is the transpose of
