@@ -8,6 +8,7 @@ set(preconditioners
     amg
     lu
     chebyshev
+    schwarz
     transformed)
 list(TRANSFORM preconditioners APPEND "_factory()")
 list(JOIN preconditioners ", " factory_calls)

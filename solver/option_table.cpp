@@ -291,7 +291,7 @@ std::span<const OptionSpec> option_table() {
             {{"auto", Partitioning::automatic}, {"rows", Partitioning::rows}, {"graph", Partitioning::graph}},
             "How rows are shared among ranks: as they come, or by the matrix's graph"),
         number<int>("overlap", &Options::overlap, 0, 100,
-                    "Layers of other ranks' rows that ilu0 and ilut take in"),
+                    "Layers of other ranks' rows that ilu0, ilut and schwarz take in"),
         number<double>("fill", &Options::fill, 1, any,
                        "The most entries in ilut's factors, over the matrix's"),
         number<int>("gather-limit", &Options::gather_limit, 0, 2e9,

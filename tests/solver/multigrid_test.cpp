@@ -231,6 +231,26 @@ TEST_P(Multigrid, AFailedCoarseningIsSaidAndAutoMovesOn) {
     EXPECT_THAT(automatic.choice, testing::StartsWith("amg was no use"));
 }
 
+TEST_P(Multigrid, WhereCoarseningStallsTheLastLevelIsFactorised) {
+    // Random couplings have no locality, so coarse levels fill up.
+    constexpr GlobalIndex n = 6000;
+    RowBlock A{Partition::even(world(), n), n};
+    for (GlobalIndex i = A.partition.first(); i < A.partition.end(); ++i) {
+        for (int k = 0; k < 5; ++k) {
+            A.column.insert(A.column.end(), {i, static_cast<GlobalIndex>(scramble(5 * i + k) % n)});
+            A.value.insert(A.value.end(), {1.001, -1});
+        }
+        A.row_start.push_back(static_cast<Index>(A.column.size()));
+    }
+    sort_and_sum(A);
+    const Result result = solve_rows(device(), A, {.precond = Precond::amg, .partition = Partitioning::rows});
+    EXPECT_TRUE(result.converged());
+    EXPECT_EQ(result.choice, "amg");
+    ASSERT_GE(result.levels.size(), 2);
+    EXPECT_GT(result.levels.back().rows, 80);
+    EXPECT_LE(result.iterations, 30);
+}
+
 TEST_P(Multigrid, AutoMovesOnFromAnIndefiniteSystem) {
     const Result result = solve_rows(device(), grid(72, 1.3), {.rtol = 1e-12});
     EXPECT_TRUE(result.converged());

@@ -30,7 +30,8 @@ std::vector<Description> every_method() {
         all.push_back(matched(described(factory.name)));
         if (factory.name != std::string("none")) all.push_back(described(factory.name));
     }
-    for (const char* options : {"amg.smoother chebyshev amg.cycle w", "amg.smoother ilu0 amg.sweeps 2"})
+    for (const char* options :
+         {"amg.smoother chebyshev amg.cycle w", "amg.smoother ilu0 amg.sweeps 2", "amg.coarsest-rows 200"})
         all.push_back(description_from("amg", options));
     return all;
 }
@@ -206,6 +207,34 @@ TEST_P(Nesting, ChebyshevIsNotKeptForAMatrixThatHasLeftItsInterval) {
         for (auto& [j, value] : row) value *= 2;
     update(solver, device(), A, Reuse::preconditioner);
     EXPECT_EQ(solve(solver, rows.partition, known_solution(900)).iterations, fresh);
+}
+
+TEST_P(Nesting, SchwarzIsExactOnceEachSubdomainReachesEverything) {
+    const Sparse A = laplacian(24);
+    EXPECT_EQ(solve_with(device(), A, "precond schwarz overlap 48").iterations, 1);
+    const int plain = solve_with(device(), A, "precond schwarz").iterations;
+    EXPECT_EQ(plain == 1, world().size() == 1);
+    EXPECT_LT(plain, solve_with(device(), A, "precond ilu0").iterations);
+    EXPECT_LE(plain, solve_with(device(), A, "precond schwarz method cg").iterations);
+
+    const RowBlock rows = rows_of(A),
+                   on_root = repartition(world(), rows, all_on_root(world(), rows.columns));
+    LinearSolver with_idle_ranks(world(), device(), on_root, {.partition = Partitioning::rows},
+                                 "precond schwarz");
+    EXPECT_EQ(solve(with_idle_ranks, on_root.partition, known_solution(A.rows())).iterations, 1);
+    EXPECT_THAT(error_of([&] { solve_with(device(), A, "precond schwarz lu-memory 1e-6"); }).what(),
+                testing::HasSubstr("--lu-memory"));
+}
+
+TEST_P(Nesting, MultigridFactorisesALargeLastLevel) {
+    const Sparse A = laplacian(64);
+    for (const std::string precision : {"precond amg precision mixed", "precond amg precision double"}) {
+        const Solved plain = solve_with(device(), A, precision.c_str()),
+                     two_levels = solve_with(device(), A, (precision + " amg.coarsest-rows 4000").c_str());
+        EXPECT_EQ(two_levels.levels.size(), 2);
+        EXPECT_EQ(two_levels.choice, "amg");
+        EXPECT_LT(two_levels.history.at(5), plain.history.at(5));
+    }
 }
 
 TEST_P(Nesting, EachOptionOfMultigridTakesEffect) {

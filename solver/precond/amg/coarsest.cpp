@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "solver/matrix/algebra.hpp"
 #include "solver/matrix/transfer.hpp"
 
 namespace krylith {
@@ -55,8 +56,7 @@ std::vector<double> invert(const HostMatrix& A, double least_pivot) {
     return inverse;
 }
 
-}  // namespace
-
+// Worked out on the root's host.
 template <class T>
 DistributedMatrix<T> dense_inverse(const DistributedMatrix<T>& A) {
     std::vector<double> inverse = invert(gather_matrix(A), 64 * std::numeric_limits<T>::epsilon());
@@ -74,7 +74,53 @@ DistributedMatrix<T> dense_inverse(const DistributedMatrix<T>& A) {
         Csr<T>{to_device(device, row_start), to_device(device, column), to_device(device, value)});
 }
 
-template DistributedMatrix<float> dense_inverse(const DistributedMatrix<float>&);
-template DistributedMatrix<double> dense_inverse(const DistributedMatrix<double>&);
+}  // namespace
+
+template <class T>
+std::string CoarsestSolver<T>::factorise(DistributedMatrix<T>& A, const Options& options, double most_flops) {
+    transposed_.reset();
+    if (A.rows().total() <= most_inverted_rows) {
+        inverse_ = dense_inverse(A);
+        return "";
+    }
+    const Device& device = device_.emplace(A.device());
+    if (!factors_) {
+        factors_.emplace();
+        b_ = MultiArray<double>(device, A.rows().count());
+        x_ = MultiArray<double>(device, A.rows().count());
+    }
+    Array<double> values(device, A.values().size());
+    divide<T, double>(device, A.values(), 1, values);
+    Description lu = described("lu");
+    lu.parameters["most-flops"] = most_flops;
+    return factors_->factorise(A.with_values(std::move(values)), options, lu);
+}
+
+template <class T>
+void CoarsestSolver<T>::solve(MultiVector<const T> b, MultiVector<T> x, Transpose transpose) {
+    if (inverse_) return (transpose == Transpose::no ? inverse_ : transposed_)->multiply_all(b, x);
+    divide_all<T, double>(*device_, b, 1, b_.first(b.count()));
+    factors_->solve(b_.first(b.count()), x_.first(b.count()), transpose);
+    divide_all<double, T>(*device_, x_.first(b.count()), 1, x);
+}
+
+template <class T>
+void CoarsestSolver<T>::make_room(int vectors) {
+    if (inverse_) inverse_->make_room(vectors);
+    if (transposed_) transposed_->make_room(vectors);
+    if (!factors_) return;
+    factors_->make_room(vectors);
+    b_.make_room(*device_, vectors);
+    x_.make_room(*device_, vectors);
+}
+
+template <class T>
+void CoarsestSolver<T>::prepare_transpose() {
+    if (factors_) factors_->prepare_transpose();
+    if (inverse_ && !transposed_) transposed_.emplace(transposed(*inverse_));
+}
+
+template class CoarsestSolver<float>;
+template class CoarsestSolver<double>;
 
 }  // namespace krylith

@@ -19,8 +19,8 @@
 namespace krylith {
 namespace {
 
-constexpr GlobalIndex most_coarsest_rows = 80;
 constexpr double most_complexity = 8;
+constexpr double flops_for_each_entry = 1e4;  // of the finest level, that factors of the last may take
 constexpr GlobalIndex most_dense_rows = 32;
 
 GlobalIndex rows_longer_than(const DistributedMatrix<double>& A, Index length) {
@@ -38,14 +38,13 @@ template <class T>
 struct Level {
     explicit Level(DistributedMatrix<T> matrix) : A(std::move(matrix)) {}
 
-    bool is_coarsest() const { return A.rows().total() <= most_coarsest_rows; }
-    // What a cycle multiplies by: A, or on the coarsest level its inverse.
     DistributedMatrix<T>& applied(Transpose transpose) {
-        return transpose == Transpose::yes ? *transposed : inverse ? *inverse : A;
+        return transpose == Transpose::yes ? *transposed : A;
     }
 
     DistributedMatrix<T> A;
-    std::optional<DistributedMatrix<T>> inverse, transposed;
+    std::optional<DistributedMatrix<T>> transposed;
+    std::optional<CoarsestSolver<T>> exact;  // in place of a smoother
     std::optional<Transfer<T>> to_coarser;
     std::unique_ptr<Preconditioner<T>> smoother;
     MultiArray<T> b, x, spare, for_smoother;
@@ -66,16 +65,11 @@ public:
         const int size = problem.block_size;
         node_size_ = problem.is_matched || size > largest_node || A.rows().splits_blocks_of(size) ? 1 : size;
         levels_.emplace_back(finest(problem));
-        for (auto entries = static_cast<double>(A.total_entries());
-             coarsen(levels_.back(), description.number("strength"));) {
-            entries += static_cast<double>(levels_.back().A.total_entries());
-            if (entries > most_complexity * static_cast<double>(A.total_entries()) + 1e4)
-                throw input_error("coarsening stalled, with {} rows left on level {}",
-                                  levels_.back().A.rows().total(), levels_.size());
-        }
+        const std::string stall = coarsen_all(description);
         for (Level<T>& level : levels_) {
             if (const std::string flaw = prepare_to_solve(level, problem.options); !flaw.empty())
-                throw input_error("{} cannot smooth: {}", smoother_.method, flaw);
+                throw level.exact ? input_error("{}an exact LU of the last level was no use: {}", stall, flaw)
+                                  : input_error("{} cannot smooth: {}", smoother_.method, flaw);
             const Index rows = level.A.rows().count();
             for (MultiArray<T>* vectors : {&level.b, &level.x, &level.spare})
                 *vectors = {device_, std::size_t(rows)};
@@ -106,7 +100,8 @@ public:
         for (Level<T>& level : levels_) {
             for (MultiArray<T>* array : {&level.b, &level.x, &level.spare, &level.for_smoother})
                 array->make_room(device_, vectors);
-            level.applied(Transpose::no).make_room(vectors);
+            level.A.make_room(vectors);
+            if (level.exact) level.exact->make_room(vectors);
             if (level.transposed) level.transposed->make_room(vectors);
             if (level.smoother) level.smoother->make_room(vectors);
             if (!level.to_coarser) continue;
@@ -119,10 +114,10 @@ public:
     // level's transpose.
     void prepare_transpose(DistributedMatrix<double>&) override {
         for (Level<T>& level : levels_) {
-            if (level.transposed) continue;
-            level.transposed.emplace(transposed(level.applied(Transpose::no), ProductKernel::fastest))
-                .freeze();
-            if (level.smoother) level.smoother->prepare_transpose(*level.transposed);
+            if (level.exact) level.exact->prepare_transpose();
+            if (level.exact || level.transposed) continue;
+            level.transposed.emplace(transposed(level.A, ProductKernel::fastest)).freeze();
+            level.smoother->prepare_transpose(*level.transposed);
         }
     }
 
@@ -146,6 +141,7 @@ public:
         GlobalIndex count = 0;
         for (const Level<T>& level : levels_) {
             count += level.A.local().entries;
+            if (level.exact) count += level.exact->entries();
             if (level.to_coarser) count += 2 * GlobalIndex{level.to_coarser->P.local().entries};
             if (level.smoother && !level.smoother->is_cheap()) count += level.smoother->entries();
         }
@@ -168,26 +164,54 @@ private:
         return A.with_values(normalised_values<T>(device_, A.local(), largest_, row_signs_));
     }
 
-    // False if no coarser level is needed: this one is small, or smoothing alone solves it.
-    bool coarsen(Level<T>& level, double strength) {
-        if (level.is_coarsest()) return false;
+    // Ends at a level that is small, or that smoothing alone solves, or where coarsening stalls. In the last
+    // case it returns why, as the start of a sentence.
+    std::string coarsen_all(const Description& description) {
+        const Communicator& comm = levels_[0].A.comm();
+        const auto coarsest_rows = static_cast<GlobalIndex>(description.number("coarsest-rows"));
+        double room = (most_complexity - 1) * static_cast<double>(levels_[0].A.total_entries()) + 1e4;
+        std::string stall;
+        while (stall.empty() && levels_.back().A.rows().total() > coarsest_rows) {
+            const std::size_t count = levels_.size();
+            try {
+                if (!comm.collectively(
+                        [&] { return coarsen(levels_.back(), description.number("strength"), room); }))
+                    return "";
+            } catch (const Error& error) {
+                // Factors of the finest level would be lu under another name.
+                if (error.kind() == ErrorKind::machine || count == 1) throw;
+                stall = fmt::format("{}, and ", error.what());
+                if (levels_.size() > count) levels_.pop_back();
+                levels_.back().to_coarser.reset();
+            }
+        }
+        levels_.back().exact.emplace();
+        return stall;
+    }
+
+    // False if there are no coarse points. The new level's entries are taken from `room`.
+    bool coarsen(Level<T>& level, double strength, double& room) {
         run_stage(level.A.comm(), building_multigrid);
         DistributedMatrix<T> P = prolongation(level.A, node_size_, strength);
         if (P.columns().total() == 0) return false;
         DistributedMatrix<T> R = transposed(P);
         Transfer<T>& transfer = level.to_coarser.emplace(Transfer<T>{std::move(P), std::move(R)});
         levels_.emplace_back(coarse_matrix(level.A, transfer, node_size_));
+        room -= static_cast<double>(levels_.back().A.total_entries());
+        if (room < 0)
+            throw input_error("coarsening stalled, with {} rows left on level {}", level.A.rows().total(),
+                              levels_.size() - 1);
         transfer.P.freeze();
         transfer.R.freeze();
         return true;
     }
 
-    // Returns the smoother's flaw, if it has one.
+    // Returns the flaw of the level's smoother or factors, if they have one.
     std::string prepare_to_solve(Level<T>& level, const Options& options) {
-        if (level.is_coarsest()) {
-            level.inverse = dense_inverse(level.A);
-            return "";
-        }
+        if (level.exact)
+            return level.exact->factorise(
+                level.A, options,
+                flops_for_each_entry * static_cast<double>(levels_[0].A.total_entries()) + 1e10);
         level.A.freeze();
         Options of_level = options;
         if (node_size_ == 1) of_level.block_size = 1;
@@ -215,9 +239,9 @@ private:
     // Improves the level's x towards its b.
     void cycle(std::size_t l, bool from_zero) {
         Level<T>& level = levels_[l];
-        DistributedMatrix<T>& A = level.applied(transpose_);
         const MultiVector<T> b = level.b.first(vectors_);
-        if (level.inverse) return A.multiply_all(b, level.x.first(vectors_));
+        if (level.exact) return level.exact->solve(b, level.x.first(vectors_), transpose_);
+        DistributedMatrix<T>& A = level.applied(transpose_);
         if (from_zero) level.smoother->apply(b, level.x.first(vectors_), transpose_);
         for (int sweep = from_zero ? 1 : 0; sweep < sweeps_; ++sweep) smooth(level);
         if (level.to_coarser) {
@@ -226,7 +250,7 @@ private:
             A.multiply_all(x, residual, -1, b);
             level.to_coarser->R.multiply_all(residual, coarse.b.first(vectors_));
             cycle(l + 1, true);
-            if (is_w_cycle_ && !coarse.inverse) cycle(l + 1, false);
+            if (is_w_cycle_ && !coarse.exact) cycle(l + 1, false);
             level.to_coarser->P.multiply_all(coarse.x.first(vectors_), x, 1, x);
         }
         for (int sweep = 0; sweep < sweeps_; ++sweep) smooth(level);
@@ -291,6 +315,12 @@ Factory amg_factory() {
                         .standard = 1,
                         .least = 1,
                         .most = 100,
+                        .is_whole = true},
+                       {.name = "coarsest-rows",
+                        .help = "A level with at most this many rows is solved exactly",
+                        .standard = most_inverted_rows,
+                        .least = most_inverted_rows,
+                        .most = 1e9,
                         .is_whole = true}},
         .roles = {{"smoother", "Multigrid's smoother", "block-jacobi", &Factory::can_smooth}},
         .needs_diagonal = true,

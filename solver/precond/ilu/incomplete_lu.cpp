@@ -17,7 +17,7 @@ namespace {
 
 struct SchwarzSettings {
     explicit SchwarzSettings(const Problem<double>& problem)
-        : overlap(problem.wants_symmetry() ? 0 : problem.options.overlap),  // which would make M unsymmetric
+        : overlap(overlap_for(problem)),
           block_size(problem.block_size),
           strong_diagonal(!problem.is_matched) {}
 
@@ -168,9 +168,7 @@ Factory ilu0_factory() {
             .build = build_ilu0,
             .estimate = [](const MatrixSize& size, const Description&) { return Cost{24 * size.entries}; },
             .needs_diagonal = true,
-            // ILU(0) is the same at any scaling; only the norm that GMRES minimises may need one.
-            .needs_scaling =
-                [](const Diagonal& diagonal) { return diagonal.row_power > 0 && diagonal.spread > 1e4; },
+            .needs_scaling = rows_need_scaling,
             .locality = Locality::subdomains,
             .can_smooth = true};
 }

@@ -4,10 +4,20 @@
 #include <span>
 #include <vector>
 
-#include "solver/matrix/distributed_matrix.hpp"
+#include "solver/core/problem.hpp"
 #include "solver/matrix/system.hpp"
 
 namespace krylith {
+
+// An overlap would make the preconditioner unsymmetric.
+inline int overlap_for(const Problem<double>& problem) {
+    return problem.wants_symmetry() ? 0 : problem.options.overlap;
+}
+
+// For factors that are the same at any scaling: only the norm that GMRES minimises may need one.
+inline bool rows_need_scaling(const Diagonal& diagonal) {
+    return diagonal.row_power > 0 && diagonal.spread > 1e4;
+}
 
 // A rank's rows and `overlap` layers of its neighbours', as a square system of their own: what
 // restricted additive Schwarz solves. Making one is collective, and so are restrict(),
