@@ -48,6 +48,16 @@ PatternRows grid_pattern(Index nx, Index ny, Index nz) {
     return rows;
 }
 
+// Dense blocks in a row, each of whose unknowns is tied to its own kind in the next block.
+PatternRows reacting_chain(Index cells, Index species) {
+    PatternRows rows(static_cast<std::size_t>(cells) * species);
+    for (Index i = 0; i < std::ssize(rows); ++i) {
+        if (i >= species) rows[i].push_back(i - species);
+        for (Index j = i - i % species; j <= i; ++j) rows[i].push_back(j);
+    }
+    return rows;
+}
+
 // Nodes of one to three unknowns, scattered, with a few entries missing from their blocks.
 PatternRows random_block_pattern(Index n, std::mt19937& random) {
     std::vector<Index> node(n);
@@ -141,13 +151,14 @@ Index levels_in(const AssemblyTree& tree) {
 
 NodeGraph graph_of_pattern(const PatternRows& rows) {
     const HostMatrix A = matrix_of_pattern(rows);
-    return compress_pattern(SymmetricPattern(A, 1), {}, 1).graph;
+    JobPool pool;
+    return compress_pattern(SymmetricPattern(A, pool), {}, pool).graph;
 }
 
 std::vector<Index> dissection_order(const NodeGraph& graph, int threads) {
-    JobPool pool;
-    const NestedDissection dissection(graph, pool, threads);
-    pool.run(threads);
+    JobPool pool(threads);
+    const NestedDissection dissection(graph, pool);
+    pool.run();
     return dissection.order();
 }
 
@@ -159,7 +170,8 @@ void expect_each_node_once(const NodeGraph& graph, std::vector<Index> order) {
 }
 
 double factor_entries(const NodeGraph& graph, std::span<const Index> order) {
-    const std::vector<Index> border = elimination_tree(graph, order, JobPool()).border;
+    JobPool pool;
+    const std::vector<Index> border = elimination_tree(graph, order, pool).border;
     return graph.nodes() + 2 * std::accumulate(border.begin(), border.end(), 0.0);
 }
 
@@ -203,6 +215,21 @@ TEST(Analysis, BordersAreTheFillOfAGrid) {
     expect_exact_analysis(grid_pattern(10, 10, 10), random_partners(1000, random));
 }
 
+TEST(Analysis, BordersAreTheFillOfLongGraphs) {
+    expect_exact_analysis(grid_pattern(2, 3, 200));
+    expect_exact_analysis(reacting_chain(30, 30));
+}
+
+// No order can do with less than the band of a block tridiagonal matrix, and cyclic reduction takes 5 / 2 of
+// it.
+TEST(Analysis, AChainOfBlocksFillsLikeABand) {
+    constexpr Index cells = 500, species = 40;
+    const HostMatrix A = matrix_of_pattern(reacting_chain(cells, species));
+    const double band = 2.0 * cells * species * species;
+    EXPECT_LE(entries_in(whole_analysis(A, 1)), 1.15 * band);
+    EXPECT_LE(entries_in(whole_analysis(A, 1, {}, TreeShape::shallow)), 1.15 * 2.5 * band);
+}
+
 TEST(Analysis, LongPathsAndArrowsStaySparse) {
     constexpr Index n = 50000;
     PatternRows path = grid_pattern(n, 1, 1), arrow = path, star(n, {0});
@@ -213,8 +240,8 @@ TEST(Analysis, LongPathsAndArrowsStaySparse) {
 }
 
 TEST(Analysis, ShallowTreesHaveFewLevelsAndFronts) {
-    for (const PatternRows& rows :
-         {grid_pattern(50000, 1, 1), grid_pattern(4, 4, 2000), grid_pattern(150, 150, 1)}) {
+    for (const PatternRows& rows : {grid_pattern(50000, 1, 1), grid_pattern(4, 4, 2000),
+                                    grid_pattern(150, 150, 1), reacting_chain(500, 40)}) {
         const AssemblyTree tree = whole_analysis(matrix_of_pattern(rows), 2, {}, TreeShape::shallow);
         EXPECT_LE(levels_in(tree), 20);
         EXPECT_LE(tree.fronts(), std::ssize(rows) / 8);
@@ -258,24 +285,42 @@ TEST(Analysis, ThreadsDoNotChangeTheTree) {
     PatternRows network(3000);
     for (std::vector<Index>& row : network)
         for (int k = 0; k < 4; ++k) row.push_back(static_cast<Index>(random() % network.size()));
-    for (const PatternRows& rows : {grid_pattern(30, 30, 30), grid_pattern(4, 4, 2000), network}) {
-        const HostMatrix A = matrix_of_pattern(rows);
-        const AssemblyTree alone = whole_analysis(A, 1), shared = whole_analysis(A, 3);
-        expect_postorder(alone);
-        EXPECT_EQ(alone.order, shared.order);
-        EXPECT_EQ(alone.first_pivot, shared.first_pivot);
-        EXPECT_EQ(alone.parent, shared.parent);
-        EXPECT_EQ(alone.border, shared.border);
-    }
+    const auto both = {TreeShape::least_work, TreeShape::shallow};
+    for (const PatternRows& rows : {grid_pattern(30, 30, 30), grid_pattern(300, 300, 1),
+                                    grid_pattern(4, 4, 5000), reacting_chain(300, 40), network})
+        for (const TreeShape shape : both) {
+            const HostMatrix A = matrix_of_pattern(rows);
+            const AssemblyTree alone = whole_analysis(A, 1, {}, shape),
+                               shared = whole_analysis(A, 3, {}, shape);
+            expect_postorder(alone);
+            EXPECT_EQ(alone.order, shared.order);
+            EXPECT_EQ(alone.first_pivot, shared.first_pivot);
+            EXPECT_EQ(alone.parent, shared.parent);
+            EXPECT_EQ(alone.border, shared.border);
+        }
 }
 
 TEST(Analysis, AFailedJobEndsTheOthers) {
-    JobPool pool;
+    JobPool pool(2);
     pool.add(1, [] { throw std::range_error("failed"); });
     pool.add(0, [&] {
         while (true) pool.checkpoint(1);
     });
-    EXPECT_THROW(pool.run(2), std::range_error);
+    EXPECT_THROW(pool.run(), std::range_error);
+}
+
+TEST(Analysis, AJobSharesItsPartsAndTheirFailure) {
+    JobPool pool(3);
+    std::vector<int> done(100);
+    pool.add(0, [&] { pool.share(100, [&](int part) { ++done[part]; }); });
+    pool.run();
+    EXPECT_EQ(done, std::vector<int>(100, 1));
+    pool.add(0, [&] {
+        pool.share(100, [](int part) {
+            if (part == 50) throw std::range_error("failed");
+        });
+    });
+    EXPECT_THROW(pool.run(), std::range_error);
 }
 
 }  // namespace

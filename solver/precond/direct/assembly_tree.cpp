@@ -35,7 +35,7 @@ WidestLevel find_widest_level(const NodeGraph& graph) {
             double unknowns = 0;
             for (const std::size_t end = queue.size(); k < end; ++k) {
                 const Index v = queue[k];
-                interruption_point(1 + graph.degree(v));
+                interruption_point(1 + graph.degree[v]);
                 unknowns += graph.weight[v];
                 for (const Index u : graph.neighbours(v))
                     if (seen[u] == 0) {
@@ -52,10 +52,9 @@ WidestLevel find_widest_level(const NodeGraph& graph) {
 
 // The operations that one core does in twice the time of a dissection, which can hope to save half of them.
 double dissection_cost_in_flops(const NodeGraph& graph) {
-    if (std::ssize(graph.adjacent) > most_per_rank) return std::numeric_limits<double>::infinity();
+    if (graph.links > most_per_rank) return std::numeric_limits<double>::infinity();
     constexpr double per_edge = 500, per_node = 4000;
-    return (per_edge * static_cast<double>(graph.adjacent.size()) + per_node * graph.nodes()) *
-           std::log2(2.0 + graph.nodes());
+    return (per_edge * graph.links + per_node * graph.nodes()) * std::log2(2.0 + graph.nodes());
 }
 
 // A tree that is much shallower is worth a few more operations, since a GPU goes level by level.
@@ -64,23 +63,19 @@ EliminationTree better_elimination(EliminationTree dissected, EliminationTree gr
     return std::move(dissected.flops < handicap * greedy.flops ? dissected : greedy);
 }
 
-EliminationTree cheapest_elimination(const CompressedGraph& compressed, int threads, TreeShape shape) {
-    const OrderingGraph ordering(compressed, threads);
+EliminationTree cheapest_elimination(const CompressedGraph& compressed, TreeShape shape, JobPool& pool) {
+    const OrderingGraph ordering(compressed, pool);
     const NodeGraph& graph = ordering.graph();
-    threads = threads_for_pass(10.0 * static_cast<double>(graph.adjacent.size()), threads);
-    const auto tree_for = [&](std::span<const Index> order, const JobPool& pool) {
+    const auto tree_for = [&](std::span<const Index> order) {
         return elimination_tree(compressed.graph, ordering.expand(order), pool);
     };
-    const auto order_greedily = [&](const JobPool& pool) {
-        return tree_for(minimum_fill_order(graph, graph.nodes(), pool), pool);
+    const auto order_greedily = [&] { return tree_for(minimum_fill_order(graph, graph.nodes(), pool)); };
+    const auto dissect = [&] {
+        const NestedDissection dissection(graph, pool);
+        pool.run();
+        return tree_for(dissection.order());
     };
     const double dissection_cost = dissection_cost_in_flops(graph);
-    JobPool pool;
-    const auto dissect = [&] {
-        const NestedDissection dissection(graph, pool, threads);
-        pool.run(threads);
-        return tree_for(dissection.order(), pool);
-    };
     if (shape == TreeShape::shallow && std::isfinite(dissection_cost)) return dissect();
 
     const WidestLevel widest = find_widest_level(graph);
@@ -91,32 +86,37 @@ EliminationTree cheapest_elimination(const CompressedGraph& compressed, int thre
     if (widest.of_mesh && width_squared * widest.unknowns > dissection_cost + flops_of_a_small_mesh) {
         EliminationTree dissected = dissect();
         if (dissected.flops > dissection_cost) return dissected;
-        return better_elimination(std::move(dissected), order_greedily(pool));
+        return better_elimination(std::move(dissected), order_greedily());
     }
 
     // Threads that would be idle start on the dissection, in case it is needed, unless even a band is cheap.
     std::optional<NestedDissection> dissection;
     const double band_flops = 2 * width_squared * static_cast<double>(compressed.node_of.size());
-    if (threads > 1 && band_flops > dissection_cost) dissection.emplace(graph, pool, threads);
+    if (pool.threads() > 1 && band_flops > dissection_cost) dissection.emplace(graph, pool);
     EliminationTree greedy;
     pool.add(std::numeric_limits<double>::max(), [&] {
-        greedy = order_greedily(pool);
+        greedy = order_greedily();
         if (greedy.flops <= dissection_cost)
             pool.cancel();
         else if (!dissection)
-            dissection.emplace(graph, pool, threads);
+            dissection.emplace(graph, pool);
     });
-    pool.run(threads);
+    pool.run();
     if (greedy.flops <= dissection_cost) return greedy;
-    return better_elimination(tree_for(dissection->order(), pool), std::move(greedy));
+    return better_elimination(tree_for(dissection->order()), std::move(greedy));
 }
 
 }  // namespace
 
 AssemblyTree analyse_fronts(const HostMatrix& A, int threads, std::span<const Index> partners,
                             TreeShape shape) {
-    const CompressedGraph compressed = compress_pattern(SymmetricPattern(A, threads), partners, threads);
-    return amalgamate(compressed, cheapest_elimination(compressed, threads, shape), shape);
+    JobPool pool(JobPool(threads).parts_for(20.0 * A.entries()));
+    auto compressed =
+        std::make_shared<const CompressedGraph>(compress_pattern(SymmetricPattern(A, pool), partners, pool));
+    const EliminationTree nodes = cheapest_elimination(*compressed, shape, pool);
+    AssemblyTree tree = amalgamate(*compressed, nodes, shape);
+    tree.graph = std::move(compressed);
+    return tree;
 }
 
 }  // namespace krylith

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -9,6 +10,8 @@
 
 // The analysis for a multifrontal factorisation, which works on the pattern of A + A^T.
 namespace krylith {
+
+struct CompressedGraph;
 
 // A GPU goes level by level and has operations to spare, so it wants a shallow tree of larger fronts.
 enum class TreeShape { least_work, shallow };
@@ -27,6 +30,7 @@ struct AssemblyTree {
     std::vector<Index> parent;          // -1 for a root
     std::vector<std::int64_t> border_start{0};
     std::vector<Index> border;  // the later unknowns that each front reaches, rising; see list_borders
+    std::shared_ptr<const CompressedGraph> graph;  // until the borders are listed
 
     Index fronts() const { return static_cast<Index>(parent.size()); }
     Index pivots_of(Index front) const { return first_pivot[front + 1] - first_pivot[front]; }

@@ -3,7 +3,6 @@
 #include <span>
 #include <vector>
 
-#include "solver/precond/direct/job_pool.hpp"
 #include "solver/precond/direct/node_graph.hpp"
 
 namespace krylith {
@@ -17,7 +16,7 @@ struct EliminationTree {
     Index height = 0;           // the most unknowns between a leaf and its root
 };
 
-EliminationTree elimination_tree(const NodeGraph& graph, std::span<const Index> order, const JobPool& pool);
+EliminationTree elimination_tree(const NodeGraph& graph, std::span<const Index> order, JobPool& pool);
 
 // Each vertex's place in a postorder, in a forest whose parents have higher numbers than their children.
 // Siblings keep the order that they have in `sequence`, which lists all vertices.

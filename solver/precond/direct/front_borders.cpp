@@ -3,17 +3,21 @@
 #include <stdexcept>
 
 #include "solver/precond/direct/assembly_tree.hpp"
-#include "solver/precond/direct/job_pool.hpp"
-#include "solver/precond/direct/symmetric_pattern.hpp"
+#include "solver/precond/direct/node_graph.hpp"
 
 namespace krylith {
 namespace {
 
 class BorderLister {
 public:
-    BorderLister(const SymmetricPattern& pattern, AssemblyTree& tree)
-        : pattern_(pattern), tree_(tree), place_(tree.order.size()), subtree_start_(tree.fronts()) {
-        for (Index k = 0; k < pattern.rows(); ++k) place_[tree.order[k]] = k;
+    BorderLister(const CompressedGraph& compressed, AssemblyTree& tree)
+        : graph_(compressed.graph),
+          tree_(tree),
+          place_(graph_.nodes()),
+          node_at_(tree.order.size()),
+          subtree_start_(tree.fronts()) {
+        for (Index k = 0; k < std::ssize(tree.order); k += graph_.weight[node_at_[k]])
+            place_[node_at_[k] = compressed.node_of[tree.order[k]]] = k;
         for (Index f = 0; f < tree.fronts(); ++f) subtree_start_[f] = f;
         for (Index f = 0; f < tree.fronts(); ++f)
             if (const Index parent = tree.parent[f]; parent >= 0)
@@ -29,7 +33,8 @@ public:
     }
 
     void list(std::span<const Index> fronts, const JobPool& pool) {
-        std::vector<Index> seen_by(place_.size(), -1), added;
+        std::vector<std::uint8_t> is_listed(node_at_.size());
+        std::vector<Index> added;
         for (const Index f : fronts) {
             const Index first_later = tree_.first_pivot[f + 1];
             // Most of the border comes from one child, and is sorted already.
@@ -38,23 +43,32 @@ public:
                 const std::span later(std::ranges::lower_bound(border, first_later), border.end());
                 if (later.size() > inherited.size()) inherited = later;
             });
-            for (const Index k : inherited) seen_by[k] = f;
+            for (const Index k : inherited) is_listed[k] = 1;
 
+            // A node's unknowns come and go together, so its first stands for them.
             added.clear();
             const auto reach = [&](Index k) {
-                if (k < first_later || seen_by[k] == f) return;
-                seen_by[k] = f;
+                if (k < first_later || is_listed[k] != 0) return;
+                std::fill_n(&is_listed[k], graph_.weight[node_at_[k]], 1);
                 added.push_back(k);
             };
-            for_each_child(f, [&](std::span<const Index> border) { std::ranges::for_each(border, reach); });
-            for (Index k = tree_.first_pivot[f]; k < first_later; ++k) {
-                pool.checkpoint(pattern_.length_of(tree_.order[k]) + tree_.border_size(f));
-                pattern_.for_each_column(tree_.order[k], [&](Index j) { reach(place_[j]); });
-            }
-            if (std::ssize(inherited) + std::ssize(added) != tree_.border_size(f))
-                throw std::logic_error("the tree of fronts belongs to another pattern");
+            for_each_child(f, [&](std::span<const Index> border) {
+                if (std::to_address(border.end()) != std::to_address(inherited.end()))
+                    std::ranges::for_each(border, reach);
+            });
+            for (Index k = tree_.first_pivot[f]; k < first_later; k += graph_.weight[node_at_[k]])
+                for (const Index u : graph_.neighbours(node_at_[k])) reach(place_[u]);
+            pool.checkpoint(tree_.entries_of(f));
+
             std::ranges::sort(added);
-            std::ranges::merge(inherited, added, tree_.border.begin() + tree_.border_start[f]);
+            Index* const border = tree_.border.data() + tree_.border_start[f];
+            Index* end = border;
+            auto old = inherited.begin();
+            for (const Index first : added) {
+                while (old != inherited.end() && *old < first) *end++ = *old++;
+                for (Index k = 0; k < graph_.weight[node_at_[first]]; ++k) *end++ = first + k;
+            }
+            for (const Index k : std::span(border, std::copy(old, inherited.end(), end))) is_listed[k] = 0;
         }
     }
 
@@ -65,27 +79,32 @@ private:
             visit_border(tree_.border_of(child));
     }
 
-    const SymmetricPattern& pattern_;
+    const NodeGraph& graph_;
     AssemblyTree& tree_;
-    std::vector<Index> place_, subtree_start_;
+    UnfilledVector<Index> place_, node_at_;  // of each node's first unknown, and the reverse
+    std::vector<Index> subtree_start_;
 };
 
 }  // namespace
 
 void list_borders(const HostMatrix& A, int threads, AssemblyTree& tree) {
-    const SymmetricPattern pattern(A, threads);
+    if (!tree.graph || A.rows() != std::ssize(tree.order))
+        throw std::logic_error("the tree of fronts belongs to another pattern");
+    const std::shared_ptr<const CompressedGraph> compressed = std::move(tree.graph);
+    tree.border.reserve(tree.border_start.back());
+    prefer_huge_pages(tree.border.data(), tree.border.capacity() * sizeof(Index));
     tree.border.resize(tree.border_start.back());
-    BorderLister lister(pattern, tree);
+    BorderLister lister(*compressed, tree);
+    JobPool pool(threads);
     std::vector<Index> top;
     std::mutex top_mutex;
-    share_range(tree.fronts(), threads_for_pass(pattern.entries(), threads),
-                [&](Index first, Index last, const JobPool& pool) {
-                    const std::vector<Index> left = lister.list_subtrees(first, last, pool);
-                    const std::lock_guard lock(top_mutex);
-                    top.insert(top.end(), left.begin(), left.end());
-                });
+    pool.share_range(tree.fronts(), pool.parts_for(compressed->graph.links), [&](Index first, Index last) {
+        const std::vector<Index> left = lister.list_subtrees(first, last, pool);
+        const std::lock_guard lock(top_mutex);
+        top.insert(top.end(), left.begin(), left.end());
+    });
     std::ranges::sort(top);
-    if (!top.empty()) lister.list(top, JobPool());
+    if (!top.empty()) lister.list(top, pool);
 }
 
 }  // namespace krylith

@@ -2,14 +2,54 @@
 
 #include <algorithm>
 #include <chrono>
+#include <limits>
+#include <memory>
 #include <utility>
 
+#include "kernels/cpu/tasks.hpp"
 #include "solver/stages.hpp"
 
 namespace krylith {
 namespace {
 
 struct JobEnded {};
+
+// A thread that comes too late finds no part left, so it does not touch the work, which may be gone.
+class SharedParts {
+public:
+    SharedParts(int parts, const std::function<void(int)>& work) : parts_(parts), work_(work) {}
+
+    void help() {
+        std::unique_lock lock(mutex_);
+        while (taken_ < parts_ && !failure_) {
+            const int part = taken_++;
+            lock.unlock();
+            std::exception_ptr thrown;
+            try {
+                work_(part);
+            } catch (...) {
+                thrown = std::current_exception();
+            }
+            lock.lock();
+            if (!failure_) failure_ = thrown;
+            ++done_;
+        }
+        changed_.notify_one();
+    }
+    void finish() {
+        help();
+        std::unique_lock lock(mutex_);
+        changed_.wait(lock, [&] { return done_ == taken_; });
+        if (failure_) std::rethrow_exception(failure_);
+    }
+
+private:
+    int parts_, taken_ = 0, done_ = 0;
+    const std::function<void(int)>& work_;
+    std::mutex mutex_;
+    std::condition_variable changed_;
+    std::exception_ptr failure_;
+};
 
 }  // namespace
 
@@ -19,10 +59,23 @@ void JobPool::add(double urgency, std::function<void()> job) {
     changed_.notify_one();
 }
 
-void JobPool::run(int threads) {
-#pragma omp parallel num_threads(std::max(threads, 1)) if (threads > 1)
+void JobPool::run() {
+    is_in_run_ = true;
+#pragma omp parallel num_threads(threads_) if (threads_ > 1)
     work();
-    if (failure_) std::rethrow_exception(failure_);
+    is_in_run_ = over_ = false;
+    waiting_.clear();
+    if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+}
+
+void JobPool::share(int parts, const std::function<void(int)>& work) {
+    const int useful = std::min(parts, threads_);
+    if (!is_in_run_ || useful == 1)
+        return cpu::run_tasks(useful == 1 ? 1 : threads_, parts, [&](int part, int) { work(part); });
+    const auto shared = std::make_shared<SharedParts>(parts, work);
+    for (int k = 1; k < useful; ++k)
+        add(std::numeric_limits<double>::infinity(), [shared] { shared->help(); });
+    shared->finish();
 }
 
 void JobPool::checkpoint(double entries) const {
@@ -62,16 +115,9 @@ void JobPool::do_one(std::unique_lock<std::mutex>& lock) {
     cancel();
 }
 
-int threads_for_pass(double entries, int threads) {
-    constexpr double entries_for_a_thread = 5e4;
-    return std::max(1, static_cast<int>(std::min<double>(threads, entries / entries_for_a_thread)));
-}
-
-void share_range(Index count, int threads, const std::function<void(Index, Index, const JobPool&)>& job) {
-    JobPool pool;
-    for (std::int64_t k = 0; k < threads; ++k)
-        pool.add(0, [&, k] { job(count * k / threads, count * (k + 1) / threads, pool); });
-    pool.run(threads);
+int JobPool::parts_for(double entries) const {
+    constexpr double entries_for_a_thread = 1e5;
+    return static_cast<int>(std::clamp<double>(entries / entries_for_a_thread, 1, threads_));
 }
 
 }  // namespace krylith

@@ -61,7 +61,7 @@ public:
           buckets_(count, weight_left_) {
         std::iota(next_twin_.begin(), next_twin_.end(), 0);
         for (Index v = static_cast<Index>(weight_.size()) - 1; v >= 0; --v) {
-            lists_[v] = {graph.start[v], graph.degree(v), 0, 0};
+            lists_[v] = {graph.start[v], graph.degree[v], 0, 0};
             for (const Index u : list_of(v)) lists_[v].degree += weight_[u];
             if (v < count) buckets_.insert(v, score(v, 0));
         }
@@ -285,7 +285,7 @@ private:
     Index count_;
     std::vector<Index> weight_;  // of a variable, negated while it is in the clique; otherwise zero
     Index weight_left_;
-    std::vector<Index> adjacent_, members_;
+    UnfilledVector<Index> adjacent_, members_;
     std::vector<List> lists_;
     // An element's weight outside the clique, plus base_. What is below base_ is stale, so none is cleared.
     std::vector<std::int64_t> outside_;

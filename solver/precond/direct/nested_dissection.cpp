@@ -12,27 +12,31 @@
 namespace krylith {
 namespace {
 
-constexpr Index most_leaf_nodes = 120;
+constexpr Index most_leaf_nodes = 200;
+constexpr Index most_leaf_unknowns = 600;    // in a long one, which minimum fill would make a deep chain
 constexpr Index fewest_shared_nodes = 2000;  // one thread does all the pieces of a smaller graph
-
-std::span<const Index> links_in(const NodeGraph* graph, Index v) { return graph->neighbours(v); }
-std::span<const WeightedGraph::Edge> links_in(const WeightedGraph* graph, Index v) {
-    return graph->edges_of(v);
-}
-Index end_of_link(Index neighbour) { return neighbour; }
-Index end_of_link(WeightedGraph::Edge edge) { return edge.to; }
 
 }  // namespace
 
-NestedDissection::NestedDissection(const NodeGraph& graph, JobPool& pool, int threads)
-    : graph_(graph), pool_(pool), order_(graph.nodes()), leaf_numbers_(std::max(threads, 1)) {
-    std::iota(order_.begin(), order_.end(), 0);
-    pool.add(graph.nodes(), [this] { hand_out(split(&graph_, 0, {}), graph_.nodes()); });
+Index NestedDissection::Piece::level_of(Index v) const {
+    return static_cast<Index>(std::ranges::upper_bound(level_start, v) - level_start.begin()) - 1;
 }
 
-void NestedDissection::hand_out(std::vector<Piece> pieces, Index all_nodes) {
+Index NestedDissection::Piece::levels_spanned(const std::vector<Index>& separator) const {
+    const auto [lowest, highest] = std::ranges::minmax(separator);
+    return level_of(highest) - level_of(lowest) + 1;
+}
+
+NestedDissection::NestedDissection(const NodeGraph& graph, JobPool& pool)
+    : graph_(graph), pool_(pool), order_(graph.nodes()), leaf_numbers_(pool.threads()) {
+    std::iota(order_.begin(), order_.end(), 0);
+    pool.add(graph.nodes(), [this] { hand_out(split(graph_, 0, {}), graph_.nodes(), 0); });
+}
+
+void NestedDissection::hand_out(std::vector<Piece> pieces, Index all_nodes, Index thickness) {
     for (Piece& piece : pieces) {
         const Index nodes = piece.nodes;
+        piece.thickness = thickness;
         if (all_nodes < fewest_shared_nodes)
             dissect(std::move(piece));
         else
@@ -41,63 +45,79 @@ void NestedDissection::hand_out(std::vector<Piece> pieces, Index all_nodes) {
 }
 
 void NestedDissection::dissect(Piece piece) {
-    if (piece.graph.vertices() == 0) return order_leaf(piece.first, piece.nodes);
-    const Separation separation = find_separator(piece.graph, pool_);
-    // A piece that is nearly a clique has no separator, and peeling it would take quadratic time.
-    if (20 * std::min(separation.weight[0], separation.weight[1]) < piece.graph.total_weight())
-        return order_leaf(piece.first, piece.nodes);
-    std::vector<Piece> pieces = split(&piece.graph, piece.first, separation.separator);
+    const std::vector<Index> separator =
+        piece.graph.nodes() == 0 ? std::vector<Index>() : separator_of(piece);
+    if (separator.empty()) return order_leaf(piece.first, piece.nodes);
+    std::vector<Piece> pieces = split(piece.graph, piece.first, separator);
     piece.graph = {};
-    hand_out(std::move(pieces), piece.nodes);
+    hand_out(std::move(pieces), piece.nodes, piece.levels_spanned(separator));
+}
+
+// In a long piece, such as a time horizon, a few levels in the middle have as good a separator as any. One
+// that needs most of those levels may have been cramped by them.
+std::vector<Index> NestedDissection::separator_of(const Piece& piece) {
+    const Index band = 8 + (piece.thickness > 0 ? 3 * piece.thickness : piece.levels() / 16);
+    const Index lowest = piece.level_of(piece.nodes / 2) - band / 2;
+    if (piece.levels() > 3 * band && lowest > 0 && lowest + band < piece.levels()) {
+        std::vector<Index> separator = find_separator_in_band(
+            piece.graph, std::span(piece.level_start).subspan(lowest, band + 1), pool_);
+        if (!separator.empty() && 3 * piece.levels_spanned(separator) < 2 * band) return separator;
+    }
+    Separation found = find_separator(piece.graph, pool_);
+    // A piece that is nearly a clique has no separator, and peeling it would take quadratic time.
+    if (20 * std::min(found.weight[0], found.weight[1]) < piece.graph.total_weight()) return {};
+    return std::move(found.separator);
 }
 
 // The components that the separator leaves. Each is numbered breadth first, which keeps neighbours close in
 // memory.
-template <class Graph>
-std::vector<NestedDissection::Piece> NestedDissection::split(const Graph* graph, Index first,
+std::vector<NestedDissection::Piece> NestedDissection::split(const NodeGraph& graph, Index first,
                                                              const std::vector<Index>& separator) {
     constexpr Index unseen = -1, removed = -2;
-    const auto n = static_cast<Index>(graph->weight.size());
-    std::vector<Index> number(n, unseen), sequence;
-    sequence.reserve(n);
+    const Index n = graph.nodes();
+    std::vector<Index> number(n, unseen), level_start;
+    UnfilledVector<Index> sequence(n);
     for (const Index v : separator) number[v] = removed;
 
     std::vector<Piece> pieces;
-    WeightedGraph part;
-    auto edges_left = static_cast<std::size_t>(graph->start.back());
+    Index listed = 0;
     for (Index root = 0; root < n; ++root) {
         if (number[root] != unseen) continue;
-        const auto begin = static_cast<Index>(sequence.size());
-        number[root] = 0;
-        sequence.push_back(root);
-        part.edges.clear();
-        part.edges.reserve(edges_left);
-        part.weight.clear();
-        part.start.assign(1, 0);
-        for (std::size_t k = begin; k < sequence.size(); ++k) {
-            const Index v = sequence[k];
-            pool_.checkpoint(1.0 + graph->start[v + 1] - graph->start[v]);
-            for (const auto link : links_in(graph, v)) {
-                const Index u = end_of_link(link);
-                if (number[u] == unseen) {
-                    number[u] = static_cast<Index>(sequence.size()) - begin;
-                    sequence.push_back(u);
-                }
-                if (number[u] != removed) part.edges.push_back({number[u], 1});
+        Index* const member = sequence.data() + listed;
+        Index nodes = 1;
+        number[member[0] = root] = 0;
+        level_start.assign(1, 0);
+        for (Index k = 0; k < nodes; level_start.push_back(k))
+            for (const Index level_end = nodes; k < level_end; ++k) {
+                if (k % 256 == 0) pool_.checkpoint(256 * graph.links / n);
+                for (const Index u : graph.neighbours(member[k]))
+                    if (number[u] == unseen) {
+                        number[u] = nodes;
+                        member[nodes++] = u;
+                    }
             }
-            part.add_vertex(graph->weight[v]);
-        }
-        const Index nodes = part.vertices();
-        edges_left -= part.edges.size();
-        if (nodes > most_leaf_nodes)  // one that needs little of the room is copied out
-            pieces.push_back(
-                {first + begin, nodes, nodes > n / 4 ? std::exchange(part, {}) : WeightedGraph(part)});
-        else if (!pieces.empty() && pieces.back().nodes + nodes <= most_leaf_nodes)
+        const Index begin = first + std::exchange(listed, listed + nodes);
+        Index unknowns = 0;
+        for (Index k = 0; k < nodes; ++k) unknowns += graph.weight[member[k]];
+        if (nodes <= most_leaf_nodes && (unknowns <= most_leaf_unknowns || level_start.size() <= 3)) {
+            if (pieces.empty() || pieces.back().graph.nodes() > 0 ||
+                pieces.back().nodes + nodes > most_leaf_nodes)
+                pieces.push_back({begin});
             pieces.back().nodes += nodes;
-        else
-            pieces.push_back({first + begin, nodes, {}});
+            continue;
+        }
+        pieces.push_back({begin, nodes, {}, level_start});
+        NodeGraph& part = pieces.back().graph;
+        part.weight.resize(nodes);
+        for (Index k = 0; k < nodes; ++k) part.weight[k] = graph.weight[member[k]];
+        const auto list = [&](Index k, Index* end) {
+            for (const Index u : graph.neighbours(member[k])) end += (*end = number[u]) == removed ? 0 : 1;
+            return end;
+        };
+        part.link(
+            pool_, [&](Index k) { return graph.degree[member[k]]; }, [&] { return list; });
     }
-    sequence.insert(sequence.end(), separator.begin(), separator.end());
+    std::ranges::copy(separator, sequence.begin() + listed);
     for (Index& v : sequence) v = order_[first + v];
     std::ranges::copy(sequence, order_.begin() + first);
     return pieces;
@@ -105,34 +125,39 @@ std::vector<NestedDissection::Piece> NestedDissection::split(const Graph* graph,
 
 // The separators round a leaf are its halo.
 void NestedDissection::order_leaf(Index first, Index count) {
-    std::vector<Index>& number = leaf_numbers_[omp_get_thread_num()];
+    std::vector<Index>& number = leaf_numbers_[pool_.threads() == 1 ? 0 : omp_get_thread_num()];
     number.resize(graph_.nodes(), -1);
     std::vector<Index> nodes(order_.begin() + first, order_.begin() + first + count);
-    for (Index k = 0; k < count; ++k) number[nodes[k]] = k;
-
     NodeGraph leaf;
-    std::vector<std::int64_t> next_in_halo;  // first the counts
+    std::int64_t links = 0;
     for (Index k = 0; k < count; ++k) {
+        number[nodes[k]] = k;
+        leaf.start.push_back(links);
+        links += leaf.degree.emplace_back(graph_.degree[nodes[k]]);
+    }
+    leaf.adjacent.resize(2 * links);
+    for (Index k = 0; k < count; ++k) {
+        Index* list = leaf.adjacent.data() + leaf.start[k];
         for (const Index u : graph_.neighbours(nodes[k])) {
             if (number[u] < 0) {
                 number[u] = static_cast<Index>(nodes.size());
                 nodes.push_back(u);
-                next_in_halo.push_back(0);
+                leaf.degree.push_back(0);
             }
-            if (number[u] >= count) ++next_in_halo[number[u] - count];
-            leaf.adjacent.push_back(number[u]);
+            if (number[u] >= count) ++leaf.degree[number[u]];
+            *list++ = number[u];
         }
-        leaf.add_node(graph_.weight[nodes[k]]);
     }
-    for (Index k = count; k < std::ssize(nodes); ++k) {
-        leaf.weight.push_back(graph_.weight[nodes[k]]);
-        leaf.start.push_back(leaf.start[k] + std::exchange(next_in_halo[k - count], leaf.start[k]));
-    }
-    leaf.adjacent.resize(leaf.start.back());
+    for (Index k = count; k < std::ssize(nodes); ++k)
+        leaf.start.push_back(std::exchange(links, links + std::exchange(leaf.degree[k], 0)));
     for (Index k = 0; k < count; ++k)
         for (const Index u : leaf.neighbours(k))
-            if (u >= count) leaf.adjacent[next_in_halo[u - count]++] = k;
-    for (const Index v : nodes) number[v] = -1;
+            if (u >= count) leaf.adjacent[leaf.start[u] + leaf.degree[u]++] = k;
+    leaf.weight.reserve(nodes.size());
+    for (const Index v : nodes) {
+        leaf.weight.push_back(graph_.weight[v]);
+        number[v] = -1;
+    }
 
     for (const Index k : minimum_fill_order(std::move(leaf), count, pool_)) order_[first++] = nodes[k];
 }

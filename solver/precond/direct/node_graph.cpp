@@ -5,7 +5,6 @@
 #include <unordered_map>
 
 #include "kernels/portable/hash.hpp"
-#include "solver/precond/direct/job_pool.hpp"
 
 namespace krylith {
 namespace {
@@ -17,20 +16,22 @@ void list_closed_adjacency(const SymmetricPattern& pattern, Index i, std::vector
 }
 
 // For each unknown, the first one with the same closed adjacency, which must be itself or a neighbour.
-std::vector<Index> first_twins(const SymmetricPattern& pattern, int threads) {
+std::vector<Index> first_twins(const SymmetricPattern& pattern, JobPool& pool) {
     const Index n = pattern.rows();
+    const int parts = pool.parts_for(pattern.entries());
     std::vector<std::uint32_t> key(n), checksum(n);
     for (Index i = 0; i < n; ++i) key[i] = static_cast<std::uint32_t>(scramble(i));
-    share_range(n, threads, [&](Index first, Index last, const JobPool& pool) {
+    pool.share_range(n, parts, [&](Index first, Index last) {
         for (Index i = first; i < last; ++i) {
             pool.checkpoint(pattern.length_of(i));
             std::uint32_t sum = key[i];
-            pattern.for_each_column(i, [&](Index j) { sum += j == i ? 0 : key[j]; });
+            for (const auto columns : {pattern.stored(i), pattern.mirrored(i)})
+                for (const Index j : columns) sum += j == i ? 0 : key[j];
             checksum[i] = sum;
         }
     });
     std::vector<Index> twin(n);
-    share_range(n, threads, [&](Index first, Index last, const JobPool& pool) {
+    pool.share_range(n, parts, [&](Index first, Index last) {
         std::vector<Index> mine, theirs;
         const auto are_twins = [&](Index i, Index j) {
             if (std::ranges::equal(pattern.stored(i), pattern.stored(j)) &&
@@ -74,9 +75,8 @@ std::vector<Index> split_twins_by_partner(const std::vector<Index>& twin, std::s
 }  // namespace
 
 CompressedGraph compress_pattern(const SymmetricPattern& pattern, std::span<const Index> partners,
-                                 int threads) {
-    threads = threads_for_pass(pattern.entries(), threads);
-    std::vector<Index> twin = first_twins(pattern, threads);
+                                 JobPool& pool) {
+    std::vector<Index> twin = first_twins(pattern, pool);
     if (!partners.empty()) twin = split_twins_by_partner(twin, partners);
 
     CompressedGraph compressed;
@@ -93,24 +93,20 @@ CompressedGraph compress_pattern(const SymmetricPattern& pattern, std::span<cons
     if (!partners.empty())
         for (const Index i : leader) compressed.partner.push_back(node_of[partners[i]]);
 
-    const auto for_each_edge = [&](const auto& visit) {
-        share_range(graph.nodes(), threads, [&](Index first, Index last, const JobPool& pool) {
-            for (Index v = first; v < last; ++v) {
-                const Index i = leader[v], partner = compressed.partner_of(v);
-                pool.checkpoint(pattern.length_of(i));
-                Index count = 0;
-                pattern.for_each_column(i, [&](Index j) {
-                    if (twin[j] == j && j != i && node_of[j] != partner) visit(v, count++, node_of[j]);
-                });
-                if (partner != v) visit(v, count, partner);
-            }
+    // A node is listed for its leader alone, since its other unknowns are neighbours too.
+    std::vector<Index>& node_led = twin;
+    for (Index i = 0; i < pattern.rows(); ++i) node_led[i] = twin[i] == i ? node_of[i] : -1;
+    const auto list = [&](Index v, Index* end) {
+        const Index partner = compressed.partner_of(v);
+        pattern.for_each_column(leader[v], [&](Index j) {
+            const Index u = *end = node_led[j];
+            end += static_cast<int>(u >= 0) & static_cast<int>(u != v) & static_cast<int>(u != partner);
         });
+        if (partner != v) *end++ = partner;
+        return end;
     };
-    graph.start.resize(leader.size() + 1);
-    for_each_edge([&](Index v, Index k, Index) { graph.start[v + 1] = k + 1; });
-    std::partial_sum(graph.start.begin(), graph.start.end(), graph.start.begin());
-    graph.adjacent.resize(graph.start.back());
-    for_each_edge([&](Index v, Index k, Index u) { graph.adjacent[graph.start[v] + k] = u; });
+    graph.link(
+        pool, [&](Index v) { return pattern.length_of(leader[v]) + 1; }, [&] { return list; });
     return compressed;
 }
 

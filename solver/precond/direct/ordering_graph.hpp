@@ -7,19 +7,25 @@
 
 namespace krylith {
 
-// The graph that is ordered: partners are one vertex, and very dense vertices are left out, to go last.
+// The graph that is ordered. Partners are one vertex, and so are nodes with nearly the same neighbours, such
+// as the species of a cell. Very dense vertices are left out, to go last.
 class OrderingGraph {
 public:
-    OrderingGraph(const CompressedGraph& compressed, int threads);
+    OrderingGraph(const CompressedGraph& compressed, JobPool& pool);
 
-    const NodeGraph& graph() const { return reduced_ ? graph_ : compressed_.graph; }
+    const NodeGraph& graph() const { return is_reduced_ ? graph_ : compressed_.graph; }
     // An order of all the compressed graph's nodes, from one of graph().
     std::vector<Index> expand(std::span<const Index> order) const;
 
 private:
+    std::span<const Index> members_of(Index vertex) const {
+        return {members_.data() + member_start_[vertex], members_.data() + member_start_[vertex + 1]};
+    }
+
     const CompressedGraph& compressed_;
-    std::vector<Index> kept_, dense_;  // one node of each pair
-    bool reduced_ = false;
+    std::vector<Index> member_start_, members_;
+    std::vector<Index> dense_;  // one node of each pair
+    bool is_reduced_ = false;
     NodeGraph graph_;
 };
 

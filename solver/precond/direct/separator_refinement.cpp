@@ -42,7 +42,8 @@ Index SeparatorRefinement::take_best() {
     return best;
 }
 
-bool SeparatorRefinement::pass(const WeightedGraph& graph, Separation& separation, std::uint8_t to,
+template <class Link>
+bool SeparatorRefinement::pass(const LinkedNodes<Link>& graph, Separation& separation, std::uint8_t to,
                                Index patience) {
     constexpr double hopeless = 1.5;  // times the best cost
     constexpr std::uint8_t between = Separation::between;
@@ -62,8 +63,8 @@ bool SeparatorRefinement::pass(const WeightedGraph& graph, Separation& separatio
         weight[between] += weight_of[u];
         drawn_.push_back(u);
         std::int64_t gain = weight_of[u];
-        for (const auto& edge : graph.edges_of(u)) {
-            const Index x = edge.to;
+        for (const Link link : graph.neighbours(u)) {
+            const Index x = end_of(link);
             gain -= side[x] == far ? weight_of[x] : 0;
             if (side[x] == between) raise(place_[x], heap_[place_[x]].key + weight_of[u] * unit_gain, x);
         }
@@ -74,7 +75,8 @@ bool SeparatorRefinement::pass(const WeightedGraph& graph, Separation& separatio
     drawn_.clear();
     for (const Index v : separation.separator) {
         std::int64_t gain = weight_of[v];
-        for (const auto& edge : graph.edges_of(v)) gain -= side[edge.to] == far ? weight_of[edge.to] : 0;
+        for (const Link link : graph.neighbours(v))
+            gain -= side[end_of(link)] == far ? weight_of[end_of(link)] : 0;
         enter(v, gain);
     }
 
@@ -87,8 +89,8 @@ bool SeparatorRefinement::pass(const WeightedGraph& graph, Separation& separatio
         weight[to] += weight_of[v];
         weight[between] -= weight_of[v];
         moved_.push_back(v);
-        for (const auto& edge : graph.edges_of(v))
-            if (side[edge.to] == far) draw_in(edge.to);
+        for (const Link link : graph.neighbours(v))
+            if (side[end_of(link)] == far) draw_in(end_of(link));
         if (const double cost = separation.cost(); cost < best_cost) {
             best_cost = cost;
             best_weight = weight;
@@ -98,7 +100,7 @@ bool SeparatorRefinement::pass(const WeightedGraph& graph, Separation& separatio
             break;
         }
     }
-    interruption_point(1.0 * arrivals * graph.edges.size() / graph.vertices());
+    interruption_point(static_cast<double>(arrivals) * graph.links / graph.nodes());
 
     for (const Index v : std::span(moved_).subspan(best_moved)) side[v] = between;
     for (const Index v : std::span(drawn_).subspan(best_drawn)) side[v] = far;
@@ -108,7 +110,8 @@ bool SeparatorRefinement::pass(const WeightedGraph& graph, Separation& separatio
     return best_moved > 0;
 }
 
-void SeparatorRefinement::refine(const WeightedGraph& graph, Separation& separation) {
+template <class Link>
+void SeparatorRefinement::refine(const LinkedNodes<Link>& graph, Separation& separation) {
     constexpr int most_passes = 10;
     constexpr std::size_t most_idle_moves = 400;
     std::uint8_t to = separation.weight[0] < separation.weight[1] ? 0 : 1;
@@ -119,14 +122,20 @@ void SeparatorRefinement::refine(const WeightedGraph& graph, Separation& separat
     }
 }
 
-Separation SeparatorRefinement::grow(const WeightedGraph& graph, Index seed) {
-    Separation separation{std::vector<std::uint8_t>(graph.vertices(), 1),
+template <class Link>
+Separation SeparatorRefinement::grow(const LinkedNodes<Link>& graph, Index seed) {
+    Separation separation{std::vector<std::uint8_t>(graph.nodes(), 1),
                           {seed},
                           {0, graph.total_weight() - graph.weight[seed], graph.weight[seed]}};
     separation.side[seed] = Separation::between;
-    pass(graph, separation, 0, graph.vertices());
+    pass(graph, separation, 0, graph.nodes());
     refine(graph, separation);
     return separation;
 }
+
+template void SeparatorRefinement::refine(const NodeGraph&, Separation&);
+template void SeparatorRefinement::refine(const LinkedNodes<ClusterLink>&, Separation&);
+template Separation SeparatorRefinement::grow(const NodeGraph&, Index);
+template Separation SeparatorRefinement::grow(const LinkedNodes<ClusterLink>&, Index);
 
 }  // namespace krylith

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "solver/prepare/weighted_graph.hpp"
+#include "solver/precond/direct/separator_coarsening.hpp"
 
 namespace krylith {
 
@@ -24,14 +24,17 @@ struct Separation {
 // 19, 1998; Karypis and Kumar, SIAM J. Sci. Comput. 20, 1998).
 class SeparatorRefinement {
 public:
-    explicit SeparatorRefinement(Index most_vertices) : place_(most_vertices, -1) {}
+    explicit SeparatorRefinement(Index most_vertices) : place_(most_vertices) {}
 
-    void refine(const WeightedGraph& graph, Separation& separation);
+    template <class Link>
+    void refine(const LinkedNodes<Link>& graph, Separation& separation);
     // Grows side 0 greedily from one vertex.
-    Separation grow(const WeightedGraph& graph, Index seed);
+    template <class Link>
+    Separation grow(const LinkedNodes<Link>& graph, Index seed);
 
 private:
-    bool pass(const WeightedGraph& graph, Separation& separation, std::uint8_t to, Index patience);
+    template <class Link>
+    bool pass(const LinkedNodes<Link>& graph, Separation& separation, std::uint8_t to, Index patience);
     void raise(Index place, std::int64_t key, Index v);
     Index take_best();
 
@@ -42,7 +45,7 @@ private:
         Index vertex;
     };
     std::vector<Candidate> heap_;
-    std::vector<Index> place_;
+    UnfilledVector<Index> place_;
     std::vector<Index> moved_, drawn_;
 };
 
