@@ -68,6 +68,7 @@ krylith_add_layer(krylith_solver
     prepare/ordering.cpp
     prepare/preparation.cpp
     prepare/symmetry.cpp
+    prepare/transversal.cpp
     prepare/weighted_graph.cpp
     prepare/working_system.cpp
     reference/reference.cpp

@@ -24,6 +24,15 @@ struct NumberLocally {
     }
 };
 
+struct MarkUsedColumn {
+    CsrView<double> A;
+    std::uint8_t* mark;
+
+    KRYLITH_PORTABLE void operator()(Index p) const {
+        if (A.value[p] != 0) mark[A.column[p]] = 1;
+    }
+};
+
 }  // namespace
 
 template <class T, class Column>
@@ -62,10 +71,7 @@ void number_locally(const Device& device, std::span<const Column> global, Global
 
 Array<std::uint8_t> mark_used_columns(const Device& device, CsrView<double> A, Index columns) {
     Array<std::uint8_t> marks = zeros<std::uint8_t>(device, columns);
-    std::uint8_t* mark = marks.data();
-    for_each(device, A.entries, [=] KRYLITH_PORTABLE(Index p) {
-        if (A.value[p] != 0) mark[A.column[p]] = 1;
-    });
+    for_each(device, A.entries, MarkUsedColumn{A, marks.data()});
     return marks;
 }
 

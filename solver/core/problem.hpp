@@ -25,6 +25,7 @@ struct Problem {
     bool wants_smoother = false;
     // The diagonal may be weak. The method can ask for matching after all.
     bool skipped_matching = false;
+    bool has_symmetric_pattern = false;  // nearly; known only if matching was skipped
     // Known only to a method that uses it. The root may then have pairs of unknowns that match each other.
     bool is_symmetric = false;
     std::span<const Index> partners;

@@ -59,8 +59,9 @@ void Transformed::rescale(const Problem<double>& problem, Shortcuts allowed) {
             ? find_symmetry(problem.A)
             : Symmetry{false, 0};
     is_symmetric_ = symmetry.of_values;
+    has_symmetric_pattern_ = symmetry.of_pattern > 0.9;
     // On a large matrix, matching takes longer than exact factors do, and would spoil a symmetric pattern.
-    skips_matching_ = is_matched_ && allowed == Shortcuts::no_matching && symmetry.of_pattern > 0.9 &&
+    skips_matching_ = is_matched_ && factory_.uses_symmetry && allowed == Shortcuts::no_matching &&
                       problem.A.total_entries() > 300'000;
     if (skips_matching_) {
         equilibrate(system_, is_symmetric_, partners_);
@@ -114,6 +115,7 @@ Problem<double> Transformed::inner_problem(const Problem<double>& problem) const
             .is_matched = is_matched_ || problem.is_matched,
             .wants_smoother = problem.wants_smoother,
             .skipped_matching = skips_matching_,
+            .has_symmetric_pattern = skips_matching_ && has_symmetric_pattern_,
             .is_symmetric = is_symmetric_,
             .partners = partners_};
 }

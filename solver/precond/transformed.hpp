@@ -53,7 +53,7 @@ private:
     std::optional<WorkingSystem> transposed_;
     std::unique_ptr<Preconditioner<double>> M_;
     bool is_matched_, is_partitioned_ = false;
-    bool is_symmetric_ = false, skips_matching_ = false;
+    bool is_symmetric_ = false, has_symmetric_pattern_ = false, skips_matching_ = false;
     std::vector<Index> partners_;
     bool has_followed_ = false;  // since the last refresh
     std::string deficiency_;

@@ -9,13 +9,13 @@
 
 namespace krylith {
 
-HostMatrix transposed(const HostMatrix& A) {
-    HostMatrix T{std::vector<Index>(A.rows() + 1), std::vector<Index>(A.entries()),
-                 std::vector<double>(A.entries())};
-    for (Index k = 0; k < A.entries(); ++k) ++T.row_start[A.column[k] + 1];
+HostMatrix transposed(CsrView<double> A) {
+    HostMatrix T{std::vector<Index>(A.rows + 1), std::vector<Index>(A.entries),
+                 std::vector<double>(A.entries)};
+    for (Index k = 0; k < A.entries; ++k) ++T.row_start[A.column[k] + 1];
     std::partial_sum(T.row_start.begin(), T.row_start.end(), T.row_start.begin());
     std::vector<Index> next = T.row_start;
-    for (Index i = 0; i < A.rows(); ++i) {
+    for (Index i = 0; i < A.rows; ++i) {
         interruption_point(A.row_start[i + 1] - A.row_start[i]);
         for (Index k = A.row_start[i]; k < A.row_start[i + 1]; ++k) {
             const Index place = next[A.column[k]]++;

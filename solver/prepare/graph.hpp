@@ -1,11 +1,17 @@
 #pragma once
 
+#include "kernels/csr.hpp"
 #include "solver/matrix/host_matrix.hpp"
 
 namespace krylith {
 
-// The rows of the result are sorted even if those of A are not.
-HostMatrix transposed(const HostMatrix& A);
+inline CsrView<double> view_of(const HostMatrix& A) {
+    return {A.rows(), A.entries(), A.row_start.data(), A.column.data(), A.value.data()};
+}
+
+// Of a matrix on the host. The rows of the result are sorted even if those of A are not.
+HostMatrix transposed(CsrView<double> A);
+inline HostMatrix transposed(const HostMatrix& A) { return transposed(view_of(A)); }
 
 // |A| + |A^T| without the diagonal: the undirected graph of A.
 HostMatrix undirected_graph(const HostMatrix& A);

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "solver/prepare/graph.hpp"
+
 namespace krylith {
 namespace {
 
@@ -15,10 +17,7 @@ double entry_or_zero(const HostMatrix& A, Index i, Index j) {
 
 }  // namespace
 
-Symmetry symmetry_of(const HostMatrix& A) {
-    return symmetry_of(Device::cpu(),
-                       {A.rows(), A.entries(), A.row_start.data(), A.column.data(), A.value.data()});
-}
+Symmetry symmetry_of(const HostMatrix& A) { return symmetry_of(Device::cpu(), view_of(A)); }
 
 std::vector<Index> greedy_partners(const Device& device, CsrView<double> A, std::span<const double> scale) {
     std::vector<Index> partners(A.rows);

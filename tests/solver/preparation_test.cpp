@@ -1,7 +1,12 @@
 #include "solver/prepare/preparation.hpp"
 
+#include <numeric>
+#include <set>
+
 #include "kernels/portable/hash.hpp"
 #include "solver/matrix/transfer.hpp"
+#include "solver/precond/direct/exact_factor.hpp"
+#include "solver/prepare/transversal.hpp"
 #include "tests/solver/sparse.hpp"
 
 namespace krylith::test {
@@ -85,6 +90,87 @@ TEST_P(Preparation, GivesEachWeakDiagonalItsStrongestFreeNeighbour) {
     EXPECT_THAT(
         greedy_partners(device(), whole_on(device(), A).view(), to_device(device(), std::vector(5, 1.0))),
         testing::ElementsAre(3, 2, 1, 0, 4));
+}
+
+// Unsymmetric cells, joined by two unknowns that come first or last.
+Sparse pack_of_cells(int cells, int size, bool border_is_first, double share_of_pivot = 1) {
+    const int n = cells * size + 2, first = border_is_first ? 2 : 0, border = border_is_first ? 0 : n - 2;
+    Sparse A(n);
+    for (int k = 0; k < cells * size; ++k) {
+        const int i = first + k, start = i - k % size;
+        for (int step = 1; step <= 7; ++step) A[i][start + (k + step) % size] = random_number(i, step) / 8;
+        A[i][i] = 1;
+        if (k % size != 5) continue;
+        A[border][i] = 1.0 / cells;
+        for (auto& [j, value] : A[i]) value *= share_of_pivot;
+        A[i][border + 1] = 1;
+        share_of_pivot = 1;
+    }
+    A[border][border] = A[border + 1][border + 1] = 0.5;
+    A[border + 1][border] = 1;
+    return A;
+}
+
+TEST_P(Preparation, FactorisesThePiecesOfABorderedBlockAlikeOnAnyThreads) {
+    for (const auto& [border_is_first, share] : {std::pair{false, 1.0}, {true, 1.0}, {false, 1e-9}}) {
+        const Sparse A = pack_of_cells(60, 400, border_is_first, share);
+        const Csr<double> on_host = whole_on(Device::cpu(), A), on_device = whole_on(device(), A);
+        std::vector<Index> diagonal(A.size());
+        std::iota(diagonal.begin(), diagonal.end(), 0);
+        const BlockOrder order = order_in_blocks(on_host.view(), diagonal, 3);
+        EXPECT_GE(std::ranges::count_if(order.parts, &RowPart::is_piece), 15);
+
+        const std::vector<double> x = known_solution(A.rows()), b = times(A, x);
+        ExactFactor alone(device(), on_device.view(), true), shared(Device::cpu(3), on_host.view(), true);
+        std::vector<double> first, second;
+        for (auto [factor, solved] : {std::pair{&alone, &first}, {&shared, &second}}) {
+            ASSERT_EQ(factor->factorise({}), LuOutcome::factorised);
+            ASSERT_TRUE(factor->refactorise_from(device(), on_device.view()));
+            EXPECT_FALSE(factor->has_new_pivots());
+            *solved = b;
+            factor->solve(*solved, *solved, false);
+        }
+        EXPECT_EQ(first, second);
+        EXPECT_LT(relative_distance(times(A, first), b), 1e-13);
+    }
+}
+
+TEST_P(Preparation, FindsATransversalIfThereIsOne) {
+    for (int seed = 0; seed < 40; ++seed) {
+        const int n = 3 + 13 * seed;
+        Sparse A(n);
+        for (int i = 0; i < n; ++i) {
+            for (int k = 0; k < seed % 4; ++k) A[i][static_cast<int>(scramble(seed + 4 * i + k) % n)] = k;
+            A[i][n - 1 - i] = 1e-3;
+        }
+        const std::vector<Index> rows = find_transversal(whole_on(Device::cpu(), A).view());
+        ASSERT_EQ(std::set(rows.begin(), rows.end()).size(), A.size());
+        for (int j = 0; j < n; ++j) EXPECT_NE(A[rows[j]][j], 0);
+        A[0] = A[n - 1] = {{0, 0}, {1, 1}};
+        EXPECT_TRUE(find_transversal(whole_on(Device::cpu(), A).view()).empty());
+    }
+}
+
+// Large enough to be spared the best matching.
+TEST_P(Preparation, SolvesALargePlantWhoseEquationsComeInAnyOrder) {
+    Sparse A = pack_of_cells(100, 400, false);
+    for (int i = 0; i + 400 < A.rows(); i += 400) std::reverse(A.begin() + i, A.begin() + i + 400);
+    const std::vector<double> x = known_solution(A.rows());
+    const RowBlock rows = rows_of(A);
+    LinearSolver solver(world(), device(), rows, {.precond = Precond::lu});
+    for (const Reuse reused : {Reuse::nothing, Reuse::analysis}) {
+        const Solved solved = solve(solver, rows.partition, times(A, x));
+        EXPECT_EQ(solved.iterations, 1);
+        EXPECT_EQ(solved.reused, reused);
+        EXPECT_LT(solved.fill, 5);
+        EXPECT_LT(relative_distance(solved.x, x), 1e-8);
+        for (int i = 0; i < A.rows(); ++i)
+            for (auto& [j, value] : A[i]) value *= 1 + random_number(i, j) / 10;
+        update(solver, device(), A, Reuse::analysis);
+    }
+    A[2] = A[3] = {{5, 1}};
+    EXPECT_THAT(solve(device(), A, x, {.precond = Precond::lu, .max_iters = 5}).explanation,
+                testing::HasSubstr("structurally singular"));
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 
 #include "kernels/multivector.hpp"
 #include "solver/precond/direct/sparse_lu.hpp"
+#include "solver/prepare/graph.hpp"
 
 namespace krylith {
 
@@ -13,17 +14,23 @@ namespace krylith {
 // each diagonal block factorised a row at a time in minimum-degree order.
 class ExactFactor : public Factors {
 public:
-    explicit ExactFactor(const HostMatrix& A);
+    // Unless `is_matched`, A is only equilibrated, and its diagonal may be empty. A view, which is of the
+    // device's memory, must last until it is factorised.
+    explicit ExactFactor(HostMatrix A, int threads = 1, bool is_matched = true);
+    ExactFactor(const Device& device, CsrView<double> A, bool is_matched);
+    // False if the matrix must be matched after all.
+    bool is_analysed() const { return std::ssize(order_.rows) == A_.rows; }
 
     // The memory that factors with this many entries take, with the matrix and the workspace.
     static double bytes_for(double factor_entries, double matrix_entries, double rows);
-    double estimated_entries() const { return estimated_entries_; }
+    double estimated_entries() const { return order_.entries + coupling_.entries(); }
     LuCost estimate() const override;
 
     LuOutcome factorise(const LuCost& most) override;
     // It keeps the old pivots while they stay about as large, and refuses a value where the analysis saw a
     // zero.
-    bool refactorise(const HostMatrix& A) override;
+    bool refactorise(const HostMatrix& A) override { return refactorise_from(Device::cpu(), view_of(A)); }
+    bool refactorise_from(const Device& device, CsrView<double> A) override;
     bool has_new_pivots() const override { return has_new_pivots_; }
     bool was_singular() const override { return was_singular_; }
     GlobalIndex entries() const override {
@@ -52,23 +59,28 @@ private:
     template <class Value>
     void substitute(bool transposed, Value* b, Value* x) const;
     void solve_several(const MultiVector<const double>& b, const MultiVector<double>& x, bool transposed);
-    void analyse(const HostMatrix& A);
-    void split(const HostMatrix& A);
-    void take_values(const HostMatrix& A);
+    void bring_to_host(const Device& device, CsrView<double> A);
+    void analyse(bool is_matched);
+    void list_coupling();
+    void take_coupling();
+    DiagonalBlocks blocks(HostMatrix& transpose);
+    void place_rows();
     LuOutcome factorise_stably();
 
-    std::vector<Index> row_order_, column_order_, block_start_{0};
-    HostMatrix blocks_, coupling_;  // in those orders: the diagonal blocks, and what lies below them
-    std::vector<Index> block_sources_, coupling_sources_;  // each entry's place in A; -1 for an added zero
-    std::vector<Index> dropped_zeros_;
-    double estimated_entries_ = 0, estimated_flops_ = 0;
+    int threads_;
+    CsrView<double> A_;  // on the host, for as long as it is being factorised
+    HostMatrix given_;
+    Csr<double> from_gpu_;
+    BlockOrder order_;
+    std::vector<Index> row_place_, column_place_;  // the orders' inverses; the first is made when needed
+    HostMatrix coupling_;                          // in those orders: what lies below the diagonal blocks
+    std::vector<Index> coupling_sources_, dropped_zeros_;  // places in A
 
     LuBudget budget_;
     SparseLu lu_;
     bool of_transpose_ = false, was_singular_ = false, has_new_pivots_ = false;
     std::vector<double> b_, x_;
-    std::vector<Lanes> lanes_;                     // the same two for a block, end to end
-    std::vector<Index> row_place_, column_place_;  // the orders' inverses, for a block
+    std::vector<Lanes> lanes_;  // the same two for a block, end to end
 };
 
 }  // namespace krylith

@@ -26,6 +26,15 @@ HaloExchange<double> mover(const Communicator& comm, const Partition& from, cons
     return {comm, host, std::make_shared<const HaloPlan>(comm, host, from, std::move(rows))};
 }
 
+bool has_little_fill(const ExactFactor& factor) {
+    return factor.estimate().flops < std::max(2e7, 40 * factor.estimated_entries());
+}
+
+// For an unsymmetric pattern that has not been matched. Null if it must be, as fronts need.
+std::unique_ptr<Factors> unmatched_factors(std::unique_ptr<ExactFactor> by_rows) {
+    return by_rows->is_analysed() && has_little_fill(*by_rows) ? std::move(by_rows) : nullptr;
+}
+
 // Dense fronts do some twenty operations in the time that one takes a row at a time, but cost more to set up,
 // and ignore block triangular form. Long rows in a symmetric pattern mean dense fronts, so then the other
 // analysis is spared. Null if scaling has shown that the matrix only seemed symmetric.
@@ -38,9 +47,9 @@ std::unique_ptr<Factors> analysed_factors(HostMatrix A, const Problem<double>& p
     const bool has_long_rows = A.entries() > 100'000 && A.entries() / 16 > A.rows();
     if (problem.skipped_matching || (has_long_rows && symmetry_of(A).of_pattern > 0.9))
         return std::make_unique<Multifrontal>(std::move(A), threads, false);
-    auto by_rows = std::make_unique<ExactFactor>(A);
+    auto by_rows = std::make_unique<ExactFactor>(A, threads);
     const double flops = by_rows->estimate().flops;
-    if (flops < std::max(2e7, 40 * by_rows->estimated_entries())) return by_rows;
+    if (has_little_fill(*by_rows)) return by_rows;
     auto by_fronts = std::make_unique<Multifrontal>(std::move(A), threads, false);
     if (by_fronts->estimate().flops > 8 * flops) return by_rows;
     return by_fronts;
@@ -52,11 +61,19 @@ public:
     ExactLu(const Problem<double>& problem, bool by_rows)
         : comm_(problem.A.comm()), device_(problem.A.device()) {
         const DistributedMatrix<double>& A = problem.A;
-        HostMatrix whole = gather_matrix(A);
+        const bool is_unmatched =
+            problem.skipped_matching && !problem.is_symmetric && !problem.has_symmetric_pattern;
+        HostMatrix whole = is_unmatched && comm_.size() == 1 ? HostMatrix() : gather_matrix(A);
         run_stage(comm_, "ordering for lu", [&] {
             if (!comm_.is_root()) return;
-            factor_ =
-                by_rows ? std::make_unique<ExactFactor>(whole) : analysed_factors(std::move(whole), problem);
+            if (is_unmatched)
+                factor_ = unmatched_factors(
+                    comm_.size() == 1
+                        ? std::make_unique<ExactFactor>(device_, A.local(), false)
+                        : std::make_unique<ExactFactor>(std::move(whole), device_.threads(), false));
+            else
+                factor_ = by_rows ? std::make_unique<ExactFactor>(std::move(whole), device_.threads())
+                                  : analysed_factors(std::move(whole), problem);
             if (factor_) estimate_ = factor_->estimate();
         });
         comm_.broadcast(estimate_);
@@ -99,9 +116,14 @@ public:
         from_root_->make_room(vectors);
     }
     bool refresh(const Problem<double>& problem) override {
-        const HostMatrix whole = gather_matrix(problem.A);
+        const bool reads_in_place = comm_.size() == 1 && is_by_rows();
+        const HostMatrix whole = reads_in_place ? HostMatrix() : gather_matrix(problem.A);
         bool serves = true;
-        run_stage(comm_, factorising_for_lu, [&] { serves = !factor_ || factor_->refactorise(whole); });
+        run_stage(comm_, factorising_for_lu, [&] {
+            if (factor_)
+                serves = reads_in_place ? factor_->refactorise_from(device_, problem.A.local())
+                                        : factor_->refactorise(whole);
+        });
         has_new_pivots_ = comm_.any(factor_ && factor_->has_new_pivots());
         share_inertia();
         return !comm_.any(!serves);
@@ -180,16 +202,16 @@ Built<double> factorised(const Problem<double>& problem, const Description& desc
                                     readable_bytes(estimated.bytes))};
     // Pivoting adds some work to any estimate. Delays that add much are a cascade, which matching or pivoting
     // a row at a time does not have.
-    const bool has_fronts = !lu->is_by_rows();
-    const double before_cascade = has_fronts ? 5 * estimated.flops + 3e8 : INFINITY;
+    const bool has_way_out = !lu->is_by_rows() || problem.skipped_matching;
+    const double before_cascade = has_way_out ? 5 * estimated.flops + 3e8 : INFINITY;
     // How much memory happens to be free may decide a refusal, but never which factors are made.
     const double cascade_bytes =
-        has_fronts && is_bound_by_free_memory(options) ? 3 * estimated.bytes + 5e8 : INFINITY;
+        has_way_out && is_bound_by_free_memory(options) ? 3 * estimated.bytes + 5e8 : INFINITY;
     const LuOutcome outcome =
         lu->factorise({std::min(4 * most.flops, before_cascade), std::min(allowed, cascade_bytes)});
     const bool ran_out =
         outcome == LuOutcome::over_budget && is_bound_by_free_memory(options) && allowed < cascade_bytes;
-    if (outcome != LuOutcome::factorised && has_fronts && !ran_out) {
+    if (outcome != LuOutcome::factorised && has_way_out && !ran_out) {
         if (problem.skipped_matching || problem.is_symmetric) return {.wants_matching = true};
         lu.reset();
         return factorised(problem, description, true);

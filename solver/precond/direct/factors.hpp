@@ -3,6 +3,7 @@
 #include <limits>
 #include <optional>
 
+#include "kernels/csr.hpp"
 #include "kernels/multivector.hpp"
 #include "solver/core/inertia.hpp"
 #include "solver/matrix/host_matrix.hpp"
@@ -34,6 +35,7 @@ public:
     // Takes new values. False if the analysis does not serve them, if the matrix is singular or was, or if it
     // cannot be factorised within the same limits.
     virtual bool refactorise(const HostMatrix& A) = 0;
+    virtual bool refactorise_from(const Device&, CsrView<double>) { return false; }
 
     virtual bool has_new_pivots() const = 0;
     virtual bool was_singular() const = 0;
