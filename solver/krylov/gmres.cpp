@@ -70,10 +70,15 @@ public:
         if (cycle.report.columns > j && !cycle.on_step(cycle.report.estimate)) asked_to_stop = true;
     }
 
-    // The correction if flexible, and else what M turns into it.
+    // After a single step, as with exact factors, M has already been applied to all that is combined.
+    bool has_directions(int columns) const {
+        return flexible_ || (directions_ && columns == 1 && steps == 1);
+    }
+
+    // The correction if it has the directions, and else what M turns into it.
     std::span<const T> combine(int columns) {
-        const double* weights = least_squares_.solve(columns, flexible_);
-        (flexible_ ? *directions_ : basis).combine(columns, weights, basis[restart_]);
+        const double* weights = least_squares_.solve(columns, has_directions(columns));
+        (has_directions(columns) ? *directions_ : basis).combine(columns, weights, basis[restart_]);
         return basis[restart_];
     }
 
@@ -86,6 +91,7 @@ public:
 
     Basis<T> basis;
     bool asked_to_stop = false;
+    int steps = 0;  // queued in this cycle, unless it is one kernel
 
 private:
     void take_dots(int j) {
@@ -135,6 +141,7 @@ void Gmres<T>::iterate(std::span<Cycle> cycles) {
         cycle.goal.steps = std::min(cycle.goal.steps, restart_);
         cycle.report = {};
         lanes_[cycle.lane]->asked_to_stop = false;
+        lanes_[cycle.lane]->steps = 0;
         if (is_one_kernel) lanes_[cycle.lane]->run_whole_cycle(cycle.goal);
     }
     for (int j = 0, queued = 0; std::ranges::any_of(cycles, is_running); ++j) {
@@ -152,6 +159,7 @@ void Gmres<T>::queue_step(int j, std::span<Cycle> cycles) {
     for (const Cycle& cycle : cycles) {
         if (!takes_step(cycle)) continue;
         Lane& lane = *lanes_[cycle.lane];
+        ++lane.steps;
         last.push_back(lane.basis[j]);
         directions.push_back(lane.direction(j));
         next.push_back(lane.basis[j + 1]);
@@ -166,13 +174,19 @@ void Gmres<T>::queue_step(int j, std::span<Cycle> cycles) {
 
 template <class T>
 MultiVector<const T> Gmres<T>::corrections(std::span<const Cycle> cycles) {
-    MultiVector<const T> sums;
+    MultiVector<const T> sums, found;
     MultiVector<T> room;
     for (const Cycle& cycle : cycles) {
-        sums.push_back(lanes_[cycle.lane]->combine(cycle.report.columns));
-        room.push_back(lanes_[cycle.lane]->direction(0));
+        Lane& lane = *lanes_[cycle.lane];
+        const std::span<const T> sum = lane.combine(cycle.report.columns);
+        const bool is_done = system_.M == nullptr || lane.has_directions(cycle.report.columns);
+        found.push_back(is_done ? sum : lane.direction(0));
+        if (is_done) continue;
+        sums.push_back(sum);
+        room.push_back(lane.direction(0));
     }
-    return flexible_ ? sums : system_.precondition(sums, room);
+    if (sums.count() > 0) system_.precondition(sums, room);
+    return found;
 }
 
 template class Gmres<float>;
