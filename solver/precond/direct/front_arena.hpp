@@ -19,7 +19,8 @@ public:
     };
 
     // The first chunk has room for what is expected, and later ones are for the rest.
-    explicit FrontArena(std::size_t expected_bytes = 0) : next_bytes_(expected_bytes) {}
+    explicit FrontArena(std::size_t expected_bytes = 0, bool in_huge_pages = false)
+        : next_bytes_(expected_bytes), in_huge_pages_(in_huge_pages) {}
 
     template <class T>
     T* take(std::size_t count) {
@@ -43,7 +44,7 @@ private:
     void add_chunk(std::size_t bytes) {
         chunks_.push_back(
             {std::make_unique_for_overwrite<std::byte[]>(bytes), bytes});  // NOLINT(*-avoid-c-arrays)
-        prefer_huge_pages(chunks_.back().data.get(), bytes);
+        if (in_huge_pages_) prefer_huge_pages(chunks_.back().data.get(), bytes);
         total_bytes_ += bytes;
         next_bytes_ = total_bytes_ / 8;
     }
@@ -51,6 +52,7 @@ private:
     std::vector<Chunk> chunks_;
     Mark top_;
     std::size_t next_bytes_, total_bytes_ = 0;
+    bool in_huge_pages_;
 };
 
 }  // namespace krylith

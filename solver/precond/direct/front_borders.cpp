@@ -91,8 +91,6 @@ void list_borders(const HostMatrix& A, int threads, AssemblyTree& tree) {
     if (!tree.graph || A.rows() != std::ssize(tree.order))
         throw std::logic_error("the tree of fronts belongs to another pattern");
     const std::shared_ptr<const CompressedGraph> compressed = std::move(tree.graph);
-    tree.border.reserve(tree.border_start.back());
-    prefer_huge_pages(tree.border.data(), tree.border.capacity() * sizeof(Index));
     tree.border.resize(tree.border_start.back());
     BorderLister lister(*compressed, tree);
     JobPool pool(threads);

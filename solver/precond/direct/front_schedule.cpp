@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 namespace krylith {
 
@@ -46,6 +47,7 @@ FrontSchedule::FrontSchedule(const AssemblyTree& tree, int threads, bool is_symm
     }
     std::ranges::stable_sort(jobs, std::greater{}, &Job::flops);
     jobs.push_back(std::move(top));
+    plan_stages(tree);
 
     double of_one_thread = 0;
     for (Job& job : jobs) {
@@ -66,6 +68,32 @@ FrontSchedule::FrontSchedule(const AssemblyTree& tree, int threads, bool is_symm
         const double own = job.stack_peak[0] + job.stack_peak[1];
         workspace += job.handed_on + (&job == &jobs.back() ? std::max(own, threads * of_one_thread) : 0);
         of_one_thread = std::max(of_one_thread, own);
+    }
+}
+
+// The subtrees, and then the top, cut into paths where it branches.
+void FrontSchedule::plan_stages(const AssemblyTree& tree) {
+    stages.emplace_back();
+    for (const Job& job : std::span(jobs).first(jobs.size() - 1))
+        if (!job.fronts.empty()) stages[0].push_back(job.fronts);
+    if (stages[0].empty()) return stages[0].push_back(jobs.back().fronts);
+
+    std::vector<std::pair<std::size_t, std::size_t>> path_of(
+        tree.fronts());  // its stage, and its place there
+    for (const Index front : jobs.back().fronts) {
+        auto& [stage, path] = path_of[front];
+        int branches = 0;
+        for (const Index child : children_of(front)) {
+            if (!is_on_top[child]) continue;
+            path_of[front] = std::max(path_of[front], path_of[child]);
+            ++branches;
+        }
+        if (branches != 1) {
+            if (++stage == stages.size()) stages.emplace_back();
+            path = stages[stage].size();
+            stages[stage].emplace_back();
+        }
+        stages[stage][path].push_back(front);
     }
 }
 

@@ -32,7 +32,12 @@ struct FrontSchedule {
     std::vector<Index> child_start, children;
     std::vector<bool> is_on_top, is_at_odd_depth;
     std::vector<Job> jobs;  // the largest first, and the top last
-    double workspace = 0;   // values beside the factors, at the most
+    // For the solves, in which a front is one thread's. The lists of a stage can go side by side.
+    std::vector<std::vector<std::vector<Index>>> stages;
+    double workspace = 0;  // values beside the factors, at the most
+
+private:
+    void plan_stages(const AssemblyTree& tree);
 };
 
 }  // namespace krylith

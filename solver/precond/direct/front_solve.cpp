@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/cpu/tasks.hpp"
 #include "kernels/cpu/threads.hpp"
 
 namespace krylith {
@@ -11,9 +12,11 @@ namespace {
 // while it is in the cache.
 template <class T>
 struct FrontSubstitution {
-    const FrontalMatrix<T>& front;
-    std::span<const Index> border;
+    const FrontSweeps<T>& sweeps;
+    Index number;
     cpu::DenseView<T> v;
+    const FrontalMatrix<T>& front = sweeps.fronts[number];
+    FrontSolve kind = sweeps.kind;
     Index pivots = front.pivots, candidates = front.candidates(), size = front.size();
 
     void load(cpu::DenseView<T> from, const Index* unknown, Index first, Index end) const {
@@ -61,11 +64,28 @@ struct FrontSubstitution {
         }
     }
 
+    T* passed_on_by(Index other, Index k) const {
+        return sweeps.passed_on + k * std::ssize(sweeps.tree.border) + sweeps.tree.border_start[other];
+    }
+    // The candidates have moved since the front was assembled, so theirs go by way of b.
+    void add_children(Index k) const {
+        T *const own = v.column(k), *const b = sweeps.b.column(k);
+        std::fill(own + candidates, own + size, T{});
+        for (const Index child : sweeps.schedule.children_of(number)) {
+            const std::span<const Index> border = sweeps.tree.border_of(child);
+            const Index* const place = sweeps.place_in_parent.data() + sweeps.tree.border_start[child];
+            const T* const from = passed_on_by(child, k);
+            std::size_t i = 0;
+            for (; i < border.size() && place[i] < candidates; ++i) b[border[i]] += from[i];
+            for (; i < border.size(); ++i) own[place[i]] += from[i];
+        }
+    }
+
     // With L, and then D if there is one; or with U^T.
-    void forward(FrontSolve kind, cpu::DenseView<T> b) const {
+    void forward() const {
         const Index* equations = kind == FrontSolve::lu_transposed ? front.columns : front.rows;
-        load(b, equations, 0, candidates);
-        load(b, border.data(), candidates, size);
+        for (Index k = 0; k < v.columns; ++k) add_children(k);
+        load(sweeps.b, equations, 0, candidates);
         if (kind == FrontSolve::lu_transposed) {
             for (Index c = 0; c < candidates; ++c) {
                 collect(c, front.panel.column(c), 0, std::min(c, pivots));
@@ -77,17 +97,18 @@ struct FrontSubstitution {
             for (Index p = 0; p < pivots; ++p) spread(p, front.panel.column(p) + p + 1, p + 1, size);
             if (kind == FrontSolve::ldlt) apply_inverse_pivots();
         }
-        store(b, equations, 0, candidates);
-        store(b, border.data(), candidates, size);
+        store(sweeps.b, equations, 0, candidates);
+        for (Index k = 0; k < v.columns; ++k)
+            std::copy(v.column(k) + candidates, v.column(k) + size, passed_on_by(number, k));
     }
 
     // With U, or with L^T.
-    void backward(FrontSolve kind, cpu::DenseView<T> b, cpu::DenseView<T> x) const {
+    void backward() const {
         const Index* equations = kind == FrontSolve::lu_transposed ? front.columns : front.rows;
         const Index* unknowns = kind == FrontSolve::lu_transposed ? front.rows : front.columns;
-        load(b, equations, 0, pivots);
-        load(x, unknowns + pivots, pivots, candidates);
-        load(x, border.data(), candidates, size);
+        load(sweeps.b, equations, 0, pivots);
+        load(sweeps.x, unknowns + pivots, pivots, candidates);
+        load(sweeps.x, sweeps.tree.border_of(number).data(), candidates, size);
         if (kind == FrontSolve::lu) {
             for (Index p = 0; p < pivots; ++p) collect(p, front.upper.column(p), candidates, size);
             for (Index c = candidates - 1; c >= 0; --c) {
@@ -97,30 +118,36 @@ struct FrontSubstitution {
         } else {
             for (Index p = pivots - 1; p >= 0; --p) collect(p, front.panel.column(p) + p + 1, p + 1, size);
         }
-        store(x, unknowns, 0, pivots);
+        store(sweeps.x, unknowns, 0, pivots);
     }
 };
 
 template <class T>
-[[gnu::flatten]] KRYLITH_VECTORISED void sweep_fronts(const AssemblyTree& tree,
-                                                      std::span<const FrontalMatrix<T>> fronts,
-                                                      FrontSolve kind, cpu::DenseView<T> b,
-                                                      cpu::DenseView<T> x, cpu::DenseView<T> work) {
-    for (Index f = 0; f < tree.fronts(); ++f)
-        FrontSubstitution<T>{fronts[f], tree.border_of(f), work}.forward(kind, b);
-    for (Index f = tree.fronts() - 1; f >= 0; --f)
-        FrontSubstitution<T>{fronts[f], tree.border_of(f), work}.backward(kind, b, x);
+[[gnu::flatten]] KRYLITH_VECTORISED void sweep_fronts(const FrontSweeps<T>& sweeps,
+                                                      std::span<const Index> list, int thread,
+                                                      bool is_forward) {
+    const cpu::DenseView<T> v =
+        sweeps.work.block(0, thread * sweeps.b.columns, sweeps.work.rows, sweeps.b.columns);
+    if (is_forward)
+        for (const Index front : list) FrontSubstitution<T>{sweeps, front, v}.forward();
+    else
+        for (auto front = list.rbegin(); front != list.rend(); ++front)
+            FrontSubstitution<T>{sweeps, *front, v}.backward();
 }
 
 }  // namespace
 
 template <class T>
-void solve_by_fronts(const AssemblyTree& tree, std::span<const FrontalMatrix<T>> fronts, FrontSolve kind,
-                     cpu::DenseView<T> b, cpu::DenseView<T> x, cpu::DenseView<T> work) {
-    sweep_fronts(tree, fronts, kind, b, x, work);
+void FrontSweeps<T>::run(int threads) const {
+    const auto sweep = [&](const std::vector<std::vector<Index>>& stage, bool is_forward) {
+        cpu::run_tasks(threads, static_cast<int>(stage.size()),
+                       [&](int task, int thread) { sweep_fronts(*this, stage[task], thread, is_forward); });
+    };
+    for (const auto& stage : schedule.stages) sweep(stage, true);
+    for (auto stage = schedule.stages.rbegin(); stage != schedule.stages.rend(); ++stage)
+        sweep(*stage, false);
 }
 
-template void solve_by_fronts(const AssemblyTree&, std::span<const FrontalMatrix<double>>, FrontSolve,
-                              cpu::DenseView<double>, cpu::DenseView<double>, cpu::DenseView<double>);
+template struct FrontSweeps<double>;
 
 }  // namespace krylith

@@ -4,12 +4,12 @@
 #include <array>
 #include <atomic>
 #include <cmath>
-#include <numeric>
 #include <utility>
 
 #include "kernels/cpu/tasks.hpp"
 #include "solver/precond/direct/front_assembly.hpp"
 #include "solver/precond/direct/front_solve.hpp"
+#include "solver/precond/direct/job_pool.hpp"
 #include "solver/prepare/symmetry.hpp"
 #include "solver/stages.hpp"
 
@@ -23,14 +23,26 @@ struct Excess {
 };
 struct OverBudget {};
 
-// Without the stored zeros, which would only cause fill.
-HostMatrix nonzero_pattern(const HostMatrix& A) {
-    HostMatrix pattern;
-    pattern.column.reserve(A.entries());
-    for (Index i = 0; i < A.rows(); ++i) {
+std::vector<Index> stored_zeros(const HostMatrix& A) {
+    std::vector<Index> zeros;
+    for (Index i = 0; i < A.rows(); ++i)
         for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p)
-            if (A.value[p] != 0) pattern.column.push_back(A.column[p]);
-        pattern.row_start.push_back(static_cast<Index>(pattern.column.size()));
+            if (A.value[p] == 0 && A.column[p] != i) zeros.push_back(p);
+    return zeros;
+}
+
+HostMatrix pattern_without(const HostMatrix& A, std::span<const Index> dropped) {
+    HostMatrix pattern{A.row_start, {}, {}};
+    pattern.column.reserve(A.entries() - dropped.size());
+    Index next = 0;
+    for (const Index p : dropped)
+        pattern.column.insert(pattern.column.end(), A.column.begin() + std::exchange(next, p + 1),
+                              A.column.begin() + p);
+    pattern.column.insert(pattern.column.end(), A.column.begin() + next, A.column.end());
+    Index before = 0;
+    for (Index& start : pattern.row_start) {
+        while (before < std::ssize(dropped) && dropped[before] < start) ++before;
+        start -= before;
     }
     return pattern;
 }
@@ -47,8 +59,7 @@ public:
         const FrontSchedule::Job& job = factors_.schedule_.jobs[number];
         if (place_.empty()) {
             place_.resize(tree_.order.size());
-            for (const int side : {0, 1})
-                stacks_[side] = FrontArena(static_cast<std::size_t>(8 * job.stack_peak[side]));
+            for (const int side : {0, 1}) stacks_[side] = factors_.arena_for(8 * job.stack_peak[side]);
         }
         FrontArena& storage = factors_.storage_[number];
         storage.take_back({});
@@ -145,18 +156,26 @@ private:
         for (const Index unknown : tree_.border_of(number)) place_[unknown] = next++;
 
         FrontAssembly<double> assembly(front, factors_.is_symmetric_, threads);
-        for (Index p = factors_.entry_start_[number]; p < factors_.entry_start_[number + 1]; ++p) {
-            const auto [row, column, source] = factors_.entries_[p];
-            assembly.at(place_[row], place_[column]) = factors_.A_.value[source];
+        const HostMatrix& A = factors_.A_;
+        for (Index k = 0; k < own; ++k) {
+            // The rest of the row went to earlier fronts, or is there as its mirror image.
+            const Index row = tree_.order[first + k], least = factors_.is_symmetric_ ? first + k : first;
+            for (Index p = A.row_start[row]; p < A.row_start[row + 1]; ++p)
+                if (A.column[p] >= least && A.value[p] != 0) assembly.at(k, place_[A.column[p]]) = A.value[p];
+        }
+        for (Index e = factors_.entry_start_[number]; e < factors_.entry_start_[number + 1]; ++e) {
+            const auto [row, p] = factors_.entries_[e];
+            front.panel(place_[row], A.column[p] - first) = A.value[p];
         }
         for (Index k = 0; k < own && shift_ != 0; ++k)
             front.panel(k, k) += std::copysign(shift_, front.panel(k, k));
         next = own;
         for (const Index child : factors_.schedule_.children_of(number)) {
             const FrontalMatrix<double>& from = factors_.fronts_[child];
-            places_of_child_.clear();
-            for (const Index unknown : tree_.border_of(child)) places_of_child_.push_back(place_[unknown]);
-            assembly.add_child(from, places_of_child_, next);
+            const std::span<const Index> border = tree_.border_of(child);
+            Index* const places = factors_.place_in_parent_.data() + tree_.border_start[child];
+            std::ranges::transform(border, places, [&](Index unknown) { return place_[unknown]; });
+            assembly.add_child(from, {places, border.size()}, next, runs_);
             next += from.delayed();
         }
     }
@@ -166,7 +185,8 @@ private:
     PivotRule rule_;
     double shift_;
     Excess& excess_;
-    std::vector<Index> place_, places_of_child_;  // in the front in hand
+    std::vector<Index> place_;  // in the front in hand
+    std::vector<Index> runs_;
     std::array<FrontArena, 2> stacks_;
     std::array<std::vector<FrontArena::Mark>, 2> marks_;
 };
@@ -175,44 +195,64 @@ Multifrontal::Multifrontal(HostMatrix A, int threads, bool is_symmetric, std::sp
     : A_(std::move(A)),
       threads_(threads),
       is_symmetric_(is_symmetric),
-      pattern_(nonzero_pattern(A_)),
-      tree_(analyse_fronts(pattern_, threads, partners)),
+      dropped_zeros_(stored_zeros(A_)),
+      tree_(dropped_zeros_.empty() ? analyse_fronts(A_, threads, partners)
+                                   : analyse_fronts(pattern_without(A_, dropped_zeros_), threads, partners)),
       schedule_(tree_, threads, is_symmetric) {
     const double rows = A_.rows();
-    estimate_ = {0, 8 * schedule_.workspace + (16 + sizeof(Entry)) * A_.entries() +
-                        (40 + 4.0 * threads) * rows + 4.0 * static_cast<double>(tree_.border_start.back()) +
+    estimate_ = {0, 8 * schedule_.workspace + (16.0 + sizeof(Entry)) * A_.entries() +
+                        (40 + 4.0 * threads) * rows + 16.0 * static_cast<double>(tree_.border_start.back()) +
                         250.0 * tree_.fronts()};
     for (const FrontSchedule::Job& job : schedule_.jobs) estimate_.bytes += 8 * job.stored;
     for (Index front = 0; front < tree_.fronts(); ++front)
         estimate_.flops += tree_.flops_of(front) / (is_symmetric ? 2 : 1);
 }
 
-// An entry goes to the front that eliminates its row or its column, whichever comes first.
+// Threads contend for small pages. One thread gains little from huge ones, and loses much in a virtual
+// machine that hands them back to its host whenever they are free.
+FrontArena Multifrontal::arena_for(double bytes) const {
+    return FrontArena(static_cast<std::size_t>(bytes), threads_ > 1);
+}
+
+// An entry goes to the front that eliminates its row or its column, whichever comes first. A front finds the
+// former in A's rows, so only the latter are listed, and none of a symmetric matrix.
 void Multifrontal::sort_entries_by_front() {
-    std::vector<Index> renumbered(A_.rows()), front_of(A_.rows());
+    const Index n = A_.rows();
+    std::vector<Index> renumbered(n), front_at(n);
     for (Index front = 0; front < tree_.fronts(); ++front)
         for (Index k = tree_.first_pivot[front]; k < tree_.first_pivot[front + 1]; ++k) {
             renumbered[tree_.order[k]] = k;
-            front_of[tree_.order[k]] = front;
+            front_at[k] = front;
         }
-    const auto is_dropped = [&](Index i, Index p) { return A_.value[p] == 0 && A_.column[p] != i; };
+    JobPool pool(threads_);
+    const int parts = pool.parts_for(A_.entries());
+    pool.share_range(A_.entries(), parts, [&](Index first, Index last) {
+        for (Index p = first; p < last; ++p) A_.column[p] = renumbered[A_.column[p]];
+    });
+    entry_start_.assign(tree_.fronts() + std::size_t{1}, 0);
+    if (is_symmetric_) return;
+
+    std::vector<std::vector<Index>> next(parts);  // first the counts
     const auto for_entries = [&](const auto& visit) {
-        for (Index i = 0; i < A_.rows(); ++i) {
-            for (Index p = A_.row_start[i]; p < A_.row_start[i + 1]; ++p)
-                if (const Index j = A_.column[p];
-                    !is_dropped(i, p) && (!is_symmetric_ || renumbered[i] >= renumbered[j]))
-                    visit(std::min(front_of[i], front_of[j]), Entry{renumbered[i], renumbered[j], p});
-            interruption_point(A_.row_start[i + 1] - A_.row_start[i]);
-        }
+        pool.share(parts, [&](std::int64_t part) {
+            next[part].resize(tree_.fronts());
+            for (auto i = static_cast<Index>(n * part / parts); i < n * (part + 1) / parts; ++i) {
+                const Index row = renumbered[i], first = tree_.first_pivot[front_at[row]];
+                for (Index p = A_.row_start[i], end = A_.row_start[i + 1]; p < end; ++p)
+                    if (A_.column[p] < first && A_.value[p] != 0)
+                        visit(next[part][front_at[A_.column[p]]]++, Entry{row, p});
+                interruption_point(A_.row_start[i + 1] - A_.row_start[i]);
+            }
+        });
     };
-    for (Index i = 0; i < A_.rows(); ++i)
-        for (Index p = A_.row_start[i]; p < A_.row_start[i + 1]; ++p)
-            if (is_dropped(i, p)) dropped_zeros_.push_back(p);
-    entry_start_.assign(tree_.fronts() + std::size_t{2}, 0);
-    for_entries([&](Index front, const Entry&) { ++entry_start_[front + 2]; });
-    std::inclusive_scan(entry_start_.begin(), entry_start_.end(), entry_start_.begin());
+    for_entries([](Index, Entry) {});
+    for (Index front = 0, listed = 0; front < tree_.fronts(); entry_start_[++front] = listed)
+        for (std::vector<Index>& of_part : next) {
+            const Index count = std::exchange(of_part[front], listed);
+            listed += count;
+        }
     entries_.resize(entry_start_.back());
-    for_entries([&](Index front, const Entry& entry) { entries_[entry_start_[front + 1]++] = entry; });
+    for_entries([&](Index place, Entry entry) { entries_[place] = entry; });
 }
 
 LuOutcome Multifrontal::factorise_once(PivotRule rule, double shift) {
@@ -220,8 +260,8 @@ LuOutcome Multifrontal::factorise_once(PivotRule rule, double shift) {
     Excess excess;
     std::vector<Spent> spent(top + 1);
     std::vector<FrontArena> handed_on;
-    for (const FrontSchedule::Job& job : schedule_.jobs)
-        handed_on.emplace_back(static_cast<std::size_t>(8 * job.handed_on));
+    handed_on.reserve(top + 1);
+    for (const FrontSchedule::Job& job : schedule_.jobs) handed_on.push_back(arena_for(8 * job.handed_on));
     try {
         std::vector<Worker> workers;
         workers.reserve(threads_);
@@ -263,13 +303,12 @@ LuOutcome Multifrontal::factorise_stably(double shift) {
 LuOutcome Multifrontal::factorise(const LuCost& most) {
     budget_ = most;
     if (estimate_.bytes > most.bytes || estimate_.flops > most.flops) return LuOutcome::over_budget;
-    list_borders(pattern_, threads_, tree_);
-    pattern_ = {};
+    list_borders(A_, threads_, tree_);
     sort_entries_by_front();
-    A_.column = {};
+    place_in_parent_.resize(tree_.border.size());
     fronts_.resize(tree_.fronts());
     for (const FrontSchedule::Job& job : schedule_.jobs)
-        storage_.emplace_back(static_cast<std::size_t>(8 * job.stored) + 256 * job.fronts.size());
+        storage_.push_back(arena_for(8 * job.stored + 256.0 * static_cast<double>(job.fronts.size())));
 
     const LuOutcome outcome = factorise_stably(0);
     inertia_ = spent_.pivots.inertia;
@@ -290,7 +329,8 @@ bool Multifrontal::refactorise(const HostMatrix& A) {
 }
 
 void Multifrontal::make_room(int count) {
-    solve_space_.resize(std::max(room_, count) * (2 * tree_.order.size() + largest_front_));
+    solve_space_.resize(std::max(room_, count) * (2 * tree_.order.size() + tree_.border.size() +
+                                                  std::size_t(largest_front_) * threads_));
     room_ = std::max(room_, count);
 }
 
@@ -298,14 +338,17 @@ void Multifrontal::solve(MultiVector<const double> b, MultiVector<double> x, boo
     const auto rows = static_cast<Index>(tree_.order.size());
     const cpu::DenseView<double> given{solve_space_.data(), rows, b.count(), rows};
     const cpu::DenseView<double> solved{given.column(b.count()), rows, b.count(), rows};
-    const cpu::DenseView<double> in_front{solved.column(b.count()), largest_front_, b.count(),
-                                          largest_front_};
+    double* const passed_on = solved.column(b.count());
+    const cpu::DenseView<double> in_fronts{passed_on + tree_.border.size() * b.count(), largest_front_,
+                                           b.count() * threads_, largest_front_};
     for (int k = 0; k < b.count(); ++k)
         for (Index i = 0; i < rows; ++i) given(i, k) = b.data(k)[tree_.order[i]];
     const FrontSolve kind = is_symmetric_ ? FrontSolve::ldlt
                             : transposed  ? FrontSolve::lu_transposed
                                           : FrontSolve::lu;
-    solve_by_fronts<double>(tree_, fronts_, kind, given, solved, in_front);
+    FrontSweeps<double>{tree_, schedule_, fronts_,   place_in_parent_, kind,
+                        given, solved,    in_fronts, passed_on}
+        .run(threads_);
     for (int k = 0; k < b.count(); ++k)
         for (Index i = 0; i < rows; ++i) x.data(k)[tree_.order[i]] = solved(i, k);
 }

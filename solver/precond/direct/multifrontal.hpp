@@ -7,6 +7,7 @@
 #include "solver/precond/direct/front_arena.hpp"
 #include "solver/precond/direct/front_schedule.hpp"
 #include "solver/precond/direct/frontal_matrix.hpp"
+#include "solver/precond/direct/unfilled_vector.hpp"
 
 namespace krylith {
 
@@ -37,9 +38,9 @@ public:
 private:
     class Worker;
 
-    // One of the matrix's, by the new numbers.
+    // One of the matrix's, with its row's new number.
     struct Entry {
-        Index row, column, source;
+        Index row, source;
     };
     struct Spent {
         double flops = 0, entries = 0;
@@ -47,23 +48,24 @@ private:
         PivotRecord pivots;
     };
 
+    FrontArena arena_for(double bytes) const;
     void sort_entries_by_front();
     LuOutcome factorise_stably(double shift);
     LuOutcome factorise_once(PivotRule rule, double shift);
 
-    HostMatrix A_;
+    HostMatrix A_;  // its columns get their new numbers before it is factorised
     int threads_;
     bool is_symmetric_;
-    HostMatrix pattern_;  // until the borders are listed
+    std::vector<Index> dropped_zeros_;  // the stored ones, which would only cause fill
     AssemblyTree tree_;
     FrontSchedule schedule_;
     LuCost estimate_, budget_;
     std::vector<Index> entry_start_;
-    std::vector<Index> dropped_zeros_;
-    std::vector<Entry> entries_;  // by the front that they are added to
+    UnfilledVector<Entry> entries_;  // in the border of each front's columns
 
     std::vector<FrontalMatrix<double>> fronts_;
-    std::vector<FrontArena> storage_;  // of each job's factors
+    UnfilledVector<Index> place_in_parent_;  // of each unknown of each border
+    std::vector<FrontArena> storage_;        // of each job's factors
     Spent spent_;
     Inertia inertia_;
     bool was_singular_ = false, has_new_pivots_ = false;

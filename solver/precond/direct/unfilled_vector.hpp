@@ -16,7 +16,7 @@ struct UnfilledAllocator : std::allocator<T> {
 
     T* allocate(std::size_t count) {
         T* data = std::allocator<T>::allocate(count);
-        prefer_huge_pages(data, count * sizeof(T));
+        if (count * sizeof(T) >= 32 * huge_page_bytes) prefer_huge_pages(data, count * sizeof(T));
         return data;
     }
     void construct(T* at) { ::new (at) T; }
