@@ -5,6 +5,7 @@ set(portable
     portable/columns.cpp
     portable/dominance.cpp
     portable/equilibration.cpp
+    portable/fields.cpp
     portable/ilu0.cpp
     portable/indices.cpp
     portable/interpolation.cpp
@@ -15,6 +16,7 @@ set(portable
     portable/residual.cpp
     portable/rows.cpp
     portable/scan.cpp
+    portable/schur.cpp
     portable/sparse_product.cpp
     portable/survey.cpp
     portable/symmetry.cpp

@@ -9,6 +9,7 @@ set(preconditioners
     lu
     chebyshev
     schwarz
+    fields
     transformed)
 list(TRANSFORM preconditioners APPEND "_factory()")
 list(JOIN preconditioners ", " factory_calls)
@@ -47,12 +48,16 @@ krylith_add_layer(krylith_solver
     krylov/stopping.cpp
     krylov/sums.cpp
     matrix/algebra.cpp
+    matrix/constraints.cpp
     matrix/derived.cpp
     matrix/diagonal.cpp
     matrix/distributed_matrix.cpp
     matrix/equilibration.cpp
+    matrix/fields.cpp
     matrix/index_set.cpp
     matrix/intake.cpp
+    matrix/nodal_layout.cpp
+    matrix/sample.cpp
     matrix/structure.cpp
     matrix/system.cpp
     matrix/transfer.cpp

@@ -32,6 +32,7 @@ public:
     bool follow_values();
     bool refresh(const Problem<double>& problem);
     std::optional<Inertia> inertia() const { return M_->inertia(); }
+    std::vector<Field> fields() const { return M_->fields(); }
     bool has_new_pivots() const { return M_->has_new_pivots(); }
     // The work of a refresh, in iterations.
     double refresh_cost() const { return refresh_cost_; }

@@ -5,6 +5,7 @@
 #include "solver/errors.hpp"
 #include "solver/krylov/methods.hpp"
 #include "solver/ladder.hpp"
+#include "solver/matrix/fields.hpp"
 #include "solver/prepare/preparation.hpp"
 
 namespace krylith {
@@ -17,6 +18,7 @@ Forecast forecast(const Communicator& comm, const Device& device, const RowBlock
         Forecast found{.needs_matching = !facts.diagonal.is_strong()};
         if (checked.survey.zero_diagonal && facts.can_gather)
             found.deficiency = explain_deficiency(checked.matrix);
+        found.fields = find_fields(checked.matrix).list;
         const Problem<double> problem{.A = checked.matrix,
                                       .options = options,
                                       .block_size = checked.block_size,

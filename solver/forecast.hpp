@@ -3,6 +3,7 @@
 #include <string>
 
 #include "kernels/device.hpp"
+#include "solver/core/field.hpp"
 #include "solver/core/settings.hpp"
 #include "solver/matrix/system.hpp"
 
@@ -21,6 +22,7 @@ struct Forecast {
     std::string deficiency;  // why the matrix is structurally singular; empty if it is not
     bool needs_matching = false;
     std::string preconditioner, reason;
+    std::vector<Field> fields;
 };
 Forecast forecast(const Communicator& comm, const Device& device, const RowBlock& A, const Settings& options);
 

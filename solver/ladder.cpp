@@ -24,7 +24,9 @@ std::vector<Choice> Ladder::plan() {
 }
 
 Problem<double> Ladder::problem() const {
-    return {A_.matrix, options_, A_.block_size, A_.survey.largest.value, diagonal_};
+    Problem<double> problem{A_.matrix, options_, A_.block_size, A_.survey.largest.value, diagonal_};
+    if (A_.fields) problem.fields = *A_.fields;
+    return problem;
 }
 
 Attempt* Ladder::current(DistributedMatrix<double>* transposed) {

@@ -12,6 +12,7 @@
 #include "solver/forecast.hpp"
 #include "solver/krylov/methods.hpp"
 #include "solver/krylov/sums.hpp"
+#include "solver/matrix/fields.hpp"
 #include "solver/matrix/intake.hpp"
 #include "solver/matrix/structure.hpp"
 #include "solver/matrix/transfer.hpp"
@@ -308,6 +309,15 @@ void LinearSolver::set_callbacks(const Callbacks& callbacks) {
     state_->callbacks = {guarded(callbacks.multiply, "operator", device, state_->callback_failure),
                          guarded(callbacks.precondition, "preconditioner", device, state_->callback_failure)};
     state_->ladder.reset();
+}
+
+void LinearSolver::set_fields(std::span<const double> labels) {
+    state_->A.fields = comm().collectively([&] { return numbered_fields(state_->A.matrix, labels); });
+    state_->ladder.reset();
+}
+
+std::vector<Field> LinearSolver::fields() const {
+    return state_->ladder.built() != nullptr ? state_->ladder.built()->fields() : std::vector<Field>();
 }
 
 RowBlock LinearSolver::rows_on_host() const { return to_row_block(state_->A.matrix); }

@@ -9,6 +9,7 @@
 #include <krylith/result.hpp>
 
 #include "kernels/device.hpp"
+#include "solver/core/field.hpp"
 #include "solver/core/inertia.hpp"
 #include "solver/core/settings.hpp"
 #include "solver/matrix/system.hpp"
@@ -73,12 +74,16 @@ public:
     void set_options(const Settings& options);
     // These may throw, on any rank; the solve then does on all.
     void set_callbacks(const Callbacks& callbacks);
+    // A hint, on the host: any whole number for each of this rank's rows, the same for those of one field.
+    void set_fields(std::span<const double> labels);
 
     // Connected, with a profile that may be enabled.
     const Communicator& comm() const;
     int block_size() const;
     // Of the present values, if the preconditioner in use has found it.
     std::optional<Inertia> inertia() const;
+    // Those that the preconditioner in use treats apart.
+    std::vector<Field> fields() const;
     RowBlock rows_on_host() const;
 
 private:

@@ -281,7 +281,7 @@ std::span<const OptionSpec> option_table() {
             "rtol / 100; off from rtol 1e-3"),
         number<int>("max-iters", &Options::max_iters, 0, std::numeric_limits<int>::max(), "Iteration limit"),
         number<int>("restart", &Options::restart, 1, longest_cycle, "Iterations in a GMRES cycle"),
-        number<int>("block-size", &Options::block_size, 1, 128, "Unknowns per cell or node", "detected"),
+        number<int>("block-size", &Options::block_size, 1, 256, "Unknowns per cell or node", "detected"),
         number<int>("rhs-at-once", &Settings::rhs_at_once, 1, most_vectors,
                     "The most right-hand sides that are solved together, each with a basis of its own",
                     "8; 4 on the CPU, unless under lu"),

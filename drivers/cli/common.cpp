@@ -41,4 +41,12 @@ std::string counted(GlobalIndex count, std::string_view noun) {
     return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
+std::string fields_text(const std::vector<Field>& fields) {
+    std::string text;
+    for (const Field& field : fields)
+        text += fmt::format("{}{}, {}{}{}", text.empty() ? "" : "; ", field.kind, counted(field.rows, "row"),
+                            field.method.empty() ? "" : ", by ", field.method);
+    return text;
+}
+
 }  // namespace krylith::cli

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "drivers/cli/commands.hpp"
+#include "solver/core/field.hpp"
 
 // What several commands need.
 namespace krylith::cli {
@@ -19,5 +20,8 @@ void print_row(std::ostream& out, std::string_view label, std::string_view text)
 
 // Such as "1 rank" and "4 ranks".
 std::string counted(GlobalIndex count, std::string_view noun);
+
+// Such as "elliptic, 3000 rows, by amg; constraint, 120 rows, by jacobi".
+std::string fields_text(const std::vector<Field>& fields);
 
 }  // namespace krylith::cli

@@ -47,6 +47,7 @@ void print(std::ostream& out, const Inspection& inspection) {
               fmt::format("{} over all devices at --restart {}, plus the preconditioner",
                           readable_bytes(facts.square->solve_bytes), Options{}.restart));
     const Forecast& forecast = *inspection.forecast;
+    print_row(out, "fields", forecast.fields.empty() ? "none found" : fields_text(forecast.fields));
     if (!forecast.deficiency.empty()) print_row(out, "singular", forecast.deficiency);
     print_row(
         out, "auto would use",

@@ -114,6 +114,16 @@ Json gpu_json(const GpuInfo& gpu, std::span<const KernelOccupancy> kernels) {
     return json;
 }
 
+Json fields_json(const std::vector<Field>& fields) {
+    Json list = Json::array();
+    for (const Field& field : fields) {
+        Json& one = list.emplace_back(
+            Json{{"rows", field.rows}, {"first_row", field.first_row + 1}, {"kind", field.kind}});
+        if (!field.method.empty()) one["method"] = field.method;
+    }
+    return list;
+}
+
 }  // namespace
 
 std::string to_json(const SolveRequest& request, const SolveReport& report) {
@@ -132,6 +142,7 @@ std::string to_json(const SolveRequest& request, const SolveReport& report) {
     json["resumed_from_iteration"] = report.resumed_from_iteration;
     if (const std::optional<Inertia>& inertia = report.inertia)
         json["inertia"] = {inertia->positive, inertia->negative, inertia->zero};
+    json["fields"] = fields_json(report.fields);
     json["options"] = options_in_force(request.options, report.block_size);
     json["seconds"] = {{"read", report.seconds.read},
                        {"setup", report.seconds.setup},
@@ -185,6 +196,7 @@ std::string to_json(const Inspection& inspection) {
     if (const auto& forecast = inspection.forecast) {
         json["structurally_singular"] = !forecast->deficiency.empty();
         json["deficiency"] = forecast->deficiency;
+        json["fields"] = fields_json(forecast->fields);
         json["auto"] = {{"device", inspection.device},
                         {"preconditioner", forecast->preconditioner},
                         {"matching", forecast->needs_matching},

@@ -73,6 +73,7 @@ void solve_all(const Context& context, const SolveRequest& request, const Chosen
                                 },
                             .is_stopping = stopping};
     checkpointing.attach(FrontEnd::of(solver), device);
+    if (inputs.fields) FrontEnd::of(solver).fields = inputs.fields->values;
     solver.set_matrix(Matrix::csr(inputs.A.row_start, inputs.A.column, inputs.A.value));
     if (!request.validate) {  // the solver has its own copy
         inputs.A = {};
@@ -89,6 +90,7 @@ void solve_all(const Context& context, const SolveRequest& request, const Chosen
         report.columns.push_back({std::move(result)});
     }
     report.inertia = core.inertia();
+    report.fields = core.fields();
     report.spending = context.comm.gather<Spending>({&profile.spent, 1});
     // All else is set-up, such as moving on to a stronger preconditioner in the middle of a solve.
     report.seconds.setup = total.seconds() - report.seconds.solve;
@@ -140,6 +142,7 @@ std::vector<FileArgument> files_of(SolveRequest& request) {
     std::vector<FileArgument> files{{&request.matrix.file, "the matrix"},
                                     {&request.rhs, "the right-hand side", false, io::Role::rhs},
                                     {&request.x0, "the initial guess", false, io::Role::guess},
+                                    {&request.fields, "the fields", false, io::Role::rhs},
                                     {&request.reference, "the reference", false, io::Role::solution},
                                     {&request.output, "the solution", true},
                                     {&request.report, "the report", true},

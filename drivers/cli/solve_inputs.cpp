@@ -49,6 +49,10 @@ Inputs read_inputs(const Context& context, const SolveRequest& request, int thre
     if (!request.x0.empty()) system.x0 = read(request.x0, io::Role::guess, "--x0");
     if (!request.reference.empty())
         inputs.reference = read(request.reference, io::Role::solution, "--reference");
+    if (!request.fields.empty()) inputs.fields = read(request.fields, io::Role::rhs, "--fields");
+    if (inputs.fields && inputs.fields->count != 1)
+        throw input_error("{} holds {}, but --fields takes one whole number for each row", request.fields,
+                          counted(inputs.fields->count, "vector"));
 
     inputs.b_is_made_up = !system.b;
     const bool is_transposed = request.options.transpose == Transpose::yes;

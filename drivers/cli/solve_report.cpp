@@ -127,6 +127,7 @@ void print_summary(const Context& context, const SolveRequest& request, const So
                           counted(report.rows, "row"), report.entries, report.block_size));
     print_row(out, "device", device_text(report));
     print_row(out, "preconditioner", result.choice);
+    if (!report.fields.empty()) print_row(out, "fields", fields_text(report.fields));
     if (!result.levels.empty()) {
         std::string rows;
         for (const LevelSize& level : result.levels)

@@ -8,6 +8,7 @@
 
 #include "drivers/cli/commands.hpp"
 #include "solver/comm/profile.hpp"
+#include "solver/core/field.hpp"
 #include "solver/core/inertia.hpp"
 
 namespace krylith::cli {
@@ -48,6 +49,7 @@ struct SolveReport {
     GlobalIndex rows = 0, entries = 0;
     int block_size = 1;
     std::optional<Inertia> inertia;
+    std::vector<Field> fields;
     int ranks = 1, threads = 1;
     std::optional<std::string> gpu;  // its name, if the solve ran on one
     bool ranks_share_gpu = false;

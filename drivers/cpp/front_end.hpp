@@ -23,6 +23,7 @@ struct FrontEnd {
         comm;  // in place of a duplicate of the layout's, so that errors reach all ranks
     std::function<ChosenDevice(Demand)> choose_device;
     bool reads_environment = true;
+    std::optional<std::span<const double>> fields;  // as LinearSolver::set_fields takes them
 
     // For solve.
     std::optional<Transpose> transpose;  // in place of the option

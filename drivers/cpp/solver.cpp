@@ -165,6 +165,7 @@ void Solver::set_matrix(const Matrix& A) {
             take_in_for(old != nullptr ? taking_over_nccl(comm, old->solver->comm()) : comm, device,
                         setup->entries.take(setup->arrays, rows, A), options),
             options);
+        if (front_end.fields) setup->solver->set_fields(*front_end.fields);
         device.wait();
         return setup;
     });

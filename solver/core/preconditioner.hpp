@@ -5,7 +5,9 @@
 #include <krylith/result.hpp>
 
 #include "kernels/multivector.hpp"
+#include "kernels/portable/rows.hpp"
 #include "kernels/portable/vectors.hpp"
+#include "solver/core/field.hpp"
 #include "solver/core/inertia.hpp"
 #include "solver/core/problem.hpp"
 #include "solver/core/settings.hpp"
@@ -29,11 +31,16 @@ public:
     virtual void prepare_transpose(DistributedMatrix<T>& /*transposed*/) {}
     // Takes new values on the same pattern. False, and of no more use, if its analysis does not serve them.
     virtual bool refresh(const Problem<T>& problem) = 0;
+    // Scales L and R, if it has found that the matrix's rows are in very unlike units. From then on it stands
+    // for the inverse of L A R, so ask only in order to iterate on that. Comes before make_room().
+    virtual std::optional<Rescaling> change_units() { return {}; }
 
     // Adds its levels, warnings and the like, which are the same on every rank.
     virtual void describe(Result& /*result*/) const {}
     // Of the matrix that it was built or refreshed for, if it has found that.
     virtual std::optional<Inertia> inertia() const { return {}; }
+    // Those that it treats apart.
+    virtual std::vector<Field> fields() const { return {}; }
     // The values that this rank stores for it.
     virtual GlobalIndex entries() const = 0;
     // This rank's work in a refresh, as the number of entries that a product could read for the same.

@@ -29,6 +29,8 @@ struct Problem {
     // Known only to a method that uses it. The root may then have pairs of unknowns that match each other.
     bool is_symmetric = false;
     std::span<const Index> partners;
+    // The user's hint, on the device: each row's field, numbered from 0 with no gaps.
+    std::optional<std::span<const double>> fields;
 
     bool wants_symmetry() const { return options.method == Method::cg; }
 };

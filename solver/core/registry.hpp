@@ -63,6 +63,7 @@ enum class Locality {
     any_rows,    // only the size of the halos matters
     subdomains,  // each rank solves for its own rows, so strong couplings should not be cut
     one_rank,
+    by_parts,  // the methods inside it partition their own matrices
 };
 
 struct Factory {

@@ -54,19 +54,20 @@ DerivedMatrix transpose_of(DistributedMatrix<double>& A) {
             }};
 }
 
+DistributedMatrix<double> part_of(DistributedMatrix<double>& A, const IndexSet& rows,
+                                  const IndexSet& columns) {
+    const Device& device = A.device();
+    const Partition& kept = columns.partition();
+    const Array<double> new_numbers = sequence(device, kept.count(), static_cast<double>(kept.first()), 1);
+    Array<double> new_column = sequence(device, A.columns().count(), -1, 0);
+    columns.prolong(new_numbers, new_column);
+    return DistributedMatrix<double>::from_global(
+        A.comm(), device, rows.partition(), kept,
+        take_part(device, A.local(), rows.numbers(), extended(A, new_column)));
+}
+
 DerivedMatrix submatrix(DistributedMatrix<double>& A, const IndexSet& rows, const IndexSet& columns) {
-    const auto take = [rows, columns](DistributedMatrix<double>& source) {
-        const Device& device = source.device();
-        const Partition& kept = columns.partition();
-        const Array<double> new_numbers =
-            sequence(device, kept.count(), static_cast<double>(kept.first()), 1);
-        Array<double> new_column = sequence(device, source.columns().count(), -1, 0);
-        columns.prolong(new_numbers, new_column);
-        return DistributedMatrix<double>::from_global(
-            source.comm(), device, rows.partition(), kept,
-            take_part(device, source.local(), rows.numbers(), extended(source, new_column)));
-    };
-    return {A, take};
+    return {A, [rows, columns](DistributedMatrix<double>& source) { return part_of(source, rows, columns); }};
 }
 
 }  // namespace krylith

@@ -45,5 +45,8 @@ private:
 
 DerivedMatrix transpose_of(DistributedMatrix<double>& A);
 DerivedMatrix submatrix(DistributedMatrix<double>& A, const IndexSet& rows, const IndexSet& columns);
+// The same for the present values alone.
+DistributedMatrix<double> part_of(DistributedMatrix<double>& A, const IndexSet& rows,
+                                  const IndexSet& columns);
 
 }  // namespace krylith

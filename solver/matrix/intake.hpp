@@ -26,6 +26,7 @@ struct CheckedMatrix {
     MatrixSurvey survey;  // of all ranks' rows
     int block_size = 1;
     std::vector<std::string> warnings;
+    std::optional<Array<double>> fields;  // as in Problem
 };
 
 // Refuses what is not a finite matrix, sorts rows and sums repeats, and notes empty rows and columns.

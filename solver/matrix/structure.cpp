@@ -1,36 +1,34 @@
 #include "solver/matrix/structure.hpp"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
-#include "kernels/portable/hash.hpp"
 #include "kernels/portable/survey.hpp"
 #include "solver/errors.hpp"
+#include "solver/matrix/sample.hpp"
 
 namespace krylith {
 namespace {
 
-constexpr int largest_detected = 32;
-constexpr GlobalIndex most_samples = 48;
+constexpr int largest_small = 32, largest_detected = 256;
 
-// Every row of some blocks, for each size that divides the rows, largest size first. The blocks are
+// Every row of some blocks, for each size that divides the rows, smallest size first. The blocks are
 // picked by global number, so the answer does not depend on the ranks.
 std::vector<BlockProbe> probes_for(GlobalIndex rows) {
     std::vector<BlockProbe> probes;
-    for (int size = largest_detected; size > 1; --size) {
-        const GlobalIndex blocks = rows % size == 0 ? rows / size : 0;
-        for (GlobalIndex sample = 0; sample < std::min(blocks, most_samples); ++sample) {
-            const auto block =
-                blocks <= most_samples ? sample : static_cast<GlobalIndex>(scramble(sample) % blocks);
+    for (int size = 2; size <= largest_detected; ++size) {
+        const bool is_small = size <= largest_small;
+        if (rows % size != 0 || (!is_small && rows / size < 8)) continue;
+        for (const GlobalIndex block : scattered_numbers(rows / size, is_small ? 48 : 10))
             for (int r = 0; r < size; ++r) probes.push_back({block * size + r, size});
-        }
     }
     return probes;
 }
 
-// The rows of a true block couple to the same other blocks, and fill most of their own. A fifth of the
-// blocks may differ, as those with boundary conditions do.
-bool look_like_blocks(std::span<const BlockFinding> rows, std::size_t size) {
+// The rows of a true block couple to the same other blocks, and fill more than a share of their own. A fifth
+// of the blocks may differ, as those with boundary conditions do.
+bool look_like_blocks(std::span<const BlockFinding> rows, std::size_t size, std::size_t one_in) {
     std::size_t alike = 0;
     for (std::size_t first = 0; first < rows.size(); first += size) {
         std::size_t inside = 0;
@@ -39,9 +37,33 @@ bool look_like_blocks(std::span<const BlockFinding> rows, std::size_t size) {
             inside += row.inside;
             same_neighbours &= row.blocks_touched == rows[first].blocks_touched;
         }
-        if (same_neighbours && 2 * inside > size * size) alike += size;
+        if (same_neighbours && one_in * inside > size * size) alike += size;
     }
     return 5 * alike >= 4 * rows.size();
+}
+
+// Many species make a sparse block. So does a line of a grid, or a pair of blocks, but a part of those holds
+// nearly as much of each row as the whole does.
+int largest_block(std::span<const BlockProbe> probes, std::span<const BlockFinding> findings) {
+    int largest = 1;
+    std::array<double, largest_detected + 1> inside_a_row{0, 1};
+    while (!probes.empty()) {
+        const int size = probes.front().block_size;
+        const std::size_t count =
+            std::ranges::upper_bound(probes, size, {}, &BlockProbe::block_size) - probes.begin();
+        const std::span<const BlockFinding> rows = findings.first(count);
+        for (const BlockFinding& row : rows)
+            inside_a_row[size] += static_cast<double>(row.inside) / static_cast<double>(count);
+        bool is_whole = inside_a_row[size] > 4;
+        for (int part = 2; part < size; ++part)
+            if (size % part == 0) is_whole &= inside_a_row[size] > 1.3 * inside_a_row[part];
+        if (size <= largest_small ? look_like_blocks(rows, size, 2)
+                                  : is_whole && look_like_blocks(rows, size, 16))
+            largest = size;
+        probes = probes.subspan(count);
+        findings = findings.subspan(count);
+    }
+    return largest;
 }
 
 CsrView<double, GlobalIndex> view_of(const RowBlock& A) {
@@ -66,14 +88,7 @@ int block_size_of(const Communicator& comm, const Device& device, const Partitio
     probe_blocks(device, A, rows.first(), to_device(device, probes), on_device);
     std::vector<BlockFinding> findings = to_host(device, on_device);
     comm.sum_each(std::span(reinterpret_cast<std::uint64_t*>(findings.data()), 2 * findings.size()));
-
-    for (std::size_t first = 0; first < probes.size();) {
-        const int size = probes[first].block_size;
-        const std::size_t count = std::ranges::count(probes, size, &BlockProbe::block_size);
-        if (look_like_blocks(std::span(findings).subspan(first, count), size)) return size;
-        first += count;
-    }
-    return 1;
+    return largest_block(probes, findings);
 }
 
 template int block_size_of(const Communicator&, const Device&, const Partition&, CsrView<double, Index>,

@@ -9,6 +9,7 @@ namespace krylith {
 namespace {
 
 bool needs_graph_partition(const DistributedMatrix<double>& A, Locality locality, const Options& options) {
+    if (locality == Locality::by_parts) return false;
     if (A.comm().size() == 1 || options.reproducible || options.partition == Partitioning::rows) return false;
     if (options.partition == Partitioning::graph) return true;
     if (locality == Locality::one_rank || gathered_size(A) > std::min(options.gather_limit, 50'000'000))
@@ -103,12 +104,22 @@ Built<double> Transformed::build(const Problem<double>& problem, const Descripti
     if (!node->deficiency_.empty()) built.singularity = {true, node->deficiency_};
     if (!built.flaw.empty()) return built;
     node->M_ = std::move(built.M);
+    node->adopt_units();
     built.M = std::move(node);
     return built;
 }
 
+void Transformed::adopt_units() {
+    std::optional<Rescaling> units = M_ && system_.is_as_given() ? M_->change_units() : std::nullopt;
+    if (!units) return;
+    has_methods_units_ = true;
+    system_.rescale(std::move(*units));
+    system_.matrix().pack();
+    Transformed::make_room(1);
+}
+
 Problem<double> Transformed::inner_problem(const Problem<double>& problem) const {
-    if (system_.is_as_given()) return problem;
+    if (system_.is_as_given() || has_methods_units_) return problem;
     return {.A = system_.matrix(),
             .options = problem.options,
             .block_size = problem.block_size,

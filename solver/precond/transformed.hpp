@@ -24,6 +24,7 @@ public:
 
     void describe(Result& result) const override;
     std::optional<Inertia> inertia() const override { return M_ ? M_->inertia() : std::nullopt; }
+    std::vector<Field> fields() const override { return M_ ? M_->fields() : std::vector<Field>(); }
     GlobalIndex entries() const override { return M_ ? M_->entries() : 0; }
     double refresh_work() const override { return M_ ? M_->refresh_work() : 0; }
     bool has_new_pivots() const override { return M_ && M_->has_new_pivots(); }
@@ -46,6 +47,7 @@ private:
 
     Transformed(const Problem<double>& problem, const Description& description, Shortcuts allowed);
     void rescale(const Problem<double>& problem, Shortcuts allowed);
+    void adopt_units();
     Problem<double> inner_problem(const Problem<double>& problem) const;
 
     const Factory& factory_;
@@ -54,6 +56,7 @@ private:
     std::unique_ptr<Preconditioner<double>> M_;
     bool is_matched_, is_partitioned_ = false;
     bool is_symmetric_ = false, has_symmetric_pattern_ = false, skips_matching_ = false;
+    bool has_methods_units_ = false;  // the method chose the scaling, and still reads the matrix as given
     std::vector<Index> partners_;
     bool has_followed_ = false;  // since the last refresh
     std::string deficiency_;

@@ -156,6 +156,32 @@ TEST(Inspect, TakesAWideMatrix) {
     EXPECT_THAT(run_program({"inspect", path}).out, HasSubstr("3 by 5000000"));
 }
 
+TEST(Inspect, FindsTheFieldsThatASolveThenReports) {
+    const ScratchFolder folder;
+    Dense A(18, std::vector<double>(18));  // every third row binds the two before it
+    Dense labels(1);
+    for (int i = 0; i < 18; ++i) {
+        labels[0].push_back(i % 3);
+        if (i % 3 == 2) continue;
+        A[i][i] = 1 + i;
+        A[i][i / 3 * 3 + 2] = A[i / 3 * 3 + 2][i] = 1;
+    }
+    const std::string path = folder.write("A.mtx", matrix_text(A)), report = folder.path("report.json");
+    EXPECT_EQ(json_from({"inspect", path, "--json"}).at("fields"), Json::parse(R"([
+        {"rows": 12, "first_row": 1, "kind": "local"}, {"rows": 6, "first_row": 3, "kind": "constraint"}])"));
+    EXPECT_THAT(run_program({"inspect", path}).out, HasSubstr("local, 12 rows; constraint, 6 rows"));
+
+    const std::string hint = folder.write("fields.mtx", vectors_text(labels));
+    EXPECT_EQ(
+        run_program({"solve", path, "--precond", "fields", "--fields", hint, "--report", report}).status, 0);
+    EXPECT_EQ(Json::parse(folder.read("report.json")).at("fields"), Json::parse(R"([
+        {"rows": 6, "first_row": 1, "kind": "local", "method": "jacobi"},
+        {"rows": 6, "first_row": 2, "kind": "local", "method": "jacobi"},
+        {"rows": 6, "first_row": 3, "kind": "constraint", "method": "jacobi"}])"));
+    expect_refused({"solve", "--problem", "diffusive:8", "--precond", "fields"}, 2, "found no fields");
+    expect_refused({"solve", path, "--fields", hint, "-o", hint}, 2, "the fields");
+}
+
 TEST(Inspect, DescribesAGeneratedProblem) {
     const Json facts = json_from({"inspect", "--problem", "reacting:3", "--json"});
     EXPECT_EQ(facts.at("block_size"), 8);

@@ -26,7 +26,8 @@ Description matched(const Description& method) { return {"transformed", {{"match
 std::vector<Description> every_method() {
     std::vector<Description> all;
     for (const Factory& factory : factories()) {
-        if (!factory.can_be_named) continue;
+        // fields_test.cpp asks the same of the one method that needs a coupled system.
+        if (!factory.can_be_named || factory.name == std::string("fields")) continue;
         all.push_back(matched(described(factory.name)));
         if (factory.name != std::string("none")) all.push_back(described(factory.name));
     }

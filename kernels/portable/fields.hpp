@@ -1,0 +1,59 @@
+#pragma once
+
+#include <span>
+
+#include "kernels/csr.hpp"
+#include "kernels/totals.hpp"
+
+// Telling a coupled system's fields apart. Labels are doubles, because that is what a halo exchange carries.
+// Arrays that are indexed by column include the halo.
+namespace krylith {
+
+// The positions that hold this label, in order.
+Array<Index> labelled(const Device& device, std::span<const double> labels, double label);
+
+// 1 where x is zero, and 0 elsewhere.
+Array<double> mark_zeros(const Device& device, std::span<const double> x);
+
+// (first + i) / run % period
+Array<double> periodic_labels(const Device& device, Index count, GlobalIndex first, GlobalIndex run,
+                              int period);
+
+// The entries whose row and column have the same label, with global columns.
+Csr<double, GlobalIndex> within_fields(const Device& device, CsrView<double> A, SplitNumbers columns,
+                                       std::span<const double> labels);
+
+// The rows whose sum over their diagonal entry lies between these.
+Index count_row_sums(const Device& device, CsrView<double> A, double least, double most);
+
+// For each entry off the diagonal, the signed square root of a_ij a_ji / (a_ii a_jj), which no scaling
+// changes. It is positive within a diffusing field, and negative between a field and its constraint.
+Array<double> affinities(const Device& device, CsrView<double> A, SplitNumbers columns,
+                         CsrView<double> mirror, SplitNumbers mirror_columns,
+                         std::span<const double> diagonal);
+
+// The next three take the matrix of affinities. A side is 1 for a constraint, and 0 for any other row.
+
+// Minus the sum of each row's negative entries.
+Array<double> opposition(const Device& device, CsrView<double> affinity);
+// Constraints are fewer than the unknowns that they bind, so each meets more opposition than its opponents.
+Array<double> guess_sides(const Device& device, CsrView<double> affinity, std::span<const double> opposed,
+                          std::span<const double> diagonal);
+
+// Sums of squared affinities, and a count of rows.
+struct Vote {
+    Sum<double> opposing, opposing_across, agreeing_across;
+    Sum<GlobalIndex> changed;
+
+    KRYLITH_PORTABLE void merge(const Vote& other) {
+        opposing.merge(other.opposing);
+        opposing_across.merge(other.opposing_across);
+        agreeing_across.merge(other.agreeing_across);
+        changed.merge(other.changed);
+    }
+};
+// Each row takes the side that suits its neighbours' best. The sums are of the sides before that.
+Vote vote_on_sides(const Device& device, CsrView<double> affinity, std::span<const double> before,
+                   std::span<const double> diagonal, std::span<double> after);
+
+}  // namespace krylith

@@ -1,0 +1,138 @@
+#include "solver/matrix/constraints.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "kernels/portable/fields.hpp"
+#include "kernels/portable/rows.hpp"
+#include "kernels/portable/vectors.hpp"
+#include "solver/matrix/algebra.hpp"
+#include "solver/matrix/sample.hpp"
+#include "solver/matrix/transfer.hpp"
+
+namespace krylith {
+namespace {
+
+constexpr int most_votes = 10;
+
+// Counts among sampled rows.
+struct Signs {
+    int rows = 0;
+    int zero = 0;     // with a zero diagonal
+    int binding = 0;  // of those, with a mirrored entry to a row that has a diagonal
+    int opposed = 0;  // with a negative affinity
+};
+
+Signs sampled_signs(const DistributedMatrix<double>& A) {
+    constexpr std::size_t most_of_a_kind = 24, most_neighbours = 32;
+    std::vector<GlobalIndex> rows = scattered_numbers(A.rows().total(), 512), chosen, neighbours;
+    const Sample sample(A, rows);
+    if (!A.comm().is_root()) rows.clear();
+    std::size_t zeros = 0;
+    const auto step_in = [](const Sample::Row& row) { return (row.column.size() / most_neighbours) | 1; };
+    for (const GlobalIndex i : rows) {
+        const bool is_zero = sample.at(i, i) == 0;
+        if ((is_zero ? zeros : chosen.size() - zeros) == most_of_a_kind) continue;
+        zeros += is_zero ? 1 : 0;
+        chosen.push_back(i);
+        const Sample::Row row = sample[i];
+        for (std::size_t p = 0; p < row.column.size(); p += step_in(row)) neighbours.push_back(row.column[p]);
+    }
+    const Sample mirror(A, neighbours);
+    Signs signs;
+    for (const GlobalIndex i : chosen) {
+        const Sample::Row row = sample[i];
+        const double own = sample.at(i, i);
+        bool binds = false, opposes = false;
+        for (std::size_t p = 0; p < row.column.size(); p += step_in(row)) {
+            const GlobalIndex j = row.column[p];
+            const double theirs = mirror.at(j, j), back = theirs != 0 ? mirror.at(j, i) / theirs : 0;
+            binds |= own == 0 && row.value[p] != 0 && back != 0;
+            opposes |= own != 0 && row.value[p] / own * back < -1e-20;
+        }
+        ++signs.rows;
+        signs.zero += own == 0 ? 1 : 0;
+        signs.binding += binds ? 1 : 0;
+        signs.opposed += opposes ? 1 : 0;
+    }
+    A.comm().broadcast(signs);
+    return signs;
+}
+
+GlobalIndex count_constraints(const DistributedMatrix<double>& A, std::span<const double> sides) {
+    return A.comm().sum<GlobalIndex>(std::ssize(labelled(A.device(), sides, 1)));
+}
+
+// Rows that are held at a value show no side, and on a coarse mesh they are many. False, with the sides as
+// they were, unless the constraints lie mostly in fields that are mostly constraints.
+bool keep_fields_whole(const DistributedMatrix<double>& A, std::span<const IndexSet> fields,
+                       Array<double>& sides) {
+    const Device& device = A.device();
+    Array<double> whole(device, sides.size());
+    GlobalIndex within = 0, astray = 0, rows = 0;
+    for (const IndexSet& field : fields) {
+        Array<double> own(device, field.partition().count());
+        field.restrict(sides, own);
+        const GlobalIndex count = count_constraints(A, own);
+        const bool constrains = 3 * count > field.partition().total();
+        (constrains ? within : astray) += count;
+        rows += constrains ? field.partition().total() : 0;
+        own = sequence(device, field.partition().count(), constrains ? 1 : 0, 0);
+        field.prolong(own, whole);
+    }
+    if (within <= 4 * astray || 2 * rows > A.rows().total()) return false;
+    sides = std::move(whole);
+    return true;
+}
+
+// A stabilised constraint has a diagonal like any other row's, and shows only in the signs of its affinities.
+std::optional<Constraints> stabilised(DistributedMatrix<double>& A, std::span<const double> diagonal,
+                                      std::span<const IndexSet> fields) {
+    const Device& device = A.device();
+    const Array<double> values = [&] {
+        const DistributedMatrix<double> mirror = transposed(A);
+        return affinities(device, A.local(), A.column_numbers(), mirror.local(), mirror.column_numbers(),
+                          extended(A, diagonal));
+    }();
+    CsrView<double> affinity = A.local();
+    affinity.value = values.data();
+    Array<double> sides = guess_sides(device, affinity, extended(A, opposition(device, affinity)), diagonal);
+    const auto vote = [&](std::span<double> after) {
+        return A.comm().merged(vote_on_sides(device, affinity, extended(A, sides), diagonal, after));
+    };
+    for (int round = 0; round < most_votes && vote(sides).changed.value > 0; ++round)
+        if (round == 0 && keep_fields_whole(A, fields, sides)) break;
+    const bool are_whole = keep_fields_whole(A, fields, sides);
+    Array<double> unused(device, sides.size());
+    const Vote found = vote(unused);
+    // Between fields of equal numbers the first guess is left to chance.
+    if (!are_whole && 20 * count_constraints(A, sides) > 9 * A.rows().total()) return {};
+    // Strong convection opposes too, but within a field.
+    const double across = found.opposing_across.value;
+    if (across > 3 * found.agreeing_across.value && across > (are_whole ? 0.1 : 0.7) * found.opposing.value)
+        return Constraints{std::move(sides), are_whole};
+    return {};
+}
+
+Constraints unstabilised(const DistributedMatrix<double>& A, std::span<const double> diagonal,
+                         std::span<const IndexSet> fields) {
+    Constraints found{mark_zeros(A.device(), diagonal)};
+    found.are_whole_fields = keep_fields_whole(A, fields, found.sides);
+    return found;
+}
+
+}  // namespace
+
+std::optional<Constraints> find_constraints(DistributedMatrix<double>& A, std::span<const IndexSet> fields) {
+    const Signs signs = sampled_signs(A);
+    const bool has_zeros = signs.zero > 1 && 5 * signs.binding >= 4 * signs.zero;
+    if (!has_zeros && (signs.zero > 1 || 8 * signs.opposed < signs.rows)) return {};
+    const Array<double> diagonal = diagonal_of(A.device(), A.local());
+    std::optional<Constraints> found =
+        has_zeros ? unstabilised(A, diagonal, fields) : stabilised(A, diagonal, fields);
+    const GlobalIndex count = found ? count_constraints(A, found->sides) : 0;
+    if (count == 0 || 2 * count > A.rows().total()) return {};
+    return found;
+}
+
+}  // namespace krylith
