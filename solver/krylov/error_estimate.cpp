@@ -17,6 +17,7 @@ using EstimateBasis = ErrorEstimate::Basis;
 using Sizes = ErrorEstimator::Sizes;
 
 constexpr double most_regular = 1e12;  // a larger solution of a probe may be a null vector
+constexpr GlobalIndex most_cheap_entries = 100'000;
 
 std::pair<double, double> length_and_largest(DistributedMatrix<double>& A, std::span<const double> x) {
     const Norm all = A.comm().merged(norm(A.device(), x));
@@ -144,7 +145,7 @@ ErrorEstimator::Probe ErrorEstimator::make_probe(const SideSolver& solver,
     set_zero(device, y);
 
     // About 1 of it lies outside a singular matrix's range, so a much smaller residual shows an inverse.
-    const bool is_cheap = is_exact || A.total_entries() <= 100'000;
+    const bool is_cheap = is_exact || A.total_entries() <= most_cheap_entries;
     const double enough = is_cheap ? 1e-4 : 1e-3;
     const Halt halt = solve_equilibrated(solver, rhs, y, is_cheap ? 1e-6 : enough);
     Probe probe{.rhs = std::move(rhs),
@@ -167,17 +168,24 @@ ErrorEstimator::Probe ErrorEstimator::make_probe(const SideSolver& solver,
 
 // Solves on from the probe's last solution, which takes the longer the more A has changed. A null vector that
 // is positive, or has few entries, leaves about 1 in some row. Any other leaves that much only in the 2-norm.
-bool ErrorEstimator::follow(Probe& probe, const SideSolver& solver) {
+bool ErrorEstimator::follow(Probe& probe, const SideSolver& solver, bool is_exact) {
     const bool definite = looks_definite(solver.equilibration.shapes(), probe.quotient);
     SideSolver brief = solver;
     brief.max_iters = probe.iterations + 5;
-    for (int round = 0;; ++round) {
+    // By chance a null vector leaves less than 1, so more is asked where that costs little.
+    const double slack = solver.A.total_entries() <= most_cheap_entries ? 0.01 : 1;
+    // Exact factors gain nothing from a start, which only costs passes over A.
+    if (is_exact) {
+        set_zero(solver.A.device(), probe.y);
+        if (!solve_equilibrated(brief, probe.rhs, probe.y, slack * 0.03).residual_met) return false;
+    }
+    for (int round = 0; !is_exact; ++round) {
         Array<double> left = equilibrated_product(solver, probe.y);
         add_scaled<double, double>(solver.A.device(), -1, probe.rhs, left);
         const auto [length, largest] = length_and_largest(solver.A, left);
-        if (largest <= 0.25) break;
+        if (largest <= slack * 0.25) break;
         if (round == 2 || !std::isfinite(length)) return false;
-        if (!solve_equilibrated(brief, probe.rhs, probe.y, definite ? 0.1 * length / largest : 0.03)
+        if (!solve_equilibrated(brief, probe.rhs, probe.y, slack * (definite ? 0.1 * length / largest : 0.03))
                  .residual_met)
             return false;
     }
@@ -188,7 +196,7 @@ bool ErrorEstimator::follow(Probe& probe, const SideSolver& solver) {
 }
 
 // False if it takes a new probe.
-bool ErrorEstimator::keep_up(Probe& probe, const SideSolver& solver) const {
+bool ErrorEstimator::keep_up(Probe& probe, const SideSolver& solver, bool is_exact) const {
     if (probe.generation != solver.equilibration.generation()) return false;
     if (is_checked_) return true;
     if (probe.basis == EstimateBasis::singular) return is_null_vector(solver, probe.y);
@@ -198,7 +206,7 @@ bool ErrorEstimator::keep_up(Probe& probe, const SideSolver& solver) const {
     const RowShapes& shapes = solver.equilibration.shapes();
     const double most_change = looks_definite(shapes, probe.quotient) ? 2 : 1.25;
     if (shapes.drift.value < 0.1 && change > 1 / most_change && change < most_change) return true;
-    return probe.basis == EstimateBasis::sound && change > 0.25 && follow(probe, solver);
+    return probe.basis == EstimateBasis::sound && change > 0.25 && follow(probe, solver, is_exact);
 }
 
 ErrorEstimate ErrorEstimator::estimate(const SideSolver& solver, std::span<const double> b,
@@ -221,7 +229,7 @@ ErrorEstimate ErrorEstimator::estimate(const SideSolver& solver, std::span<const
         return sharpen(bound).value_or(bound);
     }
 
-    if (!probe_ || (always_sharpen && !is_checked_) || !keep_up(*probe_, solver)) {
+    if (!probe_ || (always_sharpen && !is_checked_) || !keep_up(*probe_, solver, is_exact)) {
         probe_.reset();
         probe_ = make_probe(solver, equilibrated, is_exact);
         work_since_probe_ = 0;

@@ -50,8 +50,8 @@ private:
     };
 
     static Probe make_probe(const SideSolver& solver, std::span<const double> perturbation, bool is_exact);
-    static bool follow(Probe& probe, const SideSolver& solver);
-    bool keep_up(Probe& probe, const SideSolver& solver) const;
+    static bool follow(Probe& probe, const SideSolver& solver, bool is_exact);
+    bool keep_up(Probe& probe, const SideSolver& solver, bool is_exact) const;
 
     std::optional<Probe> probe_;
     bool is_checked_ = false;  // against the present values

@@ -6,7 +6,7 @@
 namespace krylith {
 
 // Iterative refinement: a cycle is one step, whose correction is M times the residual. Under exact factors
-// that gains as much as a step of GMRES, for one application in place of two, and with no basis.
+// that gains as much as a step of GMRES, with no product and no basis.
 class Refinement : public KrylovMethod<double> {
 public:
     explicit Refinement(const Preconditioned<double>& system)
