@@ -12,7 +12,7 @@ namespace {
 // Added to exponents, it makes them positive, so that zero can stand for none.
 constexpr std::int64_t bias = 1 << 20;
 
-KRYLITH_PORTABLE inline double exponent_of(double value) {
+KRYLITH_PORTABLE inline int exponent_of(double value) {
     std::uint64_t bits = 0;
     std::memcpy(&bits, &value, sizeof(bits));
     return static_cast<int>((bits >> 52) & 0x7ff) - 1023;
@@ -146,12 +146,19 @@ struct FoldColumns {
     const double* row_exponent;
     Fold fold;
     std::int64_t* folded;
+    bool alone;  // one thread does it all, and need lock nothing
 
     KRYLITH_PORTABLE Row sum(Index i, CsrView<double> A, Index begin, Index end) const {
+        const Index passed_over = lone ? lone[i] : -1;
+        const std::int64_t offset = bias - static_cast<std::int64_t>(row_exponent[i]);
         for (Index p = begin; p < end; ++p) {
-            if (A.value[p] == 0 || (lone && lone[i] == p)) continue;
-            const auto biased = static_cast<std::int64_t>(exponent_of(A.value[p]) - row_exponent[i]) + bias;
-            fold_one(fold, folded[A.column[p]], fold == Fold::count ? 1 : biased);
+            if (A.value[p] == 0 || p == passed_over) continue;
+            const std::int64_t term = fold == Fold::count ? 1 : exponent_of(A.value[p]) + offset;
+            std::int64_t& to = folded[A.column[p]];
+            if (!alone)
+                fold_one(fold, to, term);
+            else
+                to = fold != Fold::largest ? to + term : term > to ? term : to;
         }
         return {};
     }
@@ -187,7 +194,9 @@ double row_exponents(const Device& device, CsrView<double> A, std::span<const In
 Array<std::int64_t> fold_columns(const Device& device, CsrView<double> A, std::span<const Index> lone,
                                  std::span<const double> row_exponent, Fold fold, Index columns) {
     Array<std::int64_t> folded = zeros<std::int64_t>(device, columns);
-    sum_rows(device, A, FoldColumns{or_null(lone), row_exponent.data(), fold, folded.data()});
+    sum_rows(device, A,
+             FoldColumns{or_null(lone), row_exponent.data(), fold, folded.data(),
+                         !device.is_gpu() && device.threads() == 1});
     return folded;
 }
 

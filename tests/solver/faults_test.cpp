@@ -170,8 +170,9 @@ TEST_P(Faults, AFailedAllocationOnOneRankStopsAll) {
     const Dense A = transport(40);
     const auto b = times(A, known_solution(40));
     for (const Precond precond : every_preconditioner()) {
-        // An estimate that lacks memory is only a warning.
-        const Options options{.precond = precond, .max_iters = 3, .estimate_error = false};
+        // An estimate that lacks memory is only a warning. With no limit of its own, lu is refused before it
+        // asks.
+        const Options options{.precond = precond, .max_iters = 3, .lu_memory = 1, .estimate_error = false};
         device().reset_peak();
         const std::size_t base = device().bytes_in_use();
         solve(device(), A, b, options);
