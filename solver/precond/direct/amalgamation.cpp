@@ -98,7 +98,7 @@ FrontForest find_supernodes(const CompressedGraph& compressed, const Elimination
 double zeros_worth_a_front(double border, TreeShape shape) {
     if (shape == TreeShape::least_work) return 16 * (16 + border);
     constexpr double border_where_operations_count = 500;
-    return 1000 + 16 * border + border * border / 4 / (1 + border / border_where_operations_count);
+    return 500 + 8 * border + border * border / 4 / (1 + border / border_where_operations_count);
 }
 
 // A front joins its parent if that is worth the zeros, at the highest price that keeps all zeros together

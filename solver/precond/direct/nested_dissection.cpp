@@ -54,14 +54,17 @@ void NestedDissection::dissect(Piece piece) {
 }
 
 // In a long piece, such as a time horizon, a few levels in the middle have as good a separator as any. One
-// that needs most of those levels may have been cramped by them.
+// that needs most of those levels may have been cramped by them, and a large one shows that the piece is not
+// long.
 std::vector<Index> NestedDissection::separator_of(const Piece& piece) {
     const Index band = 8 + (piece.thickness > 0 ? 3 * piece.thickness : piece.levels() / 16);
     const Index lowest = piece.level_of(piece.nodes / 2) - band / 2;
-    if (piece.levels() > 3 * band && lowest > 0 && lowest + band < piece.levels()) {
+    if (piece.levels() > 2 * band && lowest > 0 && lowest + band < piece.levels()) {
         std::vector<Index> separator = find_separator_in_band(
             piece.graph, std::span(piece.level_start).subspan(lowest, band + 1), pool_);
-        if (!separator.empty() && 3 * piece.levels_spanned(separator) < 2 * band) return separator;
+        const auto size = static_cast<double>(separator.size());
+        if (size > 0 && 3 * size * size < piece.nodes && 3 * piece.levels_spanned(separator) < 2 * band)
+            return separator;
     }
     Separation found = find_separator(piece.graph, pool_);
     // A piece that is nearly a clique has no separator, and peeling it would take quadratic time.
