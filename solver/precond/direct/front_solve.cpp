@@ -122,17 +122,35 @@ struct FrontSubstitution {
     }
 };
 
+// A small front is over before the processor sees what to fetch.
+template <class T>
+void fetch_early(const T* data, std::size_t count) {
+    constexpr std::size_t cache_line = 64, most_bytes = 8192;
+    for (std::size_t at = 0; at < std::min(count * sizeof(T), most_bytes); at += cache_line)
+        __builtin_prefetch(reinterpret_cast<const char*>(data) + at, 0, 2);
+}
+
 template <class T>
 [[gnu::flatten]] KRYLITH_VECTORISED void sweep_fronts(const FrontSweeps<T>& sweeps,
                                                       std::span<const Index> list, int thread,
                                                       bool is_forward) {
     const cpu::DenseView<T> v =
         sweeps.work.block(0, thread * sweeps.b.columns, sweeps.work.rows, sweeps.b.columns);
-    if (is_forward)
-        for (const Index front : list) FrontSubstitution<T>{sweeps, front, v}.forward();
-    else
-        for (auto front = list.rbegin(); front != list.rend(); ++front)
-            FrontSubstitution<T>{sweeps, *front, v}.backward();
+    for (std::size_t k = 0; k < list.size(); ++k) {
+        const auto front_at = [&](std::size_t turn) {
+            return list[is_forward ? turn : list.size() - 1 - turn];
+        };
+        if (k + 2 < list.size()) fetch_early(&sweeps.fronts[front_at(k + 2)], 1);
+        if (k + 1 < list.size()) {
+            const FrontalMatrix<T>& next = sweeps.fronts[front_at(k + 1)];
+            const bool takes_upper = sweeps.kind == (is_forward ? FrontSolve::lu_transposed : FrontSolve::lu);
+            const cpu::DenseView<T>& part = takes_upper ? next.upper : next.panel;
+            fetch_early(part.data, std::size_t(part.rows) * part.columns);
+            fetch_early(next.rows, next.candidates());
+        }
+        const FrontSubstitution<T> steps{sweeps, front_at(k), v};
+        is_forward ? steps.forward() : steps.backward();
+    }
 }
 
 }  // namespace
