@@ -280,6 +280,20 @@ TEST(Analysis, GridsFillLittle) {
     EXPECT_LE(factor_entries(cube, minimum_fill_order(cube, cube.nodes(), JobPool())), 1.1 * 1.68e6);
 }
 
+// Its breadth-first levels turn a corner, and no small change makes them shorter.
+TEST(Analysis, ANinePointGridIsCutStraightAcross) {
+    constexpr Index side = 400;
+    PatternRows rows = grid_pattern(side, side, 1);
+    for (Index i = side; i < side * side; ++i) {
+        if (i % side > 0) rows[i].push_back(i - side - 1);
+        if (i % side < side - 1) rows[i].push_back(i - side + 1);
+    }
+    const NodeGraph graph = graph_of_pattern(rows);
+    JobPool pool;
+    const double by_george = 4 * 829.0 / 84 * side * side * side;
+    EXPECT_LE(elimination_tree(graph, dissection_order(graph, 1), pool).flops, 1.3 * by_george);
+}
+
 TEST(Analysis, ThreadsDoNotChangeTheTree) {
     std::mt19937 random(4);
     PatternRows network(3000);

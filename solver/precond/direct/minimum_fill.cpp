@@ -50,18 +50,20 @@ private:
 // reached. An element that a later one covers is absorbed.
 class QuotientGraph {
 public:
-    QuotientGraph(NodeGraph graph, Index count)
+    QuotientGraph(const NodeGraph& graph, Index count)
         : count_(count),
-          weight_(std::move(graph.weight)),
+          weight_(graph.weight),
           weight_left_(std::accumulate(weight_.begin(), weight_.end(), 0)),
-          adjacent_(std::move(graph.adjacent)),
+          adjacent_(static_cast<std::size_t>(graph.links)),
           lists_(weight_.size()),
           outside_(weight_.size()),
           next_twin_(weight_.size()),
           buckets_(count, weight_left_) {
         std::iota(next_twin_.begin(), next_twin_.end(), 0);
-        for (Index v = static_cast<Index>(weight_.size()) - 1; v >= 0; --v) {
-            lists_[v] = {graph.start[v], graph.degree[v], 0, 0};
+        std::int64_t start = std::ssize(adjacent_);
+        for (Index v = graph.nodes() - 1; v >= 0; --v) {
+            lists_[v] = {start -= graph.degree[v], graph.degree[v], 0, 0};
+            std::ranges::copy(graph.neighbours(v), list_of(v).begin());
             for (const Index u : list_of(v)) lists_[v].degree += weight_[u];
             if (v < count) buckets_.insert(v, score(v, 0));
         }
@@ -300,8 +302,8 @@ private:
 
 }  // namespace
 
-std::vector<Index> minimum_fill_order(NodeGraph graph, Index count, const JobPool& pool) {
-    return QuotientGraph(std::move(graph), count).eliminate_all(pool);
+std::vector<Index> minimum_fill_order(const NodeGraph& graph, Index count, const JobPool& pool) {
+    return QuotientGraph(graph, count).eliminate_all(pool);
 }
 
 }  // namespace krylith

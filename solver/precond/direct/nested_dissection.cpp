@@ -13,7 +13,7 @@ namespace krylith {
 namespace {
 
 constexpr Index most_leaf_nodes = 200;
-constexpr Index most_leaf_unknowns = 600;    // in a long one, which minimum fill would make a deep chain
+constexpr Index most_leaf_unknowns = 400;    // in a long one, which minimum fill would make a deep chain
 constexpr Index fewest_shared_nodes = 2000;  // one thread does all the pieces of a smaller graph
 
 }  // namespace
@@ -128,10 +128,12 @@ std::vector<NestedDissection::Piece> NestedDissection::split(const NodeGraph& gr
 
 // The separators round a leaf are its halo.
 void NestedDissection::order_leaf(Index first, Index count) {
-    std::vector<Index>& number = leaf_numbers_[pool_.threads() == 1 ? 0 : omp_get_thread_num()];
+    std::vector<Index>& number = leaf_numbers_[omp_get_thread_num()];
     number.resize(graph_.nodes(), -1);
     std::vector<Index> nodes(order_.begin() + first, order_.begin() + first + count);
     NodeGraph leaf;
+    leaf.start.reserve(2 * nodes.size());
+    leaf.degree.reserve(2 * nodes.size());
     std::int64_t links = 0;
     for (Index k = 0; k < count; ++k) {
         number[nodes[k]] = k;
@@ -156,13 +158,14 @@ void NestedDissection::order_leaf(Index first, Index count) {
     for (Index k = 0; k < count; ++k)
         for (const Index u : leaf.neighbours(k))
             if (u >= count) leaf.adjacent[leaf.start[u] + leaf.degree[u]++] = k;
+    leaf.links = static_cast<double>(links);
     leaf.weight.reserve(nodes.size());
     for (const Index v : nodes) {
         leaf.weight.push_back(graph_.weight[v]);
         number[v] = -1;
     }
 
-    for (const Index k : minimum_fill_order(std::move(leaf), count, pool_)) order_[first++] = nodes[k];
+    for (const Index k : minimum_fill_order(leaf, count, pool_)) order_[first++] = nodes[k];
 }
 
 }  // namespace krylith

@@ -87,6 +87,27 @@ void pair_leftovers(const LinkedNodes<Link>& graph, std::int64_t heaviest, NodeC
 }
 
 template <class Link>
+NodeClusters cluster_nodes(const LinkedNodes<Link>& fine, Index goal, std::uint64_t seed, JobPool& pool) {
+    const Index n = fine.nodes();
+    const int size = n < 4 * goal ? 2 : fine.links < 16.0 * n ? 3 : 4;
+    const std::int64_t heaviest = 2 * divide_up<std::int64_t>(fine.total_weight(), goal);
+
+    // Neighbours have close numbers, so a few ranges can go side by side. The threads do not set how many.
+    const int ranges = std::clamp(n / 40'000, 1, 8);
+    const auto cut = [&](std::int64_t range) { return static_cast<Index>(n * range / ranges); };
+    NodeClusters clusters{UnfilledVector<Index>(n), {}};
+    std::vector<std::vector<Index>> leaders(ranges);
+    pool.share(ranges, [&](int k) {
+        leaders[k] = cluster_range(fine, cut(k), cut(k + 1), heaviest, size, seed, clusters, pool);
+    });
+    for (const std::vector<Index>& some : leaders)
+        clusters.leaders.insert(clusters.leaders.end(), some.begin(), some.end());
+
+    if (std::ssize(clusters.leaders) > n - n / 4) pair_leftovers(fine, heaviest, clusters);
+    return clusters;
+}
+
+template <class Link>
 ClusterGraph contract_clusters(const LinkedNodes<Link>& fine, const NodeClusters& clusters, JobPool& pool) {
     const auto count = static_cast<Index>(clusters.leaders.size());
     ClusterGraph coarse;
@@ -136,21 +157,7 @@ std::optional<ClusterGraph> coarsen_in_clusters(const LinkedNodes<Link>& fine, I
                                                 JobPool& pool) {
     const Index n = fine.nodes();
     if (n <= goal) return {};
-    const int size = n < 4 * goal ? 2 : fine.links < 16.0 * n ? 3 : 4;
-    const std::int64_t heaviest = 2 * divide_up<std::int64_t>(fine.total_weight(), goal);
-
-    // Neighbours have close numbers, so a few ranges can go side by side. The threads do not set how many.
-    const int ranges = std::clamp(n / 40'000, 1, 8);
-    const auto cut = [&](std::int64_t range) { return static_cast<Index>(n * range / ranges); };
-    NodeClusters clusters{UnfilledVector<Index>(n), {}};
-    std::vector<std::vector<Index>> leaders(ranges);
-    pool.share(ranges, [&](int k) {
-        leaders[k] = cluster_range(fine, cut(k), cut(k + 1), heaviest, size, seed, clusters, pool);
-    });
-    for (const std::vector<Index>& some : leaders)
-        clusters.leaders.insert(clusters.leaders.end(), some.begin(), some.end());
-
-    if (std::ssize(clusters.leaders) > n - n / 4) pair_leftovers(fine, heaviest, clusters);
+    const NodeClusters clusters = cluster_nodes(fine, goal, seed, pool);
     if (std::ssize(clusters.leaders) >= n - n / 10) return {};
     return contract_clusters(fine, clusters, pool);
 }
