@@ -1,8 +1,8 @@
-# Defines SuiteSparse::KLU and SuiteSparse::AMD. SuiteSparse installs CMake files of its own only from 7.0.
+# Defines SuiteSparse::BTF and SuiteSparse::AMD. SuiteSparse installs CMake files of its own only from 7.0.
 
-find_path(SuiteSparse_INCLUDE_DIR klu.h PATH_SUFFIXES suitesparse)
+find_path(SuiteSparse_INCLUDE_DIR btf.h PATH_SUFFIXES suitesparse)
 set(SuiteSparse_LIBRARY_VARIABLES "")
-foreach(library IN ITEMS klu amd btf colamd suitesparseconfig)
+foreach(library IN ITEMS amd btf suitesparseconfig)
     find_library(SuiteSparse_${library}_LIBRARY ${library})
     list(APPEND SuiteSparse_LIBRARY_VARIABLES SuiteSparse_${library}_LIBRARY)
 endforeach()
@@ -21,9 +21,9 @@ if(SuiteSparse_FOUND AND NOT TARGET SuiteSparse::AMD)
         INTERFACE_INCLUDE_DIRECTORIES "${SuiteSparse_INCLUDE_DIR}"
         INTERFACE_LINK_LIBRARIES "${SuiteSparse_suitesparseconfig_LIBRARY}")
 endif()
-if(SuiteSparse_FOUND AND NOT TARGET SuiteSparse::KLU)
-    add_library(SuiteSparse::KLU UNKNOWN IMPORTED)
-    set_target_properties(SuiteSparse::KLU PROPERTIES
-        IMPORTED_LOCATION "${SuiteSparse_klu_LIBRARY}"
-        INTERFACE_LINK_LIBRARIES "${SuiteSparse_btf_LIBRARY};${SuiteSparse_colamd_LIBRARY};SuiteSparse::AMD")
+if(SuiteSparse_FOUND AND NOT TARGET SuiteSparse::BTF)
+    add_library(SuiteSparse::BTF UNKNOWN IMPORTED)
+    set_target_properties(SuiteSparse::BTF PROPERTIES
+        IMPORTED_LOCATION "${SuiteSparse_btf_LIBRARY}"
+        INTERFACE_INCLUDE_DIRECTORIES "${SuiteSparse_INCLUDE_DIR}")
 endif()

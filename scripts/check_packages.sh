@@ -40,7 +40,7 @@ run_program() { "$1/bin/krylith" solve reacting.mtx --validate | grep converged;
 # require_notices FOLDER
 require_notices() {
     local name
-    for name in KLU LGPL Eigen CLI11 nlohmann pybind11; do
+    for name in BTF LGPL Eigen CLI11 nlohmann pybind11; do
         grep -q "$name" "$1/NOTICE" || fail "$1/NOTICE does not name $name"
     done
     [[ ! -d /usr/share/common-licenses || -s $1/licenses/LGPL-2.1 ]] || fail "$1 lacks the LGPL's text"

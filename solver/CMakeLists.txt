@@ -92,4 +92,4 @@ krylith_add_layer(krylith_solver
 set_source_files_properties(precond/direct/exact_factor.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 target_include_directories(krylith_solver PUBLIC include)
 target_link_libraries(krylith_solver PUBLIC krylith_kernels MPI::MPI_CXX fmt::fmt PRIVATE Eigen3::Eigen)
-target_link_libraries(krylith_solver PRIVATE SuiteSparse::KLU SuiteSparse::AMD)
+target_link_libraries(krylith_solver PRIVATE SuiteSparse::BTF SuiteSparse::AMD)

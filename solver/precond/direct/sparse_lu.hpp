@@ -88,8 +88,9 @@ public:
     }
 
 private:
-    // Rows lie in chunks that never move, so growing neither copies them nor overshoots the budget.
-    class Chunks {
+    // Rows lie in chunks that never move, so growing neither copies them nor overshoots the budget. Threads
+    // that fill neighbouring ones share no cache line.
+    class alignas(64) Chunks {
     public:
         double* room_for(Index entries);
 
