@@ -3,6 +3,7 @@ set(portable
     portable/block_diagonal.cpp
     portable/coarsening.cpp
     portable/columns.cpp
+    portable/components.cpp
     portable/dominance.cpp
     portable/equilibration.cpp
     portable/fields.cpp

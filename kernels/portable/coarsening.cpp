@@ -11,14 +11,15 @@
 namespace krylith {
 
 template <class T>
-Strength<T> find_strength(const Device& device, CsrView<T> matrix, double threshold) {
+Strength<T> find_strength(const Device& device, CsrView<T> matrix, StrengthRule rule) {
     Strength<T> strength{{Array<Index>(device, matrix.rows + std::size_t{1})}, Array<T>(device, matrix.rows)};
     Array<T> cutoffs(device, matrix.rows);
     Index* start = strength.couplings.row_start.data();
     T *cutoff = cutoffs.data(), *diagonal = strength.diagonal.data();
-    const auto share = static_cast<T>(threshold);
+    const auto threshold = static_cast<T>(rule.threshold);
+    const T rise = rule.rises ? 1.5 : 0, most_risen = 0.85;
     for_each_rows(device, matrix, 1, [=] KRYLITH_PORTABLE(Index i, CsrView<T> A) {
-        T own = 0, lowest = 0, highest = 0, others = 0;
+        T own = 0, lowest = 0, highest = 0, others = 0, sum = 0;
         const Index begin = A.row_start[i], end = A.row_start[i + 1];
         for (Index p = begin; p < end; ++p) {
             const bool is_own = A.column[p] == i;
@@ -27,10 +28,15 @@ Strength<T> find_strength(const Device& device, CsrView<T> matrix, double thresh
             lowest = a < lowest ? a : lowest;
             highest = a > highest ? a : highest;
             others += std::abs(a);
+            sum += a;
         }
         const T factor = own != 0 ? -1 / own : 0, strongest = factor * (own > 0 ? lowest : highest);
         const bool has_any = strongest > 0 && 10 * others > std::abs(own);
-        const T least = has_any ? share * strongest : std::numeric_limits<T>::infinity();
+        const T agreeing = others + (own > 0 ? sum : -sum), opposing = 2 * others - agreeing;
+        const T risen = threshold + rise * agreeing / opposing,
+                share = risen < most_risen ? risen : most_risen;
+        const T least = has_any ? (share > threshold && rise > 0 ? share : threshold) * strongest
+                                : std::numeric_limits<T>::infinity();
         Index count = 0;
         for (Index p = begin; p < end; ++p) count += factor * A.value[p] >= least ? 1 : 0;
         start[i] = count;
@@ -56,8 +62,8 @@ Strength<T> find_strength(const Device& device, CsrView<T> matrix, double thresh
     return strength;
 }
 
-template Strength<float> find_strength(const Device&, CsrView<float>, double);
-template Strength<double> find_strength(const Device&, CsrView<double>, double);
+template Strength<float> find_strength(const Device&, CsrView<float>, StrengthRule);
+template Strength<double> find_strength(const Device&, CsrView<double>, StrengthRule);
 
 void count_dependants(const Device& device, Pattern strong, std::span<Index> dependants) {
     for_each(device, value_at(device, strong.row_start + strong.rows),

@@ -15,9 +15,16 @@ struct Strength {
 };
 
 // A coupling is strong if it opposes the diagonal and is at least `threshold` times the strongest such.
-// A row that its diagonal far outweighs has none.
+struct StrengthRule {
+    double threshold;
+    // With the couplings that agree with a row's diagonal. In a stretched element those cancel some of the
+    // opposing ones, which then only look strong.
+    bool rises = false;
+};
+
+// A row that its diagonal far outweighs has no strong couplings.
 template <class T>
-Strength<T> find_strength(const Device& device, CsrView<T> matrix, double threshold);
+Strength<T> find_strength(const Device& device, CsrView<T> matrix, StrengthRule rule);
 
 // A point's state. While it is undecided, the state is its priority, which is not negative.
 inline constexpr Index coarse_point = -1, fine_point = -2;

@@ -31,6 +31,8 @@ struct Problem {
     std::span<const Index> partners;
     // The user's hint, on the device: each row's field, numbered from 0 with no gaps.
     std::optional<std::span<const double>> fields;
+    // If a partition has moved the rows: the numbers that this rank's had before, on the host.
+    std::span<const GlobalIndex> old_rows;
 
     bool wants_symmetry() const { return options.method == Method::cg; }
 };

@@ -128,7 +128,8 @@ Problem<double> Transformed::inner_problem(const Problem<double>& problem) const
             .skipped_matching = skips_matching_,
             .has_symmetric_pattern = skips_matching_ && has_symmetric_pattern_,
             .is_symmetric = is_symmetric_,
-            .partners = partners_};
+            .partners = partners_,
+            .old_rows = is_partitioned_ ? system_.old_rows() : problem.old_rows};
 }
 
 void Transformed::apply(MultiVector<const double> x, MultiVector<double> y, Transpose transpose) {

@@ -34,6 +34,10 @@ public:
 
     DistributedMatrix<double>& matrix() const { return matrix_ ? *matrix_ : *given_; }
     bool is_as_given() const { return !matrix_; }
+    // Empty unless it was redistributed.
+    std::span<const GlobalIndex> old_rows() const {
+        return move_ ? move_->old_rows : std::span<const GlobalIndex>();
+    }
     // The matrix; or L f R, if there is a function f that stands for A.
     Operator<double> as_operator(const Apply& f);
 

@@ -1,5 +1,6 @@
 krylith_add_test(solver_test RANKS 1 2 3 4 5 LIBRARIES Eigen3::Eigen SOURCES
     communicator_test.cpp
+    elements_test.cpp
     faults_test.cpp
     gmres_test.cpp
     methods_test.cpp

@@ -37,7 +37,7 @@ TEST_P(Multigrid, TheGalerkinProductIsEigens) {
     for (const RowBlock& rows :
          {grid(14, 0.1, shuffled(196, 1)), rows_of(random_system(90, 2)), rows_of(transport(3))}) {
         const auto A = take_in(world(), device(), upload(device(), rows)).matrix;
-        const auto P = prolongation(A, 1, 0.25);
+        const auto P = prolongation(A, 1, {0.25});
         Array<Index> ap, rap;
         const Eigen::MatrixXd ours = in_eigen(product(transposed(P), product(A, P, ap), rap)),
                               p = in_eigen(P);
@@ -65,7 +65,7 @@ TEST_P(Multigrid, ProductsCopeWithRowsOfAnyLength) {
 
 TEST_P(Multigrid, InterpolationKeepsConstantsAwayFromTheWalls) {
     const auto A = take_in(world(), device(), upload(device(), grid(20, 0.1))).matrix;
-    const Eigen::MatrixXd P = in_eigen(prolongation(A, 1, 0.25));
+    const Eigen::MatrixXd P = in_eigen(prolongation(A, 1, {0.25}));
     EXPECT_GE(P.minCoeff(), 0);
     for (int y = 1; y < 19; ++y)
         for (int x = 1; x < 19; ++x) {

@@ -5,13 +5,14 @@
 #include <utility>
 
 #include "kernels/matrix_product.hpp"
+#include "kernels/portable/components.hpp"
 #include "kernels/portable/long_rows.hpp"
-#include "kernels/portable/nodes.hpp"
 #include "kernels/portable/rows.hpp"
 #include "solver/core/registry.hpp"
 #include "solver/errors.hpp"
 #include "solver/matrix/algebra.hpp"
 #include "solver/precond/amg/coarsest.hpp"
+#include "solver/precond/amg/discretisation.hpp"
 #include "solver/precond/amg/galerkin.hpp"
 #include "solver/precond/amg/prolongation.hpp"
 #include "solver/stages.hpp"
@@ -58,12 +59,11 @@ public:
     Multigrid(const Problem<double>& problem, const Description& description, bool cuts_dense_rows)
         : device_(problem.A.device()),
           smoother_(description.parts.front()),
-          sweeps_(static_cast<int>(description.number("sweeps"))),
           is_w_cycle_(description.word("cycle") == "w"),
-          cuts_dense_rows_(cuts_dense_rows) {
-        const DistributedMatrix<double>& A = problem.A;
-        const int size = problem.block_size;
-        node_size_ = problem.is_matched || size > largest_node || A.rows().splits_blocks_of(size) ? 1 : size;
+          cuts_dense_rows_(cuts_dense_rows),
+          found_(recognise_discretisation(problem)) {
+        const bool is_stretched = !found_.has_components && found_.agreeing > agreeing_of_stretched;
+        sweeps_ = static_cast<int>(description.number("sweeps", is_stretched ? 2 : 1));
         levels_.emplace_back(finest(problem));
         const std::string stall = coarsen_all(description);
         for (Level<T>& level : levels_) {
@@ -79,11 +79,15 @@ public:
     }
 
     // The hierarchy is of S A, where S holds the rows' signs. So M is the cycle times S, and M^T is S times
-    // the transposed cycle.
+    // the transposed cycle. Weights go on both sides of that.
     void apply(MultiVector<const double> x, MultiVector<double> y, Transpose transpose) override {
         Level<T>& finest = levels_.front();
         vectors_ = x.count();
         transpose_ = transpose;
+        if (found_.is_weighed) {
+            weigh_all<double>(device_, found_.weights, x, y);
+            x = y;
+        }
         if (transpose == Transpose::no) {
             weigh_all<T, double, T>(device_, row_signs_, x, finest.b.first(vectors_));
             cycle(0, true);
@@ -94,6 +98,7 @@ public:
             weigh_all<T, T, T>(device_, row_signs_, finest.x.first(vectors_), finest.x.first(vectors_));
             divide_all<T, double>(device_, finest.x.first(vectors_), largest_, y);
         }
+        if (found_.is_weighed) weigh_all<double, double>(device_, found_.weights, y, y);
     }
 
     void make_room(int vectors) override {
@@ -127,7 +132,8 @@ public:
         for (std::size_t l = 0; l < levels_.size(); ++l) {
             Level<T>& level = levels_[l];
             level.transposed.reset();
-            if (level.to_coarser) levels_[l + 1].A = coarse_matrix(level.A, *level.to_coarser, node_size_);
+            if (level.to_coarser)
+                levels_[l + 1].A = coarse_matrix(level.A, *level.to_coarser, found_.node_size);
             if (!prepare_to_solve(level, problem.options).empty()) return false;
         }
         return true;
@@ -154,11 +160,20 @@ public:
 private:
     // With a positive diagonal and a largest entry of 1, which any precision holds.
     DistributedMatrix<T> finest(const Problem<double>& problem) {
-        const auto cut = cuts_dense_rows_ ? std::optional(without_dense_rows(problem.A)) : std::nullopt;
-        const DistributedMatrix<double>& A = cut ? *cut : problem.A;
-        largest_ = problem.largest_entry
+        std::optional<DistributedMatrix<double>> changed;
+        if (found_.is_weighed) {
+            DistributedMatrix<double>& given = problem.A;
+            given.comm().agree();
+            changed = given.with_values(weighed_values(device_, given.local(), found_.weights.data(),
+                                                       given.with_halo(found_.weights)));
+        }
+        largest_ = problem.largest_entry && !changed
                        ? *problem.largest_entry
-                       : A.comm().merged(norm<double>(device_, problem.A.values())).largest.value;
+                       : problem.A.comm()
+                             .merged(norm<double>(device_, (changed ? *changed : problem.A).values()))
+                             .largest.value;
+        if (cuts_dense_rows_) changed = without_dense_rows(changed ? *changed : problem.A);
+        const DistributedMatrix<double>& A = changed ? *changed : problem.A;
         if (!(largest_ > 0)) largest_ = 1;
         row_signs_ = Array<T>(device_, A.rows().count());
         return A.with_values(normalised_values<T>(device_, A.local(), largest_, row_signs_));
@@ -170,13 +185,14 @@ private:
         const Communicator& comm = levels_[0].A.comm();
         const auto coarsest_rows = static_cast<GlobalIndex>(description.number("coarsest-rows"));
         double room = (most_complexity - 1) * static_cast<double>(levels_[0].A.total_entries()) + 1e4;
+        const StrengthRule strength{description.number("strength"), found_.agreeing > agreeing_of_high_order};
+        components_ = Array<T>(device_, found_.components.size());
+        divide<double, T>(device_, std::exchange(found_.components, {}), 1, components_);
         std::string stall;
         while (stall.empty() && levels_.back().A.rows().total() > coarsest_rows) {
             const std::size_t count = levels_.size();
             try {
-                if (!comm.collectively(
-                        [&] { return coarsen(levels_.back(), description.number("strength"), room); }))
-                    return "";
+                if (!comm.collectively([&] { return coarsen(levels_.back(), strength, room); })) return "";
             } catch (const Error& error) {
                 // Factors of the finest level would be lu under another name.
                 if (error.kind() == ErrorKind::machine || count == 1) throw;
@@ -190,20 +206,42 @@ private:
     }
 
     // False if there are no coarse points. The new level's entries are taken from `room`.
-    bool coarsen(Level<T>& level, double strength, double& room) {
+    bool coarsen(Level<T>& level, StrengthRule strength, double& room) {
         run_stage(level.A.comm(), building_multigrid);
-        DistributedMatrix<T> P = prolongation(level.A, node_size_, strength);
+        DistributedMatrix<T> P = prolongation_of(level.A, strength);
         if (P.columns().total() == 0) return false;
         DistributedMatrix<T> R = transposed(P);
         Transfer<T>& transfer = level.to_coarser.emplace(Transfer<T>{std::move(P), std::move(R)});
-        levels_.emplace_back(coarse_matrix(level.A, transfer, node_size_));
+        levels_.emplace_back(coarse_matrix(level.A, transfer, found_.node_size));
         room -= static_cast<double>(levels_.back().A.total_entries());
         if (room < 0)
             throw input_error("coarsening stalled, with {} rows left on level {}", level.A.rows().total(),
                               levels_.size() - 1);
+        if (found_.has_components) restrict_components(transfer.R);
         transfer.P.freeze();
         transfer.R.freeze();
         return true;
+    }
+
+    DistributedMatrix<T> prolongation_of(DistributedMatrix<T>& whole, StrengthRule strength) {
+        std::optional<DistributedMatrix<T>> within;
+        if (found_.has_components) {
+            whole.comm().agree();
+            within =
+                whole.with_same_halo(within_components(device_, whole.local(), whole.with_halo(components_)));
+        }
+        DistributedMatrix<T>& A = within ? *within : whole;
+        return found_.is_uneven ? prolongation_for_uneven(A, strength)
+                                : prolongation(A, found_.node_size, strength);
+    }
+
+    // A coarse unknown is of the one component that it interpolates to.
+    void restrict_components(DistributedMatrix<T>& R) {
+        Array<T> sums(device_, R.rows().count());
+        R.comm().agree();
+        R.multiply(components_, sums);
+        round_means<T>(device_, sums, row_sums(device_, R.local()));
+        components_ = std::move(sums);
     }
 
     // Returns the flaw of the level's smoother or factors, if they have one.
@@ -214,10 +252,11 @@ private:
                 flops_for_each_entry * static_cast<double>(levels_[0].A.total_entries()) + 1e10);
         level.A.freeze();
         Options of_level = options;
-        if (node_size_ == 1) of_level.block_size = 1;
+        if (found_.node_size == 1) of_level.block_size = 1;
         level.smoother.reset();
         Built<T> built = build<T>(
-            {.A = level.A, .options = of_level, .block_size = node_size_, .wants_smoother = true}, smoother_);
+            {.A = level.A, .options = of_level, .block_size = found_.node_size, .wants_smoother = true},
+            smoother_);
         level.smoother = std::move(built.M);
         return built.flaw;
     }
@@ -258,11 +297,12 @@ private:
 
     Device device_;
     Description smoother_;
-    int sweeps_;
+    int sweeps_ = 1;
     bool is_w_cycle_, cuts_dense_rows_;
-    int node_size_ = 1;
+    Discretisation found_;
     double largest_ = 1;
     Array<T> row_signs_;
+    Array<T> components_;  // of the last level
     std::deque<Level<T>> levels_;
     int vectors_ = 1;  // these two are of the application in hand
     Transpose transpose_ = Transpose::no;
@@ -311,8 +351,8 @@ Factory amg_factory() {
                         .most = 1},
                        {.name = "cycle", .help = "Multigrid's cycle", .words = {"v", "w"}},
                        {.name = "sweeps",
-                        .help = "Of the smoother, before and after each coarser level",
-                        .standard = 1,
+                        .help = "Of the smoother, before and after each coarser level; auto is 1, or 2 for "
+                                "stretched elements",
                         .least = 1,
                         .most = 100,
                         .is_whole = true},

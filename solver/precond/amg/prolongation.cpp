@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "kernels/portable/block_diagonal.hpp"
 #include "kernels/portable/coarsening.hpp"
+#include "kernels/portable/components.hpp"
 #include "kernels/portable/interpolation.hpp"
 #include "kernels/portable/nodes.hpp"
 #include "kernels/portable/vectors.hpp"
@@ -13,6 +15,7 @@ namespace krylith {
 namespace {
 
 constexpr int most_weights = 4;
+constexpr int smoothing_sweeps = 20;
 constexpr GlobalIndex least_rows_per_rank = 2000;  // with fewer, messages cost more than the work
 
 // Integers for each local column of a matrix, passed between its owner and the ranks that use it.
@@ -95,11 +98,10 @@ Partition rescaled(const Partition& partition, int rank, int times, int over) {
 }
 
 template <class T>
-DistributedMatrix<T> scalar_prolongation(const DistributedMatrix<T>& A, int node_size,
-                                         double strength_threshold) {
+DistributedMatrix<T> scalar_prolongation(const DistributedMatrix<T>& A, int node_size, StrengthRule rule) {
     const Communicator& comm = A.comm();
     const Device& device = A.device();
-    Strength<T> strength = find_strength(device, A.local(), strength_threshold);
+    Strength<T> strength = find_strength(device, A.local(), rule);
     const DistributedMatrix<T> S = A.with_same_halo(std::move(strength.couplings));
     const Sharing sharing(S);
     const Array<Index> states = split_points(S, sharing);
@@ -124,18 +126,41 @@ DistributedMatrix<T> scalar_prolongation(const DistributedMatrix<T>& A, int node
 }  // namespace
 
 template <class T>
-DistributedMatrix<T> prolongation(const DistributedMatrix<T>& A, int node_size, double strength_threshold) {
-    if (node_size == 1) return scalar_prolongation(A, 1, strength_threshold);
+DistributedMatrix<T> prolongation(const DistributedMatrix<T>& A, int node_size, StrengthRule rule) {
+    if (node_size == 1) return scalar_prolongation(A, 1, rule);
     const int rank = A.comm().rank();
     const Partition nodes = rescaled(A.rows(), rank, 1, node_size);
     const DistributedMatrix<T> P = scalar_prolongation(
         A.sibling(nodes, nodes, sum_blocks(A.device(), A.local(), A.column_numbers(), node_size)), node_size,
-        strength_threshold);
+        rule);
     return A.sibling(A.rows(), rescaled(P.columns(), rank, node_size, 1),
                      expand_to_unknowns(A.device(), P.local(), P.column_numbers(), node_size));
 }
 
-template DistributedMatrix<float> prolongation(const DistributedMatrix<float>&, int, double);
-template DistributedMatrix<double> prolongation(const DistributedMatrix<double>&, int, double);
+template <class T>
+DistributedMatrix<T> prolongation_for_uneven(DistributedMatrix<T>& A, StrengthRule rule) {
+    const Device& device = A.device();
+    const Index rows = A.rows().count();
+    Array<T> damping(device, rows), v = zeros<T>(device, rows), next(device, rows);
+    invert_diagonal_blocks<T>(device, A.local(), {A.rows().first(), rows, 1}, Damping::l1, damping);
+    raise_to<T>(device, 1, v);
+    A.comm().agree();
+    for (int sweep = 0; sweep < smoothing_sweeps; ++sweep) {
+        A.multiply({v.data(), next.data(), -1, nullptr, damping.data()});
+        std::swap(v, next);
+    }
+    // It dies away where the diagonal dominates. If it changes sign, the matrix is indefinite, and v means
+    // nothing.
+    const auto negative = A.comm().template sum<GlobalIndex>(raise_to<T>(device, static_cast<T>(1e-2), v));
+    if (10 * negative > A.rows().total()) return scalar_prolongation(A, 1, rule);
+    const DistributedMatrix<T> P = scalar_prolongation(
+        A.with_values(weighed_values<T>(device, A.local(), nullptr, A.with_halo(v))), 1, rule);
+    return P.with_values(weighed_values<T>(device, P.local(), v.data(), {}));
+}
+
+template DistributedMatrix<float> prolongation_for_uneven(DistributedMatrix<float>&, StrengthRule);
+template DistributedMatrix<double> prolongation_for_uneven(DistributedMatrix<double>&, StrengthRule);
+template DistributedMatrix<float> prolongation(const DistributedMatrix<float>&, int, StrengthRule);
+template DistributedMatrix<double> prolongation(const DistributedMatrix<double>&, int, StrengthRule);
 
 }  // namespace krylith
