@@ -30,6 +30,7 @@ public:
         if (top_.chunk == chunks_.size())
             add_chunk(std::max({bytes + (chunks_.empty() ? 0 : bytes / 2), next_bytes_, std::size_t{4096}}));
         top_.used += bytes;
+        if (!in_huge_pages_) chunks_[top_.chunk].map_pages_to(top_.used);
         return reinterpret_cast<T*>(chunks_[top_.chunk].data.get() + (top_.used - bytes));
     }
     Mark mark() const { return top_; }
@@ -38,7 +39,20 @@ public:
 private:
     struct Chunk {
         std::unique_ptr<std::byte[]> data;  // NOLINT(*-avoid-c-arrays): not zeroed
-        std::size_t bytes;
+        std::size_t bytes, mapped = 0;
+
+        // Many pages in one call cost less than a fault for each. Only advice, so a refusal does no harm.
+        void map_pages_to([[maybe_unused]] std::size_t end) {
+#ifdef MADV_POPULATE_WRITE
+            constexpr std::size_t batch = 64 * page_bytes;
+            if (end <= mapped || bytes < batch) return;
+            void* first = data.get() + mapped;
+            std::size_t length = std::min(bytes, end + batch) - mapped;
+            mapped += length;
+            if (std::align(page_bytes, page_bytes, first, length) != nullptr)
+                madvise(first, length, MADV_POPULATE_WRITE);
+#endif
+        }
     };
 
     void add_chunk(std::size_t bytes) {
