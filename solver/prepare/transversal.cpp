@@ -26,15 +26,10 @@ public:
             else
                 left.push_back(i);
         }
-        // Short paths come first, since a long one gives up many good entries.
-        constexpr int short_sweeps = 2;
-        for (int sweep = 0; !left.empty(); ++sweep) {
-            const Index longest = sweep < short_sweeps ? 2 + sweep : A_.rows;
-            const std::size_t found =
-                std::erase_if(left, [&](Index i) { return augment(i, sweep, longest); });
-            if ((found == 0 && sweep >= short_sweeps) || scanned_ > 50.0 * A_.entries) return {};
-        }
-        return std::move(row_of_column_);
+        // Small entries on the diagonal would be passed over by the pivoting, and the ordering be wasted.
+        for (const double least : {0.01, 1e-4, 1e-6, 1e-9}) match_over(least, 10, left);
+        match_over(0, 50, left);
+        return left.empty() ? std::move(row_of_column_) : std::vector<Index>();
     }
 
 private:
@@ -42,9 +37,23 @@ private:
         Index row, column, tried;  // the column that it holds, and how many of its entries have been followed
     };
 
+    // Until it has read the matrix that often. Short paths come first, since a long one gives up good
+    // entries.
+    void match_over(double least, double most_passes, std::vector<Index>& left) {
+        constexpr int short_sweeps = 2;
+        least_ = least;
+        scanned_ = 0;
+        for (int k = 0; !left.empty() && scanned_ <= most_passes * A_.entries; ++k) {
+            const Index longest = k < short_sweeps ? 2 + k : A_.rows;
+            const std::size_t found = std::erase_if(left, [&](Index i) { return augment(i, longest); });
+            ++sweep_;
+            if (found == 0 && k >= short_sweeps) return;
+        }
+    }
+
     Index largest_free(Index i) {
         Index best = unmatched;
-        double largest = 0;
+        double largest = least_;
         for (Index p = A_.row_start[i]; p < A_.row_start[i + 1]; ++p) {
             if (row_of_column_[A_.column[p]] != unmatched || std::abs(A_.value[p]) <= largest) continue;
             largest = std::abs(A_.value[p]);
@@ -56,7 +65,7 @@ private:
     }
 
     // Follows alternating paths of up to `longest` rows to a free column.
-    bool augment(Index root, int sweep, Index longest) {
+    bool augment(Index root, Index longest) {
         path_.assign(1, {root, unmatched, 0});
         Index free = largest_free(root);
         while (free == unmatched && !path_.empty()) {
@@ -64,14 +73,14 @@ private:
             const Index begin = A_.row_start[step.row], length = A_.row_start[step.row + 1] - begin;
             Index next = unmatched;
             for (; std::ssize(path_) < longest && step.tried < length && next == unmatched; ++step.tried) {
-                const Index p = begin + (sweep % 2 == 0 ? step.tried : length - 1 - step.tried);
-                if (seen_in_[A_.column[p]] != sweep && A_.value[p] != 0) next = A_.column[p];
+                const Index p = begin + (sweep_ % 2 == 0 ? step.tried : length - 1 - step.tried);
+                if (seen_in_[A_.column[p]] != sweep_ && std::abs(A_.value[p]) > least_) next = A_.column[p];
             }
             if (next == unmatched) {
                 path_.pop_back();
                 continue;
             }
-            seen_in_[next] = sweep;
+            seen_in_[next] = sweep_;
             path_.push_back({row_of_column_[next], next, 0});
             free = largest_free(row_of_column_[next]);
         }
@@ -84,7 +93,8 @@ private:
     CsrView<double> A_;
     std::vector<Index> row_of_column_, seen_in_;  // for each column; the second is a sweep
     std::vector<Step> path_;
-    double scanned_ = 0;
+    int sweep_ = 0;
+    double least_ = 0, scanned_ = 0;
 };
 
 }  // namespace

@@ -151,6 +151,14 @@ TEST_P(Preparation, FindsATransversalIfThereIsOne) {
     }
 }
 
+TEST_P(Preparation, TakesALongerPathToAvoidATinyEntry) {
+    Sparse A(3);
+    A[0] = {{0, 1}, {1, 1}};
+    A[1] = {{1, 1}, {2, 1}};
+    A[2] = {{0, 1}, {2, 1e-8}};
+    EXPECT_THAT(find_transversal(whole_on(Device::cpu(), A).view()), testing::ElementsAre(2, 0, 1));
+}
+
 // Large enough to be spared the best matching.
 TEST_P(Preparation, SolvesALargePlantWhoseEquationsComeInAnyOrder) {
     Sparse A = pack_of_cells(100, 400, false);
