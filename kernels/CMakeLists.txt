@@ -24,8 +24,15 @@ set(portable
     portable/transpose.cpp
     portable/triangular.cpp
     portable/vectors.cpp)
+set(fronts
+    fronts/assembly.cpp
+    fronts/elimination.cpp
+    fronts/places.cpp
+    fronts/substitution.cpp
+    fronts/update.cpp)
 krylith_add_layer(krylith_kernels
     ${portable}
+    ${fronts}
     basis.cpp
     callers_gpu.cpp
     device.cpp
@@ -57,7 +64,7 @@ set_source_files_properties(${portable} cpu/basis.cpp cpu/matrix_product.cpp cpu
     "$<$<COMPILE_LANGUAGE:CXX>:-fno-fast-math;-ffp-contract=off>;$<$<COMPILE_LANGUAGE:CUDA>:-fmad=false;-Xcompiler=-ffp-contract=off>")
 
 if(KRYLITH_HAS_CUDA)
-    set_source_files_properties(${portable} PROPERTIES LANGUAGE CUDA)
+    set_source_files_properties(${portable} ${fronts} PROPERTIES LANGUAGE CUDA)
     target_sources(krylith_kernels PRIVATE
         cuda/basis.cu
         cuda/context.cu

@@ -6,10 +6,11 @@ programs=${1:-build/bin}
 
 # A sanitized launch is slow, so tests that only repeat kernels thousands of times are cut short or left out.
 export RC_PARAMS='seed=1 max_success=5 noshrink=1'
-long='*TwoBillion*:*ManySolves*:*Singular*:*Unreachable*:*AnyScale*:Trust*:*Million*:*AutoGoesOn*:*Compatible*:*Stages*'
+long='*TwoBillion*:*ManySolves*:*Singular*:*Unreachable*:*AnyScale*:Trust*:*Million*:*AutoGoesOn*:*Compatible*:*Stages*:*ToFit*'
 
 # racecheck is slower still. These reach every kernel that uses shared memory.
 shared='*LongRows*/gpu:*Kernels*/gpu:*Galerkin*/gpu:*AnyLength/gpu:*Textbook*/gpu:*Auction*/gpu:*RandomSystems*/gpu'
+shared+=':*DenseFront*/gpu'
 
 for tool in memcheck initcheck racecheck; do
     options=(--tool "$tool" --error-exitcode 1)
@@ -18,7 +19,7 @@ for tool in memcheck initcheck racecheck; do
         options+=(--kernel-name-exclude kns=cusparse)  # It warns of cuSPARSE's own kernel.
         tests=$shared
     fi
-    for program in kernels_test solver_test endings_test; do
+    for program in kernels_test solver_test endings_test direct_test; do
         echo "==> $tool: $program"
         compute-sanitizer "${options[@]}" "$programs/$program" --gtest_brief=1 --gtest_filter="$tests-$long"
     done

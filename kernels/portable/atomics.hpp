@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <type_traits>
 
 #include "kernels/types.hpp"
 
@@ -29,20 +30,31 @@ struct Tally {
     }
 };
 
-KRYLITH_PORTABLE inline void atomic_add(std::int64_t& total, std::int64_t term) {
+KRYLITH_PORTABLE inline std::int64_t atomic_add(std::int64_t& total, std::int64_t term) {
 #ifdef __CUDA_ARCH__
-    atomicAdd(reinterpret_cast<unsigned long long*>(&total), static_cast<unsigned long long>(term));
+    return static_cast<std::int64_t>(
+        atomicAdd(reinterpret_cast<unsigned long long*>(&total), static_cast<unsigned long long>(term)));
 #else
-    std::atomic_ref(total).fetch_add(term, std::memory_order_relaxed);
+    return std::atomic_ref(total).fetch_add(term, std::memory_order_relaxed);
 #endif
 }
 
-KRYLITH_PORTABLE inline void atomic_max(std::int64_t& largest, std::int64_t candidate) {
+KRYLITH_PORTABLE inline void atomic_or(std::uint32_t& bits, std::uint32_t more) {
 #ifdef __CUDA_ARCH__
-    atomicMax(reinterpret_cast<long long*>(&largest), static_cast<long long>(candidate));
+    atomicOr(&bits, more);
+#else
+    std::atomic_ref(bits).fetch_or(more, std::memory_order_relaxed);
+#endif
+}
+
+template <class Integer>
+KRYLITH_PORTABLE void atomic_max(Integer& largest, std::type_identity_t<Integer> candidate) {
+#ifdef __CUDA_ARCH__
+    using Word = std::conditional_t<sizeof(Integer) == sizeof(int), int, long long>;
+    atomicMax(reinterpret_cast<Word*>(&largest), static_cast<Word>(candidate));
 #else
     const std::atomic_ref shared(largest);
-    std::int64_t seen = shared.load(std::memory_order_relaxed);
+    Integer seen = shared.load(std::memory_order_relaxed);
     while (seen < candidate && !shared.compare_exchange_weak(seen, candidate, std::memory_order_relaxed)) {
     }
 #endif

@@ -168,9 +168,10 @@ TEST_P(Preparation, SolvesALargePlantWhoseEquationsComeInAnyOrder) {
     LinearSolver solver(world(), device(), rows, {.precond = Precond::lu});
     for (const Reuse reused : {Reuse::nothing, Reuse::analysis}) {
         const Solved solved = solve(solver, rows.partition, times(A, x));
-        EXPECT_EQ(solved.iterations, 1);
+        // A GPU takes larger fronts and smaller pivots.
+        EXPECT_LE(solved.iterations, on_gpu() ? 2 : 1);
         EXPECT_EQ(solved.reused, reused);
-        EXPECT_LT(solved.fill, 5);
+        EXPECT_LT(solved.fill, on_gpu() ? 15 : 5);
         EXPECT_LT(relative_distance(solved.x, x), 1e-8);
         for (int i = 0; i < A.rows(); ++i)
             for (auto& [j, value] : A[i]) value *= 1 + random_number(i, j) / 10;

@@ -37,6 +37,8 @@ public:
     virtual bool refactorise(const HostMatrix& A) = 0;
     virtual bool refactorise_from(const Device&, CsrView<double>) { return false; }
 
+    virtual bool is_on_device() const { return false; }
+
     virtual bool has_new_pivots() const = 0;
     virtual bool was_singular() const = 0;
     virtual GlobalIndex entries() const = 0;

@@ -6,12 +6,11 @@
 namespace krylith {
 namespace {
 
-// The rest is left for the Krylov method and the caller.
-double spare_bytes_on(const Device& device) { return 0.85 * static_cast<double>(device.bytes_available()); }
-
 const char* name_of_share(const Device& device) { return device.is_gpu() ? "gpu-bytes" : "host-bytes"; }
 
 }  // namespace
+
+double spare_bytes_on(const Device& device) { return 0.85 * static_cast<double>(device.bytes_available()); }
 
 double lu_memory_bytes(const Problem<double>& problem, const Description& lu, const Device& holder) {
     if (!is_bound_by_free_memory(problem.options)) return 1e9 * problem.options.lu_memory;

@@ -12,6 +12,9 @@ namespace krylith {
 
 inline bool is_bound_by_free_memory(const Options& options) { return options.lu_memory < 0; }
 
+// Most of what is free. The rest is left for the Krylov method and the caller.
+double spare_bytes_on(const Device& device);
+
 // For factors that the root keeps on `holder`, which is the problem's device or the host. Collective.
 double lu_memory_bytes(const Problem<double>& problem, const Description& lu, const Device& holder);
 

@@ -1,0 +1,92 @@
+#include "solver/precond/direct/lu_choice.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "kernels/portable/rows.hpp"
+#include "kernels/portable/symmetry.hpp"
+#include "solver/precond/direct/exact_factor.hpp"
+#include "solver/precond/direct/level_fronts.hpp"
+#include "solver/precond/direct/multifrontal.hpp"
+
+namespace krylith {
+namespace {
+
+// Rough figures for fronts on the host. They are constants so that the choice repeats.
+constexpr double host_seconds_an_entry = 5e-8, host_seconds_an_operation = 2e-11;
+
+class LuChooser {
+public:
+    LuChooser(RootMatrix& A, const Problem<double>& problem, LuWay first_way)
+        : A_(A),
+          problem_(problem),
+          device_(problem.A.device()),
+          entries_(static_cast<double>(problem.A.total_entries())),
+          may_use_gpu_(first_way == LuWay::fronts_on_device && device_.is_gpu() && entries_ > 2e5) {}
+
+    std::unique_ptr<ExactFactor> by_rows() const {
+        return std::make_unique<ExactFactor>(device_, A_.on_device(), !problem_.skipped_matching);
+    }
+
+    std::unique_ptr<Factors> best() {
+        // Scaling may show that a matrix only seemed symmetric.
+        if (problem_.is_symmetric) return symmetry().of_values ? by_fronts() : nullptr;
+        if (problem_.has_symmetric_pattern) return by_fronts();
+        // A GPU has operations to spare for the mirror images that are missing.
+        if (may_use_gpu_ && symmetry().of_pattern > 0.5 && has_most_of_diagonal())
+            if (std::unique_ptr<Factors> fronts = on_gpu()) return fronts;
+        // Long rows in a symmetric pattern mean dense fronts, so then the other analysis is spared.
+        const bool has_long_rows =
+            entries_ > 1e5 && entries_ / 16 > static_cast<double>(problem_.A.rows().total());
+        if (!problem_.skipped_matching && has_long_rows && symmetry().of_pattern > 0.9) return by_fronts();
+
+        // Fronts cost more to set up, ignore block triangular form, and need a diagonal.
+        std::unique_ptr<ExactFactor> rows = by_rows();
+        if (!rows->is_analysed()) return nullptr;
+        const double flops = rows->estimate().flops;
+        if (flops < std::max(2e7, 40 * rows->estimated_entries())) return rows;
+        if (problem_.skipped_matching) return nullptr;
+        std::unique_ptr<Factors> fronts = by_fronts();
+        if (fronts->estimate().flops > (fronts->is_on_device() ? 200 : 8) * flops) return rows;
+        return fronts;
+    }
+
+private:
+    Symmetry symmetry() const { return symmetry_of(device_, A_.on_device()); }
+
+    bool has_most_of_diagonal() const {
+        const std::vector<double> diagonal = to_host(device_, diagonal_of(device_, A_.on_device()));
+        return 10 * std::ranges::count(diagonal, 0.0) < std::ssize(diagonal);
+    }
+
+    // Null for a tree that is mostly one chain, or has one front over thousands.
+    std::unique_ptr<Factors> on_gpu() {
+        if (!std::exchange(may_use_gpu_, false)) return nullptr;
+        auto fronts =
+            std::make_unique<LevelFronts>(device_, A_.on_device(), problem_.is_symmetric, problem_.partners);
+        const double on_host =
+            host_seconds_an_entry * entries_ + host_seconds_an_operation * fronts->estimate().flops;
+        return fronts->least_seconds() < on_host ? std::move(fronts) : nullptr;
+    }
+
+    std::unique_ptr<Factors> by_fronts() {
+        if (std::unique_ptr<Factors> fronts = on_gpu()) return fronts;
+        return std::make_unique<Multifrontal>(A_.on_host(), device_.threads(), problem_.is_symmetric,
+                                              problem_.partners);
+    }
+
+    RootMatrix& A_;
+    const Problem<double>& problem_;
+    const Device& device_;
+    double entries_;
+    bool may_use_gpu_;
+};
+
+}  // namespace
+
+std::unique_ptr<Factors> analysed_factors(RootMatrix& A, const Problem<double>& problem, LuWay first_way) {
+    LuChooser chooser(A, problem, first_way);
+    return first_way == LuWay::by_rows ? chooser.by_rows() : chooser.best();
+}
+
+}  // namespace krylith
