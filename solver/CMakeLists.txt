@@ -61,6 +61,7 @@ krylith_add_layer(krylith_solver
     matrix/structure.cpp
     matrix/system.cpp
     matrix/transfer.cpp
+    matrix/twins.cpp
     policy/choices.cpp
     policy/escalation.cpp
     policy/refresh_policy.cpp

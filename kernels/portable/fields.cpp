@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "kernels/portable/parallel.hpp"
+#include "kernels/portable/by_rows.hpp"
 #include "kernels/portable/rows.hpp"
 
 namespace krylith {
@@ -22,39 +22,6 @@ Array<double> mark_zeros(const Device& device, std::span<const double> x) {
     return marks;
 }
 
-Array<double> periodic_labels(const Device& device, Index count, GlobalIndex first, GlobalIndex run,
-                              int period) {
-    Array<double> labels(device, count);
-    double* label = labels.data();
-    for_each(device, count,
-             [=] KRYLITH_PORTABLE(Index i) { label[i] = static_cast<double>((first + i) / run % period); });
-    return labels;
-}
-
-Csr<double, GlobalIndex> within_fields(const Device& device, CsrView<double> A, SplitNumbers columns,
-                                       std::span<const double> labels) {
-    Csr<double, GlobalIndex> kept{Array<Index>(device, A.rows + std::size_t{1})};
-    Index* start = kept.row_start.data();
-    const double* label = labels.data();
-    for_each(device, A.rows, [=] KRYLITH_PORTABLE(Index i) {
-        Index count = 0;
-        for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p)
-            count += label[A.column[p]] == label[i] ? 1 : 0;
-        start[i] = count;
-    });
-    allocate_entries(device, kept);
-    GlobalIndex* column = kept.column.data();
-    double* value = kept.value.data();
-    for_each(device, A.rows, [=] KRYLITH_PORTABLE(Index i) {
-        for (Index p = A.row_start[i], q = start[i]; p < A.row_start[i + 1]; ++p) {
-            if (label[A.column[p]] != label[i]) continue;
-            column[q] = columns[A.column[p]];
-            value[q++] = A.value[p];
-        }
-    });
-    return kept;
-}
-
 Index count_row_sums(const Device& device, CsrView<double> A, double least, double most) {
     const auto count = [=] KRYLITH_PORTABLE(Index i, Sum<Index> & between) {
         double sum = 0, own = 0;
@@ -65,6 +32,29 @@ Index count_row_sums(const Device& device, CsrView<double> A, double least, doub
         between.add(own != 0 && sum / own > least && sum / own < most ? 1 : 0);
     };
     return reduce<Sum<Index>>(device, A.rows, count).value;
+}
+
+TwinRanks rank_twins(const Device& device, CsrView<double> A, SplitNumbers columns,
+                     std::span<const double> hashes, std::span<const double> keys, int count) {
+    TwinRanks ranks{Array<double>(device, A.rows), Array<Index>(device, A.rows)};
+    double* rank = ranks.rank.data();
+    Index* first = ranks.first.data();
+    const double *hash = hashes.data(), *key = keys.data();
+    const auto rank_row = [=] KRYLITH_PORTABLE(Index i, Sum<Index> & misfits) {
+        Index twins = 0, before = 0, best = -1;
+        for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p) {
+            const Index j = A.column[p];
+            if (hash[j] != hash[i]) continue;
+            ++twins;
+            before += key[j] > key[i] || (key[j] == key[i] && columns[j] < columns[i]) ? 1 : 0;
+            if (best < 0 || key[j] > key[best]) best = j;
+        }
+        rank[i] = before;
+        first[i] = best < 0 ? i : best;
+        misfits.add(twins != count ? 1 : 0);
+    };
+    ranks.misfits = reduce<Sum<Index>>(device, A.rows, rank_row).value;
+    return ranks;
 }
 
 Array<double> affinities(const Device& device, CsrView<double> A, SplitNumbers columns,
@@ -88,14 +78,14 @@ Array<double> affinities(const Device& device, CsrView<double> A, SplitNumbers c
     return values;
 }
 
-Array<double> opposition(const Device& device, CsrView<double> affinity) {
+Array<double> squares_of_sign(const Device& device, CsrView<double> affinity, int sign) {
     Array<double> sums(device, affinity.rows);
-    double* opposed = sums.data();
-    for_each(device, affinity.rows, [=] KRYLITH_PORTABLE(Index i) {
+    double* squares = sums.data();
+    for_each_rows(device, affinity, 1, [=] KRYLITH_PORTABLE(Index i, CsrView<double> A) {
         double sum = 0;
-        for (Index p = affinity.row_start[i]; p < affinity.row_start[i + 1]; ++p)
-            if (affinity.value[p] < 0) sum -= affinity.value[p];
-        opposed[i] = sum;
+        for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p)
+            if (sign * A.value[p] > 0) sum += A.value[p] * A.value[p];
+        squares[i] = sum;
     });
     return sums;
 }
@@ -108,8 +98,8 @@ Array<double> guess_sides(const Device& device, CsrView<double> affinity, std::s
     for_each(device, affinity.rows, [=] KRYLITH_PORTABLE(Index i) {
         double lead = 0;
         for (Index p = affinity.row_start[i]; p < affinity.row_start[i + 1]; ++p) {
-            const double theirs = met[affinity.column[p]];
-            if (affinity.value[p] < 0) lead -= affinity.value[p] * (met[i] - theirs) / (met[i] + theirs);
+            const double value = affinity.value[p], theirs = met[affinity.column[p]];
+            if (value < 0 && met[i] > 0) lead += value * value * (met[i] - theirs) / (met[i] + theirs);
         }
         side[i] = own[i] == 0 || lead > 1e-3 * met[i] ? 1 : 0;
     });
@@ -132,6 +122,26 @@ Vote vote_on_sides(const Device& device, CsrView<double> affinity, std::span<con
         chosen[i] = own[i] == 0 || pull > 0 ? 1 : 0;
         vote.changed.add(chosen[i] != side[i] ? 1 : 0);
     });
+}
+
+Index spread_sides(const Device& device, CsrView<double> affinity, std::span<const double> before,
+                   double share, std::span<double> after) {
+    const double* side = before.data();
+    double* chosen = after.data();
+    const auto spread = [=] KRYLITH_PORTABLE(Index i, Sum<Index> & left) {
+        chosen[i] = side[i];
+        if (side[i] != 0.5) return;
+        double pull = 0, all = 0;
+        for (Index p = affinity.row_start[i]; p < affinity.row_start[i + 1]; ++p) {
+            pull += affinity.value[p] * (2 * side[affinity.column[p]] - 1);
+            all += std::abs(affinity.value[p]);
+        }
+        if (std::abs(pull) > share * all)
+            chosen[i] = pull > 0 ? 1 : 0;
+        else
+            left.add(1);
+    };
+    return reduce<Sum<Index>>(device, affinity.rows, spread).value;
 }
 
 }  // namespace krylith

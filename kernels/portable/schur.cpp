@@ -2,20 +2,11 @@
 
 #include <cmath>
 
-#include "kernels/portable/parallel.hpp"
+#include "kernels/portable/by_rows.hpp"
 #include "kernels/portable/rows.hpp"
 #include "kernels/portable/search.hpp"
 
 namespace krylith {
-
-Array<double> at_least_one(const Device& device, std::span<const double> x) {
-    Array<double> result(device, x.size());
-    double* to = result.data();
-    const double* from = x.data();
-    for_each(device, static_cast<Index>(x.size()),
-             [=] KRYLITH_PORTABLE(Index i) { to[i] = std::abs(from[i]) > 1 ? std::abs(from[i]) : 1; });
-    return result;
-}
 
 Array<double> mark_below(const Device& device, std::span<const double> x, double limit) {
     Array<double> marks(device, x.size());
@@ -105,11 +96,11 @@ Csr<double, GlobalIndex> short_rows(const Device& device, CsrView<double> A, Spl
     return taken;
 }
 
-Array<double> relaxed(const Device& device, CsrView<double> A, std::span<const double> x) {
-    Array<double> result(device, A.rows);
+Array<double> relaxed(const Device& device, CsrView<double> matrix, std::span<const double> x) {
+    Array<double> result(device, matrix.rows);
     double* after = result.data();
     const double* before = x.data();
-    for_each(device, A.rows, [=] KRYLITH_PORTABLE(Index i) {
+    for_each_rows(device, matrix, 1, [=] KRYLITH_PORTABLE(Index i, CsrView<double> A) {
         double own = 0, others = 0;
         for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p) {
             if (A.column[p] == i)
@@ -123,19 +114,11 @@ Array<double> relaxed(const Device& device, CsrView<double> A, std::span<const d
     return result;
 }
 
-void scale_columns(const Device& device, CsrView<double> A, std::span<const double> x,
-                   std::span<double> values) {
-    const double* factor = x.data();
-    double* value = values.data();
-    for_each(device, A.entries,
-             [=] KRYLITH_PORTABLE(Index p) { value[p] = A.value[p] * factor[A.column[p]]; });
-}
-
-Array<double> magnitude_product(const Device& device, CsrView<double> A, std::span<const double> x) {
-    Array<double> result(device, A.rows);
+Array<double> magnitude_product(const Device& device, CsrView<double> matrix, std::span<const double> x) {
+    Array<double> result(device, matrix.rows);
     double* y = result.data();
     const double* factor = x.data();
-    for_each(device, A.rows, [=] KRYLITH_PORTABLE(Index i) {
+    for_each_rows(device, matrix, 1, [=] KRYLITH_PORTABLE(Index i, CsrView<double> A) {
         double sum = 0;
         for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p)
             sum += std::abs(A.value[p]) * factor[A.column[p]];

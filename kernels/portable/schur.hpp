@@ -9,8 +9,6 @@
 // for each row of [D C], and 0 for the others.
 namespace krylith {
 
-// The magnitudes, or 1 where that is more.
-Array<double> at_least_one(const Device& device, std::span<const double> x);
 // 1 where x is under the limit, and 0 elsewhere.
 Array<double> mark_below(const Device& device, std::span<const double> x, double limit);
 
@@ -27,13 +25,10 @@ Csr<double, GlobalIndex> with_diagonal(const Device& device, CsrView<double> A, 
 Csr<double, GlobalIndex> short_rows(const Device& device, CsrView<double> A, SplitNumbers columns,
                                     std::span<const Index> rows, Index length);
 
-// A sweep of damped Jacobi on A x = 0 that keeps x positive. In these three, x includes the halo.
-Array<double> relaxed(const Device& device, CsrView<double> A, std::span<const double> x);
-// values = those of A diag(x), which may be A's own
-void scale_columns(const Device& device, CsrView<double> A, std::span<const double> x,
-                   std::span<double> values);
+// A sweep of damped Jacobi on A x = 0 that keeps x positive. In these two, x includes the halo.
+Array<double> relaxed(const Device& device, CsrView<double> matrix, std::span<const double> x);
 // |A| x
-Array<double> magnitude_product(const Device& device, CsrView<double> A, std::span<const double> x);
+Array<double> magnitude_product(const Device& device, CsrView<double> matrix, std::span<const double> x);
 // 1 for a constraint, and force / |diagonal| for the others, or `otherwise` where that is zero.
 Array<double> responses(const Device& device, std::span<const double> sides, std::span<const double> force,
                         std::span<const double> diagonal, double otherwise);

@@ -9,6 +9,7 @@
 #include "solver/matrix/algebra.hpp"
 #include "solver/matrix/sample.hpp"
 #include "solver/matrix/transfer.hpp"
+#include "solver/stages.hpp"
 
 namespace krylith {
 namespace {
@@ -85,38 +86,60 @@ bool keep_fields_whole(const DistributedMatrix<double>& A, std::span<const Index
     return true;
 }
 
-// A stabilised constraint has a diagonal like any other row's, and shows only in the signs of its affinities.
-std::optional<Constraints> stabilised(DistributedMatrix<double>& A, std::span<const double> diagonal,
-                                      std::span<const IndexSet> fields) {
-    const Device& device = A.device();
-    const Array<double> values = [&] {
+class Affinities {
+public:
+    explicit Affinities(DistributedMatrix<double>& A) : A_(A), diagonal_(diagonal_of(A.device(), A.local())) {
         const DistributedMatrix<double> mirror = transposed(A);
-        return affinities(device, A.local(), A.column_numbers(), mirror.local(), mirror.column_numbers(),
-                          extended(A, diagonal));
-    }();
-    CsrView<double> affinity = A.local();
-    affinity.value = values.data();
-    Array<double> sides = guess_sides(device, affinity, extended(A, opposition(device, affinity)), diagonal);
-    const auto vote = [&](std::span<double> after) {
-        return A.comm().merged(vote_on_sides(device, affinity, extended(A, sides), diagonal, after));
-    };
-    for (int round = 0; round < most_votes && vote(sides).changed.value > 0; ++round)
-        if (round == 0 && keep_fields_whole(A, fields, sides)) break;
-    const bool are_whole = keep_fields_whole(A, fields, sides);
-    Array<double> unused(device, sides.size());
-    const Vote found = vote(unused);
-    // Between fields of equal numbers the first guess is left to chance.
-    if (!are_whole && 20 * count_constraints(A, sides) > 9 * A.rows().total()) return {};
-    // Strong convection opposes too, but within a field.
-    const double across = found.opposing_across.value;
-    if (across > 3 * found.agreeing_across.value && across > (are_whole ? 0.1 : 0.7) * found.opposing.value)
-        return Constraints{std::move(sides), are_whole};
-    return {};
+        values_ = affinities(A.device(), A.local(), A.column_numbers(), mirror.local(),
+                             mirror.column_numbers(), extended(A, diagonal_));
+    }
+
+    Array<double> squares(int sign) const { return squares_of_sign(A_.device(), view(), sign); }
+    Array<double> guess() const {
+        return guess_sides(A_.device(), view(), extended(A_, squares(-1)), diagonal_);
+    }
+    // `after` may be `sides`.
+    Vote vote(std::span<const double> sides, std::span<double> after) const {
+        return A_.comm().merged(vote_on_sides(A_.device(), view(), extended(A_, sides), diagonal_, after));
+    }
+    GlobalIndex spread(std::span<double> sides, double share) const {
+        return A_.comm().sum<GlobalIndex>(
+            spread_sides(A_.device(), view(), extended(A_, sides), share, sides));
+    }
+
+private:
+    CsrView<double> view() const {
+        CsrView<double> affinity = A_.local();
+        affinity.value = values_.data();
+        return affinity;
+    }
+
+    DistributedMatrix<double>& A_;
+    Array<double> diagonal_, values_;
+};
+
+// Strong convection opposes too, but within a field. `share` of all opposition must lie between the sides.
+bool parts_the_sides(const Vote& vote, double share) {
+    const double across = vote.opposing_across.value;
+    return across > 3 * vote.agreeing_across.value && across > share * vote.opposing.value;
 }
 
-Constraints unstabilised(const DistributedMatrix<double>& A, std::span<const double> diagonal,
-                         std::span<const IndexSet> fields) {
-    Constraints found{mark_zeros(A.device(), diagonal)};
+// A stabilised constraint has a diagonal like any other row's, and shows only in the signs of its affinities.
+std::optional<Constraints> stabilised(DistributedMatrix<double>& A, std::span<const IndexSet> fields) {
+    const Affinities affinities(A);
+    Array<double> sides = affinities.guess();
+    for (int round = 0; round < most_votes && affinities.vote(sides, sides).changed.value > 0; ++round)
+        if (round == 0 && keep_fields_whole(A, fields, sides)) break;
+    const bool are_whole = keep_fields_whole(A, fields, sides);
+    // Between fields of equal numbers the first guess is left to chance.
+    if (!are_whole && 20 * count_constraints(A, sides) > 9 * A.rows().total()) return {};
+    Array<double> unused(A.device(), sides.size());
+    if (!parts_the_sides(affinities.vote(sides, unused), are_whole ? 0.1 : 0.7)) return {};
+    return Constraints{std::move(sides), are_whole};
+}
+
+Constraints unstabilised(const DistributedMatrix<double>& A, std::span<const IndexSet> fields) {
+    Constraints found{mark_zeros(A.device(), diagonal_of(A.device(), A.local()))};
     found.are_whole_fields = keep_fields_whole(A, fields, found.sides);
     return found;
 }
@@ -127,12 +150,29 @@ std::optional<Constraints> find_constraints(DistributedMatrix<double>& A, std::s
     const Signs signs = sampled_signs(A);
     const bool has_zeros = signs.zero > 1 && 5 * signs.binding >= 4 * signs.zero;
     if (!has_zeros && (signs.zero > 1 || 8 * signs.opposed < signs.rows)) return {};
-    const Array<double> diagonal = diagonal_of(A.device(), A.local());
-    std::optional<Constraints> found =
-        has_zeros ? unstabilised(A, diagonal, fields) : stabilised(A, diagonal, fields);
+    std::optional<Constraints> found = has_zeros ? unstabilised(A, fields) : stabilised(A, fields);
     const GlobalIndex count = found ? count_constraints(A, found->sides) : 0;
     if (count == 0 || 2 * count > A.rows().total()) return {};
     return found;
+}
+
+Array<double> cohesion(DistributedMatrix<double>& A) { return Affinities(A).squares(1); }
+
+std::optional<Array<double>> opposite_sides(DistributedMatrix<double>& A) {
+    if (const Signs signs = sampled_signs(A); 2 * signs.opposed < signs.rows) return {};
+    const Affinities affinities(A);
+    Array<double> sides = sequence(A.device(), A.rows().count(), 0.5, 0);
+    if (A.rows().owns(0)) set_zero(A.device(), std::span<double>(sides).first(1));
+    // A weak coupling may have either sign, so it decides only where nothing else can.
+    double share = 0.04;
+    for (GlobalIndex left = A.rows().total(); left > 0;) {
+        run_stage(A.comm(), "looking for fields");
+        const GlobalIndex before = std::exchange(left, affinities.spread(sides, share));
+        if (left == before) share /= 4;
+        if (share < 1e-6) return {};
+    }
+    if (!parts_the_sides(affinities.vote(sides, sides), 0.7)) return {};
+    return sides;
 }
 
 }  // namespace krylith

@@ -6,8 +6,12 @@
 #include <set>
 #include <utility>
 
+#include "kernels/portable/block_diagonal.hpp"
+#include "kernels/portable/components.hpp"
+#include "kernels/portable/dominance.hpp"
 #include "kernels/portable/fields.hpp"
 #include "kernels/portable/rows.hpp"
+#include "kernels/portable/schur.hpp"
 #include "kernels/portable/vectors.hpp"
 #include "solver/errors.hpp"
 #include "solver/matrix/algebra.hpp"
@@ -15,6 +19,7 @@
 #include "solver/matrix/derived.hpp"
 #include "solver/matrix/nodal_layout.hpp"
 #include "solver/matrix/transfer.hpp"
+#include "solver/matrix/twins.hpp"
 
 namespace krylith {
 namespace {
@@ -33,11 +38,13 @@ struct Labels {
 
     Array<double> of_rows;
     std::vector<IndexSet> sets;
+    std::optional<Array<double>> nodes;  // of the rows; without it, the k-th of each field lies at node k
 };
 
 Array<double> labels_in(const Matrix& A, const NodalLayout& layout) {
-    return periodic_labels(A.device(), A.rows().count(), A.rows().first(),
-                           layout.is_by_field ? layout.nodes : 1, layout.fields);
+    return numbered_components(
+        A.device(), {layout.fields, layout.is_by_field ? layout.nodes : 1},
+        sequence(A.device(), A.rows().count(), static_cast<double>(A.rows().first()), 1));
 }
 
 // whole = first, first + step, and so on, over the set's rows on all ranks
@@ -63,8 +70,8 @@ bool needs_multigrid(const Matrix& F) {
 }
 
 Matrix without_couplings(Matrix& F, std::span<const double> components) {
-    return F.sibling(F.rows(), F.rows(),
-                     within_fields(F.device(), F.local(), F.column_numbers(), extended(F, components)));
+    F.comm().agree();
+    return F.with_same_halo(within_components<double>(F.device(), F.local(), F.with_halo(components)));
 }
 
 Fields saddle_point(Matrix& A, Array<double> sides, Labels labels) {
@@ -158,18 +165,21 @@ Balance balanced(const FieldBlocks& blocks, int fields) {
     return balance;
 }
 
-// The k-th row of each field is taken to lie at node k.
 NodalFields ordered_by_node(const Matrix& A, const Labels& labels, const Balance& balance) {
     const Device& device = A.device();
     const std::size_t rows = A.rows().count();
     const int count = labels.count();
     NodalFields fields{count, {device, rows}, {device, rows}, {device, rows}, {device, rows}};
+    const int step = labels.nodes ? 0 : count;
     for (int f = 0; f < count; ++f) {
-        number_along(device, labels.sets[f], balance.unknown[f], count, fields.row_place);
-        number_along(device, labels.sets[f], f, count, fields.column_place);
+        number_along(device, labels.sets[f], balance.unknown[f], step, fields.row_place);
+        number_along(device, labels.sets[f], f, step, fields.column_place);
         number_along(device, labels.sets[f], balance.of_rows[f], 0, fields.row_scale);
         number_along(device, labels.sets[f], balance.of_columns[f], 0, fields.column_scale);
     }
+    if (labels.nodes)
+        for (Array<double>* places : {&fields.row_place, &fields.column_place})
+            add_scaled<double, double>(device, count, *labels.nodes, *places);
     Array<double> moves = sequence(device, A.rows().count(), static_cast<double>(A.rows().first()), 1);
     add_scaled<double, double>(device, -1, fields.row_place, moves);
     const bool is_cut = A.rows().splits_blocks_of(count);
@@ -243,12 +253,59 @@ Labels hinted(const Matrix& A, std::span<const double> hint) {
     return count > 1 && count <= most_fields ? Labels(A, to_device(A.device(), hint), count) : Labels();
 }
 
-std::optional<NodalCoupling> hinted_coupling(Matrix& A, const Labels& labels) {
+// Empty unless the labels put each field once at each node.
+std::optional<NodalCoupling> coupling_under(Matrix& A, const Labels& labels) {
     const NodalLayout layout{labels.count(), A.rows().total() / labels.count()};
     for (const IndexSet& set : labels.sets)
         if (set.partition().total() != layout.nodes) return {};
-    const Matrix by_node = in_nodal_order(A, ordered_by_node(A, labels, Balance(layout.fields)));
+    const NodalFields order = ordered_by_node(A, labels, Balance(layout.fields));
+    const Matrix places = placing(A, order.by_node, order.row_place, order.row_scale);
+    if (A.comm().any(static_cast<bool>(find_zeros(A.device(), row_sums(A.device(), places.local()), 0))))
+        return {};
+    const Matrix by_node = in_nodal_order(A, order);
+    if (!fits_layout(by_node, layout)) return {};
     return NodalCoupling(examine_blocks(by_node, layout), layout.fields);
+}
+
+Labels among_twins(const Matrix& A, Array<double> labels, const Twins& twins) {
+    Labels found(A, std::move(labels), twins.count());
+    found.nodes = twins.nodes().shared();
+    return found;
+}
+
+// Once each node's equations are decoupled, whose order then no longer matters, a pressure coheres most with
+// its neighbours.
+Labels by_cohesion(Matrix& A, const Twins& twins) {
+    const Device& device = A.device();
+    const Array<double> ones = sequence(device, A.rows().count(), 1, 0);
+    NodalFields order =
+        ordered_by_node(A, among_twins(A, twins.ranked_by(ones), twins), Balance(twins.count()));
+    order.column_scale = inverse_powers(device, diagonal_of(device, A.local()), 1);
+    const Matrix ordered = in_nodal_order(A, order);
+    Array<Index> offsets;
+    Matrix decoupled = product(inverse_of_nodes(ordered, twins.count(), {}), ordered, offsets);
+    const Array<double> at_places = cohesion(decoupled);
+    Array<double> of_rows(device, ones.size());
+    Matrix back =
+        A.sibling(A.rows(), order.by_node, one_entry_rows(device, order.column_place, ones.shared()));
+    A.comm().agree();
+    back.multiply(at_places, of_rows);
+    return among_twins(A, twins.ranked_by(of_rows), twins);
+}
+
+// These two are for nodes whose unknowns come in no order.
+Fields mingled_reservoir(Matrix& A, const Twins& twins) {
+    const Labels labels = by_cohesion(A, twins);
+    const auto nodal = coupling_under(A, labels);
+    return nodal && nodal->lone_pressure() ? nodal->split(A, labels, nodal->lone_pressure()) : Fields();
+}
+
+Fields mingled_pair(Matrix& A, const Twins& twins) {
+    std::optional<Array<double>> sides = twins.count() == 2 ? opposite_sides(A) : std::nullopt;
+    if (!sides) return {};
+    const Labels labels = among_twins(A, std::move(*sides), twins);
+    const auto nodal = coupling_under(A, labels);
+    return nodal && nodal->has_elliptic_field() ? nodal->split(A, labels, {}) : Fields();
 }
 
 }  // namespace
@@ -276,24 +333,37 @@ Matrix in_nodal_order(Matrix& A, const NodalFields& fields) {
                    scaled, offsets);
 }
 
+Matrix inverse_of_nodes(const Matrix& A, int size, std::optional<int> normalised) {
+    const Device& device = A.device();
+    const Partition& rows = A.rows();
+    Array<double> inverse(device, std::size_t(rows.count()) * size);
+    invert_diagonal_blocks<double>(device, A.local(), {rows.first(), rows.count(), size}, Damping::none,
+                                   inverse);
+    return A.sibling(rows, rows, decoupling(device, inverse, rows.first(), size, normalised.value_or(-1)));
+}
+
 Fields find_fields(Matrix& A, std::optional<std::span<const double>> hint) {
     Labels labels = hint ? hinted(A, *hint) : Labels();
     std::optional<NodalCoupling> nodal;
     if (labels.count() > 0) {
-        nodal = hinted_coupling(A, labels);
+        if (const auto twins = Twins::find(A, most_fields); twins && twins->count() == labels.count())
+            labels.nodes = twins->nodes().shared();
+        nodal = coupling_under(A, labels);
     } else if (const NodalLayout layout = find_layout(A); layout.fields > 1) {
         labels = Labels(A, labels_in(A, layout), layout.fields);
         nodal.emplace(examine_blocks(A, layout), layout.fields);
     }
     if (nodal && nodal->lone_pressure()) return nodal->split(A, labels, nodal->lone_pressure());
     if (nodal && nodal->is_crossed()) return nodal->split(A, labels, nodal->leading_pressure());
+    const std::optional<Twins> mingled = nodal ? std::nullopt : Twins::find(A, most_fields);
+    if (Fields found = mingled ? mingled_reservoir(A, *mingled) : Fields(); !found.list.empty()) return found;
     // The unknowns of a discontinuous element pass for fields as well.
     if (nodal && !hint && !nodal->has_elliptic_field()) labels = {};
     if (std::optional<Constraints> found = find_constraints(A, labels.sets))
         return saddle_point(A, std::move(found->sides),
                             found->are_whole_fields ? std::move(labels) : Labels());
     if (nodal && nodal->has_elliptic_field()) return nodal->split(A, labels, nodal->leading_pressure());
-    return {};
+    return mingled ? mingled_pair(A, *mingled) : Fields();
 }
 
 Array<double> numbered_fields(const Matrix& A, std::span<const double> labels) {

@@ -45,6 +45,10 @@ DistributedMatrix<double> in_nodal_order(DistributedMatrix<double>& A, const Nod
 // The matrix that takes a vector of A's rows to these places, times these scales.
 DistributedMatrix<double> placing(const DistributedMatrix<double>& A, const Partition& to,
                                   std::span<const double> place, std::span<const double> scale);
+// The inverses of the diagonal blocks of a matrix in nodal order. One row of each may be scaled so that its
+// magnitudes add up to 1.
+DistributedMatrix<double> inverse_of_nodes(const DistributedMatrix<double>& A, int size,
+                                           std::optional<int> normalised);
 
 struct Fields {
     std::variant<std::monostate, SaddlePoint, NodalFields> split;

@@ -148,6 +148,13 @@ NodalLayout find_layout(const DistributedMatrix<double>& A, bool allows_rest) {
     return found;
 }
 
+bool fits_layout(const DistributedMatrix<double>& A, const NodalLayout& layout) {
+    std::vector<GlobalIndex> rows;
+    add_sampled_rows(layout, rows);
+    const Sample sample(A, rows);
+    return A.comm().any(A.comm().is_root() && std::isfinite(stencil_under(sample, layout)));
+}
+
 FieldBlocks examine_blocks(const DistributedMatrix<double>& A, const NodalLayout& layout) {
     std::vector<GlobalIndex> rows;
     add_sampled_rows(layout, rows);

@@ -25,6 +25,9 @@ struct NodalLayout {
 // `allows_rest`, rows by node may be followed by a few that belong to none.
 NodalLayout find_layout(const DistributedMatrix<double>& A, bool allows_rest = false);
 
+// Whether it is such a layout.
+bool fits_layout(const DistributedMatrix<double>& A, const NodalLayout& layout);
+
 // How one field's equations depend on another's unknowns, at most nodes. Only the size has units.
 struct FieldBlock {
     double size = 0;         // of a row

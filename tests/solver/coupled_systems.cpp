@@ -171,8 +171,10 @@ Coupled cahn_hilliard(int side) {
     const Points c = add_field(system, side, side), mu = add_field(system, side, side);
     add_laplacian(A, c, mu, 2 * width * width, Walls::closed);
     add_laplacian(A, mu, c, -width * width, Walls::closed);
+    for (const Points& w : {c, mu})
+        add_laplacian(A, w, w, -h * h / 12, Walls::closed);  // as a mass matrix has
     c.for_each([&](int i, int x, int y) {
-        A[i][i] = A[mu(x, y)][mu(x, y)] = h * h;
+        for (const int row : {i, mu(x, y)}) add(A, row, row, h * h);
         add(A, mu(x, y), i,
             -h * h * (3 * std::pow(std::tanh(4 * std::sin(7 * x * h) * std::cos(5 * y * h)), 2) - 1));
     });

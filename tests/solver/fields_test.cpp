@@ -26,7 +26,7 @@ struct Kind {
     std::function<Coupled(int side)> make;
     const char* last_field;  // its kind
     int most_iterations;
-    bool may_mingle = true;
+    bool is_as_quick_if_mingled = true;
 };
 
 std::function<Coupled(int)> flowing(const Flow& flow) {
@@ -44,8 +44,8 @@ const std::vector<Kind>& kinds() {
         {"biot", [](int side) { return collocated_flow(side, 2, 1e-2); }, "constraint", 60, false},
         {"stabilised", [](int side) { return collocated_flow(side); }, "constraint", 60},
         {"electrolyte", electrolyte, "constraint", 60},
-        {"flood", water_flood, "transported", 60, false},
-        {"phases", cahn_hilliard, "elliptic", 60, false}};
+        {"flood", water_flood, "transported", 60, false},  // ILU is exact only in the order of the flow
+        {"phases", cahn_hilliard, "elliptic", 60}};
     return all;
 }
 
@@ -107,7 +107,7 @@ TEST_P(ByFields, NeitherOrderNorUnitsMatter) {
         const int plain = solve_by_fields(device(), given).iterations;
         for (const Order order :
              {Order::backwards_by_field, Order::by_node, Order::backwards_by_node, Order::mingled}) {
-            if (order == Order::mingled && !kind.may_mingle) continue;
+            if (order == Order::mingled && !kind.is_as_quick_if_mingled) continue;
             SCOPED_TRACE(std::string(kind.name) + " in order " + std::to_string(static_cast<int>(order)));
             EXPECT_LE(solve_by_fields(device(), rearranged(given, order, 6)).iterations, 1.3 * plain);
         }
@@ -144,6 +144,20 @@ TEST_P(ByFields, ThePressureIsFoundWhereverItSitsInTheCell) {
     }
 }
 
+TEST_P(ByFields, AMingledPressureIsFoundInEveryCellButASource) {
+    const Coupled system = rearranged(water_flood(20), Order::mingled, 6);
+    CheckedMatrix A = take_in(world(), device(), upload(device(), rows_of(system.A)));
+    const Fields found = find_fields(A.matrix);
+    ASSERT_TRUE(std::holds_alternative<NodalFields>(found.split));
+    const auto& nodal = std::get<NodalFields>(found.split);
+    const std::vector<double> places = whole(to_host(device(), nodal.column_place));
+    int mistaken = 0;
+    for (std::size_t i = 0; i < places.size(); ++i)
+        mistaken += system.field[i] == 0 && static_cast<int>(places[i]) % 2 != nodal.pressure ? 1 : 0;
+    EXPECT_LE(mistaken, 1);
+    solve_by_fields(device(), system);
+}
+
 TEST_P(ByFields, AMultiplierMayFixTheMeanPressure) {
     for (const int side : {16, 64})  // its row is too long for a product on the second
         EXPECT_LE(
@@ -169,9 +183,9 @@ TEST_P(ByFields, AHintTellsComponentsAndFieldsApartThatNoPatternDoes) {
     EXPECT_EQ(solved.fields[1].rows, 32 * 31);
     EXPECT_LE(solved.iterations, 60);
     for (const Coupled& given : {water_flood(32), cahn_hilliard(32), electrolyte(32)}) {
-        const Coupled system = rearranged(given, Order::backwards_by_field, 6);
-        EXPECT_EQ(solve_by_fields(device(), system, "", true).iterations,
-                  solve_by_fields(device(), system).iterations);
+        const Coupled system = rearranged(given, Order::mingled, 6);
+        EXPECT_LE(solve_by_fields(device(), system, "", true).iterations,
+                  2.5 * solve_by_fields(device(), given).iterations);
     }
 }
 

@@ -2,7 +2,7 @@
 // carries the others along (Wallis, 1983), and else multigrid on whole nodes.
 #include <utility>
 
-#include "kernels/portable/block_diagonal.hpp"
+#include "kernels/portable/components.hpp"
 #include "kernels/portable/fields.hpp"
 #include "kernels/portable/schur.hpp"
 #include "solver/matrix/algebra.hpp"
@@ -94,20 +94,16 @@ private:
     IndexSet every(int period, int offset) const {
         const Device& device = A_.device();
         const Partition& rows = split_.by_node;
+        const Array<double> numbers = sequence(device, rows.count(), static_cast<double>(rows.first()), 1);
         return {A_.comm(), device,
-                labelled(device, periodic_labels(device, rows.count(), rows.first(), 1, period), offset)};
+                labelled(device, numbered_components(device, {period, 1}, numbers), offset)};
     }
 
     // It also renews what takes a residual to those equations.
     Matrix decoupled() {
         const Device& device = A_.device();
-        const Partition& rows = split_.by_node;
-        const Matrix ordered = in_nodal_order(A_, split_);
-        Array<double> inverse(device, std::size_t(rows.count()) * split_.count);
-        invert_diagonal_blocks<double>(device, ordered.local(), {rows.first(), rows.count(), split_.count},
-                                       Damping::none, inverse);
-        const Matrix E =
-            A_.sibling(rows, rows, decoupling(device, inverse, rows.first(), split_.count, pressure_));
+        const Matrix ordered = in_nodal_order(A_, split_),
+                     E = inverse_of_nodes(ordered, split_.count, pressure_);
         const auto times = [](const Matrix& left, const Matrix& right) {
             Array<Index> offsets;
             return product(left, right, offsets);

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "kernels/matrix_product.hpp"
+#include "kernels/portable/components.hpp"
 #include "kernels/portable/dominance.hpp"
 #include "kernels/portable/fields.hpp"
 #include "kernels/portable/schur.hpp"
@@ -54,6 +55,11 @@ Matrix with_diagonal_of(const Matrix& S, const Matrix& source) {
     return S.sibling(
         S.rows(), S.rows(),
         with_diagonal(device, S.local(), S.column_numbers(), diagonal_of(device, source.local())));
+}
+
+void scale_columns(Matrix& A, std::span<const double> scales) {
+    A.comm().agree();
+    copy(A.device(), weighed_values<double>(A.device(), A.local(), nullptr, A.with_halo(scales)), A.values());
 }
 
 class SchurSplit : public Stages {
@@ -131,12 +137,11 @@ private:
         if (100 * gathering <= F.rows().total() || 4 * negative_sums(transposed(F)) > gathering) return;
         Array<double> profile = sequence(device, F.rows().count(), 1, 0);
         for (int sweep = 0; sweep < 10; ++sweep) profile = relaxed(device, F.local(), extended(F, profile));
-        Matrix& back = stages_[1].back[Transpose::no];
-        scale_columns(device, back.local(), extended(back, profile), back.values());
+        scale_columns(stages_[1].back[Transpose::no], profile);
         profile_ = std::move(profile);
     }
     Matrix in_profile(Matrix F) const {
-        if (profile_) scale_columns(F.device(), F.local(), extended(F, *profile_), F.values());
+        if (profile_) scale_columns(F, *profile_);
         return F;
     }
 
@@ -162,7 +167,8 @@ private:
         A_.comm().agree();
         part.M->apply(load, response, Transpose::no);
         split_.primary.prolong(response, whole);
-        mobility_ = at_least_one(device, whole);
+        raise_to<double>(device, 1, whole);
+        mobility_ = std::move(whole);
     }
 
     // Where F is local its diagonal stands for it. Where it is elliptic, D F^-1 G is like a mass matrix,
