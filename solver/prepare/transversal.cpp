@@ -27,7 +27,7 @@ public:
                 left.push_back(i);
         }
         // Small entries on the diagonal would be passed over by the pivoting, and the ordering be wasted.
-        for (const double least : {0.01, 1e-4, 1e-6, 1e-9}) match_over(least, 10, left);
+        for (const double least : {1e-3, 1e-4, 1e-6, 1e-9}) match_over(least, 10, left);
         match_over(0, 50, left);
         return left.empty() ? std::move(row_of_column_) : std::vector<Index>();
     }
