@@ -41,7 +41,7 @@ void Cg::step(int j) {
 
 // Compares y.Ax with x.Ay for random x and y. They are weighted so that the diagonal counts as 1, or a few
 // huge rows would hide all the others.
-void require_symmetric(DistributedMatrix<double>& A) {
+bool seems_symmetric(DistributedMatrix<double>& A) {
     const Device& device = A.device();
     const Communicator& comm = A.comm();
     const Array<double> weight = inverse_powers(device, diagonal_of(device, A.local()), 0.5);
@@ -59,7 +59,11 @@ void require_symmetric(DistributedMatrix<double>& A) {
     draw(y, 2);
     const double one_way = form(y, x), other_way = form(x, y);
     weigh<double, double, double>(device, weight, image, image);
-    if (std::abs(one_way - other_way) > 1e-10 * comm.merged(norm<double>(device, image)).value())
+    return !(std::abs(one_way - other_way) > 1e-10 * comm.merged(norm<double>(device, image)).value());
+}
+
+void require_symmetric(DistributedMatrix<double>& A) {
+    if (!seems_symmetric(A))
         throw input_error("cg needs a symmetric matrix, and this one is not; use --method gmres or bicgstab");
 }
 

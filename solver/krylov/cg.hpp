@@ -22,7 +22,9 @@ private:
     std::array<Scalars, most_vectors> scalars_;
 };
 
-// Throws an input error unless A is symmetric, to about ten digits. Costs two products. Collective.
+// To about ten digits. Costs two products. Collective.
+bool seems_symmetric(DistributedMatrix<double>& A);
+// Throws an input error unless it does.
 void require_symmetric(DistributedMatrix<double>& A);
 
 }  // namespace krylith

@@ -152,8 +152,23 @@ TEST_P(Elements, ScalarsAndReactionsHaveNoComponents) {
     EXPECT_FALSE(found.has_components || found.is_uneven);
 
     const Recognised plain(device(), laplacian(30));
-    EXPECT_EQ(plain.agreeing, 0);
+    EXPECT_FALSE(plain.has_agreeing_couplings || plain.needs_more_smoothing);
     EXPECT_FALSE(plain.has_components || plain.is_uneven || plain.is_weighed);
+}
+
+TEST_P(Elements, AHighOrderNeedsMoreSmoothingOnlyWithConvection) {
+    for (const double wind : {0.0, 0.5}) {
+        Sparse A = shifted(laplacian(41), -0.8);  // a prime, so that no blocks are found
+        for (int i = 0; i + 2 < A.rows(); ++i) {
+            if (i % 41 == 40) continue;
+            A[i][i + 2] = A[i + 2][i] = 0.4;
+            A[i][i + 1] += wind;
+            A[i + 1][i] -= wind;
+        }
+        const Recognised found(device(), A);
+        EXPECT_TRUE(found.has_agreeing_couplings);
+        EXPECT_EQ(found.needs_more_smoothing, wind > 0);
+    }
 }
 
 TEST_P(Elements, ElasticityTakesAsLongInAnyOrderAndUnits) {

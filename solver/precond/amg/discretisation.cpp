@@ -12,10 +12,15 @@
 #include "kernels/portable/nodes.hpp"
 #include "kernels/portable/rows.hpp"
 #include "kernels/portable/vectors.hpp"
+#include "solver/krylov/cg.hpp"
 #include "solver/matrix/transfer.hpp"
 
 namespace krylith {
 namespace {
+
+// Shares of the couplings that have the diagonal's sign. Transport has none, and linear and quadratic
+// triangles fewer than the first.
+constexpr double agreeing_of_high_order = 0.12, agreeing_of_stretched = 0.22;
 
 using ByComponent = std::array<double, most_components>;
 using EntryValues = std::vector<double>;  // one for each entry of a sample
@@ -234,7 +239,10 @@ public:
             found.node_size = size;
             own = {sample_, sample_.unlike_in_nodes(size)};
         }
-        found.agreeing = own.agreeing.value();
+        found.has_agreeing_couplings = own.agreeing.value() > agreeing_of_high_order;
+        found.needs_more_smoothing = found.has_agreeing_couplings && !found.has_components &&
+                                     (own.agreeing.value() > agreeing_of_stretched ||
+                                      !(problem.wants_symmetry() || seems_symmetric(A_)));
         // Between unlike unknowns, such sums are reactions.
         const bool is_one_kind = found.has_components || (size == 1 && twins_ == 1);
         found.is_uneven = is_one_kind && std::min(own.surplus.value(), own.deficit.value()) > 0.15;

@@ -4,10 +4,6 @@
 
 namespace krylith {
 
-// Shares of agreeing couplings. Transport has none, linear and quadratic triangles under the first, and
-// stretched elements and streamline diffusion over the second.
-inline constexpr double agreeing_of_high_order = 0.12, agreeing_of_stretched = 0.22;
-
 // What multigrid has to know of the equations behind a matrix.
 struct Discretisation {
     int node_size = 1;  // unknowns that share their coarse points and weights
@@ -17,8 +13,11 @@ struct Discretisation {
     bool has_components = false;
     Array<double> components;
 
-    // The share of the couplings that have the diagonal's sign, as with high orders and stretched elements.
-    double agreeing = 0;
+    // Many couplings have the diagonal's sign, as with high orders and distorted elements.
+    bool has_agreeing_couplings = false;
+    // Stretched elements leave much error that is neither rough nor smooth. With convection, one sweep may
+    // also fail to damp what the coarse levels amplify.
+    bool needs_more_smoothing = false;
     // Smooth error is not nearly constant, since each unknown has a scale of its own.
     bool is_uneven = false;
 

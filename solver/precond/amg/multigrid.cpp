@@ -35,6 +35,12 @@ DistributedMatrix<double> without_dense_rows(const DistributedMatrix<double>& A)
                      cut_rows_longer_than(A.device(), A.local(), A.column_numbers(), longest_product_row));
 }
 
+// W A W
+DistributedMatrix<double> weighed(DistributedMatrix<double>& A, std::span<const double> weights) {
+    A.comm().agree();
+    return A.with_values(weighed_values(A.device(), A.local(), weights.data(), A.with_halo(weights)));
+}
+
 template <class T>
 struct Level {
     explicit Level(DistributedMatrix<T> matrix) : A(std::move(matrix)) {}
@@ -62,8 +68,7 @@ public:
           is_w_cycle_(description.word("cycle") == "w"),
           cuts_dense_rows_(cuts_dense_rows),
           found_(recognise_discretisation(problem)) {
-        const bool is_stretched = !found_.has_components && found_.agreeing > agreeing_of_stretched;
-        sweeps_ = static_cast<int>(description.number("sweeps", is_stretched ? 2 : 1));
+        sweeps_ = static_cast<int>(description.number("sweeps", found_.needs_more_smoothing ? 2 : 1));
         levels_.emplace_back(finest(problem));
         const std::string stall = coarsen_all(description);
         for (Level<T>& level : levels_) {
@@ -160,20 +165,14 @@ public:
 private:
     // With a positive diagonal and a largest entry of 1, which any precision holds.
     DistributedMatrix<T> finest(const Problem<double>& problem) {
-        std::optional<DistributedMatrix<double>> changed;
-        if (found_.is_weighed) {
-            DistributedMatrix<double>& given = problem.A;
-            given.comm().agree();
-            changed = given.with_values(weighed_values(device_, given.local(), found_.weights.data(),
-                                                       given.with_halo(found_.weights)));
-        }
-        largest_ = problem.largest_entry && !changed
-                       ? *problem.largest_entry
-                       : problem.A.comm()
-                             .merged(norm<double>(device_, (changed ? *changed : problem.A).values()))
-                             .largest.value;
-        if (cuts_dense_rows_) changed = without_dense_rows(changed ? *changed : problem.A);
-        const DistributedMatrix<double>& A = changed ? *changed : problem.A;
+        const auto scaled =
+            found_.is_weighed ? std::optional(weighed(problem.A, found_.weights)) : std::nullopt;
+        const DistributedMatrix<double>& whole = scaled ? *scaled : problem.A;
+        const auto cut = cuts_dense_rows_ ? std::optional(without_dense_rows(whole)) : std::nullopt;
+        const DistributedMatrix<double>& A = cut ? *cut : whole;
+        const std::span<const double> values(whole.local().value, whole.local().entries);
+        largest_ = problem.largest_entry && !scaled ? *problem.largest_entry
+                                                    : A.comm().merged(norm(device_, values)).largest.value;
         if (!(largest_ > 0)) largest_ = 1;
         row_signs_ = Array<T>(device_, A.rows().count());
         return A.with_values(normalised_values<T>(device_, A.local(), largest_, row_signs_));
@@ -185,7 +184,7 @@ private:
         const Communicator& comm = levels_[0].A.comm();
         const auto coarsest_rows = static_cast<GlobalIndex>(description.number("coarsest-rows"));
         double room = (most_complexity - 1) * static_cast<double>(levels_[0].A.total_entries()) + 1e4;
-        const StrengthRule strength{description.number("strength"), found_.agreeing > agreeing_of_high_order};
+        const StrengthRule strength{description.number("strength"), found_.has_agreeing_couplings};
         components_ = Array<T>(device_, found_.components.size());
         divide<double, T>(device_, std::exchange(found_.components, {}), 1, components_);
         std::string stall;
@@ -352,7 +351,7 @@ Factory amg_factory() {
                        {.name = "cycle", .help = "Multigrid's cycle", .words = {"v", "w"}},
                        {.name = "sweeps",
                         .help = "Of the smoother, before and after each coarser level; auto is 1, or 2 for "
-                                "stretched elements",
+                                "some finite elements",
                         .least = 1,
                         .most = 100,
                         .is_whole = true},
