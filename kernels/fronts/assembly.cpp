@@ -142,11 +142,9 @@ struct SummariseFront {
 
     KRYLITH_PORTABLE void operator()(Index k, Summary& summary) const {
         const Front<T>& F = forest.front[k];
-        const auto stored = static_cast<double>(packed(F.size, F.pivots));
         const bool has_failed = forest.shape[k].parent < 0 && F.delayed() > 0;
-        summary.merge({elimination_flops(F.pivots, F.size - F.pivots, F.is_symmetric),
-                       F.is_symmetric ? stored : 2 * stored - F.pivots, F.delayed(), F.zeros, F.negatives,
-                       has_failed ? infinite : F.largest});
+        summary.merge(Summary::of_front(F.size, F.pivots, F.is_symmetric));
+        summary.merge({0, 0, F.delayed(), F.zeros, F.negatives, has_failed ? infinite : F.largest});
     }
 };
 

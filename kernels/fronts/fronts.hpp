@@ -3,6 +3,7 @@
 #include <span>
 
 #include "kernels/csr.hpp"
+#include "kernels/fronts/flops.hpp"
 #include "kernels/fronts/front.hpp"
 #include "kernels/fronts/pivot_rule.hpp"
 
@@ -80,6 +81,12 @@ struct Summary {
     GlobalIndex delays = 0, zeros = 0, negatives = 0;
     Magnitude largest = 0;  // infinite if a root has failed
 
+    // The operations and entries alone.
+    KRYLITH_PORTABLE static Summary of_front(Index size, Index pivots, bool is_symmetric) {
+        const auto stored = static_cast<double>(packed(size, pivots));
+        return {elimination_flops(pivots, size - pivots, is_symmetric),
+                is_symmetric ? stored : 2 * stored - pivots};
+    }
     KRYLITH_PORTABLE void merge(const Summary& other) {
         flops += other.flops, entries += other.entries;
         delays += other.delays, zeros += other.zeros, negatives += other.negatives;
@@ -93,10 +100,5 @@ Summary summarise(const Device& device, const Forest<T>& forest, Index fronts);
 template <class T>
 void substitute(const Device& device, const Forest<T>& forest, std::span<const Batch> batches,
                 const double* b, double* x, bool transposed);
-
-// A whole number, so that sums do not depend on their order.
-KRYLITH_PORTABLE inline double elimination_flops(double pivots, double rest, bool is_symmetric) {
-    return std::round((is_symmetric ? 1 : 2) * pivots * (pivots * pivots / 3 + pivots * rest + rest * rest));
-}
 
 }  // namespace krylith::fronts

@@ -8,7 +8,7 @@
 #include "kernels/portable/rows.hpp"
 #include "kernels/portable/vectors.hpp"
 #include "solver/errors.hpp"
-#include "solver/matrix/transfer.hpp"
+#include "solver/matrix/whole_matrix.hpp"
 #include "solver/prepare/graph_partition.hpp"
 #include "solver/prepare/matching.hpp"
 #include "solver/stages.hpp"
@@ -23,24 +23,6 @@ constexpr const char* matching_stage = "matching";
 Array<double> scattered(const Matrix& A, const std::vector<double>& on_root) {
     return to_device(A.device(), scatter(A.comm(), on_root, A.rows()));
 }
-
-// All of a matrix on the root's device, and no rows elsewhere. On one rank nothing is copied.
-class Whole {
-public:
-    explicit Whole(const Matrix& A)
-        : A_(A),
-          gathered_(A.comm().size() > 1 ? to_device_matrix(A.device(), gather_matrix(A)) : Csr<double>{}) {}
-
-    CsrView<double> view() const { return A_.comm().size() > 1 ? gathered_.view() : A_.local(); }
-    // This rank's share of a value for each row.
-    Array<double> share_of(const Array<double>& on_root) const {
-        return A_.comm().size() > 1 ? scattered(A_, to_host(A_.device(), on_root)) : on_root.shared();
-    }
-
-private:
-    const Matrix& A_;
-    Csr<double> gathered_;
-};
 
 std::string deficiency_on_all(const Communicator& comm, const Matching& on_root) {
     std::string text = on_root.deficiency.missing > 0 ? describe(on_root.deficiency) : "";
@@ -62,7 +44,7 @@ std::optional<Rescaling> match_quickly(const Matrix& A) {
     run_stage(A.comm(), matching_stage);
     if (A.total_entries() < 500'000) return {};
     std::optional<Rescaling> found =
-        match_by_auction(device, Whole(A).view(), [] { return may_go_on(matching_stage); });
+        match_by_auction(device, WholeMatrix(A).view(), [] { return may_go_on(matching_stage); });
     run_stage(A.comm(), matching_stage);
     if (A.comm().any(!found)) return {};
     return found;
@@ -99,7 +81,7 @@ std::string match_and_scale(WorkingSystem& system) {
 }
 
 Symmetry find_symmetry(const Matrix& A) {
-    const Whole whole(A);
+    const WholeMatrix whole(A);
     Symmetry found;
     run_stage(A.comm(), "looking for symmetry", [&] { found = symmetry_of(A.device(), whole.view()); });
     A.comm().broadcast(found);
@@ -108,7 +90,7 @@ Symmetry find_symmetry(const Matrix& A) {
 
 void equilibrate(WorkingSystem& system, bool is_symmetric, std::vector<Index>& partners) {
     const Matrix& A = system.matrix();
-    const Whole whole(A);
+    const WholeMatrix whole(A);
     Scales scales;
     run_stage(A.comm(), "scaling", [&] {
         scales = equilibrating_scales(A.device(), whole.view(), is_symmetric);

@@ -17,8 +17,6 @@ double entry_or_zero(const HostMatrix& A, Index i, Index j) {
 
 }  // namespace
 
-Symmetry symmetry_of(const HostMatrix& A) { return symmetry_of(Device::cpu(), view_of(A)); }
-
 std::vector<Index> greedy_partners(const Device& device, CsrView<double> A, std::span<const double> scale) {
     std::vector<Index> partners(A.rows);
     std::iota(partners.begin(), partners.end(), 0);

@@ -7,8 +7,6 @@
 
 namespace krylith {
 
-Symmetry symmetry_of(const HostMatrix& A);
-
 // For a whole symmetric matrix with equilibrating scales: gives each unknown with a small diagonal the
 // strongest neighbour that is still free. An unknown that has none names itself.
 std::vector<Index> greedy_partners(const Device& device, CsrView<double> A, std::span<const double> scale);

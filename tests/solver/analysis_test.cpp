@@ -84,7 +84,7 @@ std::vector<Index> random_partners(Index n, std::mt19937& random) {
 AssemblyTree whole_analysis(const HostMatrix& A, int threads, std::span<const Index> partners = {},
                             TreeShape shape = TreeShape::least_work) {
     AssemblyTree tree = analyse_fronts(A, threads, partners, shape);
-    list_borders(A, threads, tree);
+    list_borders(threads, tree);
     return tree;
 }
 

@@ -5,6 +5,7 @@
 #include "kernels/portable/hash.hpp"
 #include "solver/matrix/transfer.hpp"
 #include "solver/precond/direct/level_fronts.hpp"
+#include "solver/prepare/graph.hpp"
 #include "solver/prepare/symmetry.hpp"
 #include "tests/solver/grids.hpp"
 #include "tests/solver/sparse.hpp"
@@ -59,6 +60,9 @@ struct Factorised {
             factors = std::make_unique<LevelFronts>(device, matrix.view(), is_symmetric);
         else
             factors = std::make_unique<Multifrontal>(A, 1, is_symmetric);
+    }
+    bool refactorise(const HostMatrix& A) const {
+        return factors->refactorise(device, to_device_matrix(device, A).view());
     }
     Factors* operator->() const { return factors.get(); }
 
@@ -177,7 +181,7 @@ TEST_P(EitherFronts, CountTheNullVectorsAndSolveAConsistentSystem) {
             if (is_symmetric) {
                 EXPECT_EQ(factors->inertia(), inertia_by_eigenvalues(A));
             }
-            EXPECT_FALSE(factors->refactorise(host_matrix(A)));
+            EXPECT_FALSE(factors.refactorise(host_matrix(A)));
         }
     });
 }
@@ -195,7 +199,7 @@ TEST_P(EitherFronts, FollowValuesThatMoveByTenDecades) {
             for (const double size : {1e2, 1e-1, 1e-5}) {
                 A.diagonal() = size * diagonal;
                 if (!is_far_from_singular(A)) break;
-                ASSERT_TRUE(factors->refactorise(host_matrix(A)));
+                ASSERT_TRUE(factors.refactorise(host_matrix(A)));
                 expect_solves(factors, A);
             }
         }
@@ -208,7 +212,7 @@ TEST_P(EitherFronts, RefuseValuesThatAreNoLongerSymmetric) {
         const Factorised factors = analysed(host_matrix(A), true);
         ASSERT_EQ(factors->factorise({}), LuOutcome::factorised);
         A(0, 1) = 1 + 1e-9;
-        EXPECT_FALSE(factors->refactorise(host_matrix(A)));
+        EXPECT_FALSE(factors.refactorise(host_matrix(A)));
     });
 }
 
@@ -238,7 +242,7 @@ TEST_P(EitherFronts, SetFailedPivotsAsideInLargeFronts) {
                 EXPECT_EQ(factors->inertia(), inertia_by_eigenvalues(A));
             }
             const VectorXd b = random_column(n, 1), x = solved_by(factors, b);
-            ASSERT_TRUE(factors->refactorise(host_matrix(A)));
+            ASSERT_TRUE(factors.refactorise(host_matrix(A)));
             EXPECT_EQ(solved_by(factors, b), x);
         }
     });
@@ -314,7 +318,9 @@ TEST_P(EitherFronts, HoldTheRealFillToTheBudget) {
 }
 
 TEST(Symmetry, IsJudgedByEachEntrysOwnRows) {
-    const auto is_so = [](const MatrixXd& A) { return symmetry_of(host_matrix(A)).of_values; };
+    const auto is_so = [](const MatrixXd& A) {
+        return symmetry_of(Device::cpu(), view_of(host_matrix(A))).of_values;
+    };
     EXPECT_TRUE(is_so(MatrixXd{{2, 1e-17}, {-1e-17, 2}}));
     EXPECT_TRUE(is_so(MatrixXd{{2, 1e-17}, {0, 2}}));
     EXPECT_FALSE(is_so(MatrixXd{{1e30, 1}, {0, 2}}));

@@ -125,7 +125,7 @@ TEST_P(Preparation, FactorisesThePiecesOfABorderedBlockAlikeOnAnyThreads) {
         std::vector<double> first, second;
         for (auto [factor, solved] : {std::pair{&alone, &first}, {&shared, &second}}) {
             ASSERT_EQ(factor->factorise({}), LuOutcome::factorised);
-            ASSERT_TRUE(factor->refactorise_from(device(), on_device.view()));
+            ASSERT_TRUE(factor->refactorise(device(), on_device.view()));
             EXPECT_FALSE(factor->has_new_pivots());
             *solved = b;
             factor->solve(*solved, *solved, false);

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <cmath>
 #include <cstdint>
 #include <memory>
 #include <span>
 #include <vector>
 
+#include "kernels/fronts/flops.hpp"
 #include "solver/matrix/host_matrix.hpp"
 
 // The analysis for a multifrontal factorisation, which works on the pattern of A + A^T.
@@ -15,11 +15,6 @@ struct CompressedGraph;
 
 // A GPU goes level by level and has operations to spare, so it wants a shallow tree of larger fronts.
 enum class TreeShape { least_work, shallow };
-
-// Of LU, on a front with so many other rows. A whole number, so that sums do not depend on their order.
-inline double elimination_flops(double pivots, double rest) {
-    return 2 * std::round(pivots * (pivots * pivots / 3 + pivots * rest + rest * rest));
-}
 
 // An order of elimination, cut into fronts. Each front eliminates consecutive unknowns, and passes what it
 // leaves of its border to its parent. Fronts are in postorder, so every subtree is a range that ends in its
@@ -45,7 +40,9 @@ struct AssemblyTree {
     double entries_of(Index front) const {
         return 1.0 * pivots_of(front) * (pivots_of(front) + 2.0 * border_size(front));
     }
-    double flops_of(Index front) const { return elimination_flops(pivots_of(front), border_size(front)); }
+    double flops_of(Index front) const {
+        return fronts::elimination_flops(pivots_of(front), border_size(front));
+    }
 };
 
 // Fills in all but `border`, whose sizes are enough to forecast the cost. If there are `partners`, each
@@ -53,6 +50,6 @@ struct AssemblyTree {
 // `threads`.
 AssemblyTree analyse_fronts(const HostMatrix& A, int threads, std::span<const Index> partners = {},
                             TreeShape shape = TreeShape::least_work);
-void list_borders(const HostMatrix& A, int threads, AssemblyTree& tree);
+void list_borders(int threads, AssemblyTree& tree);
 
 }  // namespace krylith

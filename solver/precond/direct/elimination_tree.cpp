@@ -139,7 +139,7 @@ EliminationTree elimination_tree(const NodeGraph& graph, std::span<const Index> 
     std::vector<Index> depth(n);
     for (Index j = n - 1; j >= 0; --j) {
         const Index pivots = graph.weight[tree.node[j]];
-        tree.flops += elimination_flops(pivots, tree.border[j]);
+        tree.flops += fronts::elimination_flops(pivots, tree.border[j]);
         depth[j] = pivots + (tree.parent[j] < 0 ? 0 : depth[tree.parent[j]]);
         tree.height = std::max(tree.height, depth[j]);
     }

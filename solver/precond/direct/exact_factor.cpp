@@ -146,7 +146,7 @@ LuOutcome ExactFactor::factorise(const LuCost& most) {
     return outcome;
 }
 
-bool ExactFactor::refactorise_from(const Device& device, CsrView<double> A) {
+bool ExactFactor::refactorise(const Device& device, CsrView<double> A) {
     if (was_singular_) return false;
     bring_to_host(device, A);
     if (std::ranges::any_of(dropped_zeros_, [&](Index p) { return A_.value[p] != 0; })) return false;

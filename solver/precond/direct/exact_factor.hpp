@@ -29,8 +29,7 @@ public:
     LuOutcome factorise(const LuCost& most) override;
     // It keeps the old pivots while they stay about as large, and refuses a value where the analysis saw a
     // zero.
-    bool refactorise(const HostMatrix& A) override { return refactorise_from(Device::cpu(), view_of(A)); }
-    bool refactorise_from(const Device& device, CsrView<double> A) override;
+    bool refactorise(const Device& device, CsrView<double> A) override;
     bool has_new_pivots() const override { return has_new_pivots_; }
     bool was_singular() const override { return was_singular_; }
     GlobalIndex entries() const override {

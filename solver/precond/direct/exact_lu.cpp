@@ -6,7 +6,7 @@
 
 #include "solver/core/registry.hpp"
 #include "solver/errors.hpp"
-#include "solver/matrix/transfer.hpp"
+#include "solver/matrix/whole_matrix.hpp"
 #include "solver/precond/direct/exact_factor.hpp"
 #include "solver/precond/direct/level_fronts.hpp"
 #include "solver/precond/direct/lu_choice.hpp"
@@ -30,7 +30,7 @@ HaloExchange<double> mover(const Communicator& comm, const Device& device, const
 class ExactLu : public Preconditioner<double> {
 public:
     // Analyses; factorise() follows if the cost is acceptable, while `whole` lives.
-    ExactLu(const Problem<double>& problem, RootMatrix& whole, LuWay way)
+    ExactLu(const Problem<double>& problem, CsrView<double> whole, LuWay way)
         : comm_(problem.A.comm()), device_(problem.A.device()) {
         const DistributedMatrix<double>& A = problem.A;
         run_stage(comm_, "ordering for lu", [&] {
@@ -94,16 +94,10 @@ public:
         from_root_->make_room(vectors);
     }
     bool refresh(const Problem<double>& problem) override {
-        RootMatrix whole(problem.A);
+        const WholeMatrix whole(problem.A);
         bool serves = true;
-        run_stage(comm_, factorising_for_lu, [&] {
-            if (way_ == LuWay::fronts_on_device && factor_)
-                serves = factor_->refactorise_from(device_, whole.on_device());
-            else if (way_ == LuWay::by_rows && comm_.size() == 1)
-                serves = factor_->refactorise_from(device_, whole.on_device());
-            else if (factor_)
-                serves = factor_->refactorise(whole.on_host());
-        });
+        run_stage(comm_, factorising_for_lu,
+                  [&] { serves = !factor_ || factor_->refactorise(device_, whole.view()); });
         has_new_pivots_ = comm_.any(factor_ && factor_->has_new_pivots());
         share_inertia();
         return !comm_.any(!serves);
@@ -179,8 +173,8 @@ Built<double> factorised(const Problem<double>& problem, const Description& desc
     const Options& options = problem.options;
     require_gatherable(problem.A, options, "an exact LU");
     problem.A.device().give_back_spare();  // the factors take their memory from outside the pool
-    RootMatrix whole(problem.A);
-    auto lu = std::make_unique<ExactLu>(problem, whole, way);
+    const WholeMatrix whole(problem.A);
+    auto lu = std::make_unique<ExactLu>(problem, whole.view(), way);
     if (!lu->is_analysed()) return {.wants_matching = true};
     const bool is_on_device = lu->way() == LuWay::fronts_on_device;
     const double allowed = lu_memory_bytes(problem, description, lu->holder());

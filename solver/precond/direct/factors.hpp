@@ -21,7 +21,7 @@ enum class LuOutcome { factorised, over_budget, unstable, zero_pivot };
 // Shifting every row, and not only the last pivot, spreads what b has outside the range over all rows.
 inline constexpr double singular_shift = 1e-12;
 
-// The exact factors of a matched and scaled matrix, on one host. Making one only analyses the pattern, so
+// The exact factors of a matched and scaled matrix, on one rank. Making one only analyses the pattern, so
 // that the caller can weigh the estimate before it factorises.
 class Factors {
 public:
@@ -34,11 +34,10 @@ public:
     virtual LuOutcome factorise(const LuCost& most) = 0;
     // Takes new values. False if the analysis does not serve them, if the matrix is singular or was, or if it
     // cannot be factorised within the same limits.
-    virtual bool refactorise(const HostMatrix& A) = 0;
-    virtual bool refactorise_from(const Device&, CsrView<double>) { return false; }
+    virtual bool refactorise(const Device& device, CsrView<double> A) = 0;
 
+    // Whether the factors, and the vectors that they solve for, are on the matrix's device and not the host.
     virtual bool is_on_device() const { return false; }
-
     virtual bool has_new_pivots() const = 0;
     virtual bool was_singular() const = 0;
     virtual GlobalIndex entries() const = 0;

@@ -87,9 +87,8 @@ private:
 
 }  // namespace
 
-void list_borders(const HostMatrix& A, int threads, AssemblyTree& tree) {
-    if (!tree.graph || A.rows() != std::ssize(tree.order))
-        throw std::logic_error("the tree of fronts belongs to another pattern");
+void list_borders(int threads, AssemblyTree& tree) {
+    if (!tree.graph) throw std::logic_error("the borders of these fronts are listed already");
     const std::shared_ptr<const CompressedGraph> compressed = std::move(tree.graph);
     tree.border.resize(tree.border_start.back());
     BorderLister lister(*compressed, tree);

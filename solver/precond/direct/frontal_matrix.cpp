@@ -107,8 +107,7 @@ struct FrontLu {
         for (Index j = k; j < end; ++j) {
             const T largest = largest_in_column(&F(k, j), F.rows - k);
             Index row = j;
-            // Another candidate's row costs no fill, so the diagonal must be much more than merely enough.
-            if (std::abs(F(j, j)) < std::max(rule.threshold, 0.25) * largest) {
+            if (!rule.keeps_diagonal(F(j, j), largest)) {
                 const auto is_smaller = [](T a, T b) { return std::abs(a) < std::abs(b); };
                 row = static_cast<Index>(std::max_element(&F(k, j), F.column(j) + F.columns, is_smaller) -
                                          F.column(j));
@@ -120,7 +119,7 @@ struct FrontLu {
             record.largest = std::max<double>(record.largest, largest);
             if (largest < rule.least_pivot) {
                 F(k, k) = std::copysign(rule.least_pivot, F(k, k));
-                ++record.inertia.zero;
+                ++record.zeros;
             }
             T* below = &F(k, k) + 1;
             scale_column(below, 1 / F(k, k), F.rows - k - 1);
@@ -174,16 +173,6 @@ struct FrontLdlt {
                          largest_in_column(&F(other, j) + 1, F.rows - other - 1)});
     }
 
-    // Whether the multipliers would be as small as a 1 by 1 pivot's must.
-    bool is_stable_pair(Index j, Index t) const {
-        const T a = std::abs(F(j, j)), b = std::abs(at(t, j)), c = std::abs(F(t, t));
-        const T determinant = std::abs(F(j, j) * F(t, t) - b * b), of_j = largest_beside(j, t),
-                of_t = largest_beside(t, j);
-        if (!(determinant >= rule.least_pivot * std::max({a, b, c}) && determinant > 0.25 * b * b))
-            return false;
-        return rule.threshold * std::max(c * of_j + b * of_t, b * of_j + a * of_t) <= determinant;
-    }
-
     Index one_at_a_time(Index, Index end) {
         for (Index j = done; j < end; j = std::max(j + 1, done)) {
             const T beside = largest_beside(j, j), largest = std::max(beside, std::abs(F(j, j)));
@@ -197,7 +186,9 @@ struct FrontLdlt {
             Index t = j;
             for (Index p = done; p < end; ++p)
                 if (p != j && (t == j || std::abs(at(p, j)) > std::abs(at(t, j)))) t = p;
-            if (t == j || !is_stable_pair(j, t)) continue;
+            if (t == j ||
+                !rule.takes_pair(F(j, j), at(t, j), F(t, t), largest_beside(j, t), largest_beside(t, j)))
+                continue;
             swap_candidates(done, std::min(j, t));
             swap_candidates(done + 1, std::max(j, t));
             take_pair(end);
@@ -208,7 +199,8 @@ struct FrontLdlt {
     void take_single(bool is_noise, Index end) {
         const Index k = done++, below = F.rows - done;
         if (is_noise) F(k, k) = std::copysign(rule.least_pivot, F(k, k));
-        ++(is_noise ? record.inertia.zero : F(k, k) > 0 ? record.inertia.positive : record.inertia.negative);
+        record.zeros += is_noise ? 1 : 0;
+        record.negatives += !is_noise && F(k, k) < 0 ? 1 : 0;
         front.inverse_pivots(k, 0) = 1 / F(k, k);
         front.inverse_pivots(k, 1) = 0;
         std::copy_n(&F(k, k) + 1, below, &LD(k, k) + 1);
@@ -220,8 +212,7 @@ struct FrontLdlt {
         const Index k = std::exchange(done, done + 2);
         const T a = F(k, k), b = std::exchange(F(k + 1, k), 0), c = F(k + 1, k + 1),
                 determinant = a * c - b * b;
-        record.inertia.positive += determinant < 0 ? 1 : a > 0 ? 2 : 0;
-        record.inertia.negative += determinant < 0 ? 1 : a > 0 ? 0 : 2;
+        record.negatives += determinant < 0 ? 1 : a > 0 ? 0 : 2;
         const DenseView<T> inverse = front.inverse_pivots.block(k, 0, 2, 2);
         inverse(0, 0) = c / determinant, inverse(0, 1) = -b / determinant;
         inverse(1, 0) = a / determinant, inverse(1, 1) = 0;

@@ -3,7 +3,7 @@
 #include <span>
 
 #include "kernels/cpu/dense.hpp"
-#include "solver/core/inertia.hpp"
+#include "kernels/fronts/pivot_rule.hpp"
 
 namespace krylith {
 
@@ -30,21 +30,11 @@ struct FrontalMatrix {
     Index delayed() const { return candidates() - pivots; }
 };
 
-struct PivotRule {
-    double threshold;    // a pivot is at least this share of the largest entry in its column
-    double least_pivot;  // a column with nothing larger is rounding noise, and gets a pivot of this size
-};
+using fronts::PivotRule;
 
 struct PivotRecord {
-    Inertia inertia;     // for LU, only the zeros are counted
-    double largest = 0;  // entry of any pivot's column; infinite if one was not a number
-
-    void merge(const PivotRecord& other) {
-        inertia.positive += other.inertia.positive;
-        inertia.negative += other.inertia.negative;
-        inertia.zero += other.inertia.zero;
-        largest = other.largest > largest ? other.largest : largest;
-    }
+    Index zeros = 0, negatives = 0;  // LU does not count the latter
+    double largest = 0;              // entry of any pivot's column; infinite if one was not a number
 };
 
 // LU with threshold pivoting among the candidates' rows, which prefers the diagonal.

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "kernels/portable/symmetry.hpp"
-#include "solver/matrix/transfer.hpp"
 #include "solver/stages.hpp"
 
 namespace krylith {
@@ -40,8 +39,7 @@ LevelFronts::LevelFronts(const Device& device, CsrView<double> A, bool is_symmet
     : FrontFactors(A.rows, is_symmetric),
       device_(device),
       A_(A),
-      pattern_(pattern_on_host(device, A)),
-      tree_(analyse_fronts(pattern_, device.threads(), partners, TreeShape::shallow)),
+      tree_(analyse_fronts(pattern_on_host(device, A), device.threads(), partners, TreeShape::shallow)),
       schedule_(tree_),
       index_bytes_((is_symmetric ? 4.0 : 8.0) * A.entries + 12.0 * A.rows +
                    4.0 * static_cast<double>(tree_.border_start.back()) +
@@ -75,7 +73,7 @@ void LevelFronts::use_single_precision() {
 }
 
 void LevelFronts::finish_analysis() {
-    list_borders(pattern_, device_.threads(), tree_);
+    list_borders(device_.threads(), tree_);
     shapes_ = to_device(device_, schedule_.shapes);
     children_ = to_device(device_, schedule_.children);
     order_ = to_device(device_, tree_.order);
@@ -83,7 +81,6 @@ void LevelFronts::finish_analysis() {
         fronts::find_places(device_, A_, shapes_, order_, to_device(device_, tree_.border), is_symmetric_);
     fronts_ = Array<fronts::Front<double>>(device_, tree_.fronts());
     factors_.resize(schedule_.batches.size());
-    pattern_ = {};
     tree_ = {};
 }
 
@@ -137,11 +134,7 @@ std::optional<fronts::Summary> LevelFronts::factorise_in(const fronts::Forest<T>
     return fronts::summarise(device_, forest, static_cast<Index>(fronts_.size()));
 }
 
-bool LevelFronts::refactorise(const HostMatrix& A) {
-    return refactorise_from(device_, to_device_matrix(device_, A).view());
-}
-
-bool LevelFronts::refactorise_from(const Device&, CsrView<double> A) {
+bool LevelFronts::refactorise(const Device&, CsrView<double> A) {
     if (is_symmetric_ && !symmetry_of(device_, A).of_values) return false;
     A_ = A;
     return fronts::are_zero(device_, A, places_.left_out) && factorise_again();

@@ -24,8 +24,7 @@ public:
         return is_single_ ? std::nullopt : FrontFactors::inertia();
     }
     bool is_on_device() const override { return true; }
-    bool refactorise(const HostMatrix& A) override;
-    bool refactorise_from(const Device& device, CsrView<double> A) override;
+    bool refactorise(const Device& device, CsrView<double> A) override;
     void make_room(int) override {}
     void solve(MultiVector<const double> b, MultiVector<double> x, bool transposed) override;
 
@@ -43,8 +42,7 @@ private:
 
     Device device_;
     CsrView<double> A_;
-    HostMatrix pattern_;  // until the analysis is finished, as is the tree
-    AssemblyTree tree_;
+    AssemblyTree tree_;  // until the analysis is finished
     LevelSchedule schedule_;
     std::vector<double> planned_flops_;  // of each batch
     double index_bytes_ = 0;

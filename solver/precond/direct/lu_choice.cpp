@@ -5,6 +5,7 @@
 
 #include "kernels/portable/rows.hpp"
 #include "kernels/portable/symmetry.hpp"
+#include "solver/matrix/transfer.hpp"
 #include "solver/precond/direct/exact_factor.hpp"
 #include "solver/precond/direct/level_fronts.hpp"
 #include "solver/precond/direct/multifrontal.hpp"
@@ -17,15 +18,14 @@ constexpr double host_seconds_an_entry = 5e-8, host_seconds_an_operation = 2e-11
 
 class LuChooser {
 public:
-    LuChooser(RootMatrix& A, const Problem<double>& problem, LuWay first_way)
+    LuChooser(CsrView<double> A, const Problem<double>& problem, LuWay first_way)
         : A_(A),
           problem_(problem),
           device_(problem.A.device()),
-          entries_(static_cast<double>(problem.A.total_entries())),
-          may_use_gpu_(first_way == LuWay::fronts_on_device && device_.is_gpu() && entries_ > 2e5) {}
+          may_use_gpu_(first_way == LuWay::fronts_on_device && device_.is_gpu() && A.entries > 200'000) {}
 
     std::unique_ptr<ExactFactor> by_rows() const {
-        return std::make_unique<ExactFactor>(device_, A_.on_device(), !problem_.skipped_matching);
+        return std::make_unique<ExactFactor>(device_, A_, !problem_.skipped_matching);
     }
 
     std::unique_ptr<Factors> best() {
@@ -36,8 +36,7 @@ public:
         if (may_use_gpu_ && symmetry().of_pattern > 0.5 && has_most_of_diagonal())
             if (std::unique_ptr<Factors> fronts = on_gpu()) return fronts;
         // Long rows in a symmetric pattern mean dense fronts, so then the other analysis is spared.
-        const bool has_long_rows =
-            entries_ > 1e5 && entries_ / 16 > static_cast<double>(problem_.A.rows().total());
+        const bool has_long_rows = A_.entries > 100'000 && A_.entries / 16 > A_.rows;
         if (!problem_.skipped_matching && has_long_rows && symmetry().of_pattern > 0.9) return by_fronts();
 
         // Fronts cost more to set up, ignore block triangular form, and need a diagonal.
@@ -52,39 +51,38 @@ public:
     }
 
 private:
-    Symmetry symmetry() const { return symmetry_of(device_, A_.on_device()); }
+    Symmetry symmetry() const { return symmetry_of(device_, A_); }
 
     bool has_most_of_diagonal() const {
-        const std::vector<double> diagonal = to_host(device_, diagonal_of(device_, A_.on_device()));
+        const std::vector<double> diagonal = to_host(device_, diagonal_of(device_, A_));
         return 10 * std::ranges::count(diagonal, 0.0) < std::ssize(diagonal);
     }
 
     // Null for a tree that is mostly one chain, or has one front over thousands.
     std::unique_ptr<Factors> on_gpu() {
         if (!std::exchange(may_use_gpu_, false)) return nullptr;
-        auto fronts =
-            std::make_unique<LevelFronts>(device_, A_.on_device(), problem_.is_symmetric, problem_.partners);
+        auto fronts = std::make_unique<LevelFronts>(device_, A_, problem_.is_symmetric, problem_.partners);
         const double on_host =
-            host_seconds_an_entry * entries_ + host_seconds_an_operation * fronts->estimate().flops;
+            host_seconds_an_entry * A_.entries + host_seconds_an_operation * fronts->estimate().flops;
         return fronts->least_seconds() < on_host ? std::move(fronts) : nullptr;
     }
 
     std::unique_ptr<Factors> by_fronts() {
         if (std::unique_ptr<Factors> fronts = on_gpu()) return fronts;
-        return std::make_unique<Multifrontal>(A_.on_host(), device_.threads(), problem_.is_symmetric,
-                                              problem_.partners);
+        return std::make_unique<Multifrontal>(to_host_matrix(device_, A_), device_.threads(),
+                                              problem_.is_symmetric, problem_.partners);
     }
 
-    RootMatrix& A_;
+    CsrView<double> A_;
     const Problem<double>& problem_;
     const Device& device_;
-    double entries_;
     bool may_use_gpu_;
 };
 
 }  // namespace
 
-std::unique_ptr<Factors> analysed_factors(RootMatrix& A, const Problem<double>& problem, LuWay first_way) {
+std::unique_ptr<Factors> analysed_factors(CsrView<double> A, const Problem<double>& problem,
+                                          LuWay first_way) {
     LuChooser chooser(A, problem, first_way);
     return first_way == LuWay::by_rows ? chooser.by_rows() : chooser.best();
 }

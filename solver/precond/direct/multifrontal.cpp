@@ -7,10 +7,10 @@
 #include <utility>
 
 #include "kernels/cpu/tasks.hpp"
+#include "kernels/portable/symmetry.hpp"
 #include "solver/precond/direct/front_assembly.hpp"
 #include "solver/precond/direct/front_solve.hpp"
 #include "solver/precond/direct/job_pool.hpp"
-#include "solver/prepare/symmetry.hpp"
 #include "solver/stages.hpp"
 
 namespace krylith {
@@ -55,7 +55,7 @@ public:
     Worker(Multifrontal& factors, PivotRule rule, double shift, Excess& excess)
         : factors_(factors), tree_(factors.tree_), rule_(rule), shift_(shift), excess_(excess) {}
 
-    Spent run(int number, FrontArena& handed_on, int threads) {
+    fronts::Summary run(int number, FrontArena& handed_on, int threads) {
         const FrontSchedule::Job& job = factors_.schedule_.jobs[number];
         if (place_.empty()) {
             place_.resize(tree_.order.size());
@@ -63,7 +63,7 @@ public:
         }
         FrontArena& storage = factors_.storage_[number];
         storage.take_back({});
-        Spent spent;
+        fronts::Summary spent;
         try {
             for (const Index front : job.fronts)
                 if (!excess_.is_abandoned) factorise(front, storage, handed_on, threads, spent);
@@ -75,7 +75,8 @@ public:
     }
 
 private:
-    void factorise(Index number, FrontArena& storage, FrontArena& handed_on, int threads, Spent& spent) {
+    void factorise(Index number, FrontArena& storage, FrontArena& handed_on, int threads,
+                   fronts::Summary& spent) {
         const FrontSchedule& schedule = factors_.schedule_;
         const bool is_symmetric = factors_.is_symmetric_;
         const int side = schedule.is_at_odd_depth[number] ? 1 : 0;
@@ -95,23 +96,22 @@ private:
             marks_[1 - side].pop_back();
         }
 
+        PivotRecord record;
         if (is_symmetric) {
             const FrontArena::Mark mark = stacks_[1 - side].mark();
             auto* workspace = stacks_[1 - side].take<double>(std::size_t(front.size()) * candidates);
-            spent.pivots.merge(eliminate_ldlt(front, workspace, rule_, threads));
+            record = eliminate_ldlt(front, workspace, rule_, threads);
             stacks_[1 - side].take_back(mark);
         } else {
-            spent.pivots.merge(eliminate_lu(front, rule_, threads));
+            record = eliminate_lu(front, rule_, threads);
         }
         if (tree_.parent[number] < 0) {
             marks_[side].pop_back();
-            if (front.delayed() > 0) spent.pivots.largest = INFINITY;  // nothing is left to wait for
+            if (front.delayed() > 0) record.largest = INFINITY;  // nothing is left to wait for
         }
-        const double pivots = front.pivots, rest = front.size() - pivots;
-        spent.flops += elimination_flops(pivots, rest) / (is_symmetric ? 2 : 1);
-        spent.entries +=
-            is_symmetric ? pivots * (pivots + 1) / 2 + pivots * rest : pivots * (pivots + 2 * rest);
-        spent.delays += front.delayed();
+        spent.merge(fronts::Summary::of_front(front.size(), front.pivots, is_symmetric));
+        spent.merge(
+            {0, 0, front.delayed(), record.zeros, record.negatives, fronts::magnitude(record.largest)});
         interruption_point(1.0 * front.size() * front.size());
     }
 
@@ -121,9 +121,8 @@ private:
         const bool is_symmetric = factors_.is_symmetric_;
         const auto stored = [&](double count) { return count * (count + (is_symmetric ? 1 : 2) * border); };
         const double bytes = excess_.bytes += 8 * (stored(candidates) - stored(planned));
-        const double flops = excess_.flops +=
-            (elimination_flops(candidates, border) - elimination_flops(planned, border)) /
-            (is_symmetric ? 2 : 1);
+        const double flops = excess_.flops += fronts::elimination_flops(candidates, border, is_symmetric) -
+                                              fronts::elimination_flops(planned, border, is_symmetric);
         const LuCost &estimate = factors_.estimate_, &most = factors_.budget_;
         const double workspace = is_symmetric ? 3 * 8 * stored(candidates) : 0;  // with its arena's slack
         if (estimate.bytes + bytes + workspace > most.bytes || estimate.flops + flops > most.flops)
@@ -192,9 +191,9 @@ private:
 };
 
 Multifrontal::Multifrontal(HostMatrix A, int threads, bool is_symmetric, std::span<const Index> partners)
-    : A_(std::move(A)),
+    : FrontFactors(A.rows(), is_symmetric),
+      A_(std::move(A)),
       threads_(threads),
-      is_symmetric_(is_symmetric),
       dropped_zeros_(stored_zeros(A_)),
       tree_(dropped_zeros_.empty() ? analyse_fronts(A_, threads, partners)
                                    : analyse_fronts(pattern_without(A_, dropped_zeros_), threads, partners)),
@@ -255,10 +254,10 @@ void Multifrontal::sort_entries_by_front() {
     for_entries([&](Index place, Entry entry) { entries_[place] = entry; });
 }
 
-LuOutcome Multifrontal::factorise_once(PivotRule rule, double shift) {
+std::optional<fronts::Summary> Multifrontal::factorise_once(PivotRule rule, double shift, double) {
     const auto top = static_cast<int>(schedule_.jobs.size()) - 1;
     Excess excess;
-    std::vector<Spent> spent(top + 1);
+    std::vector<fronts::Summary> spent(top + 1);
     std::vector<FrontArena> handed_on;
     handed_on.reserve(top + 1);
     for (const FrontSchedule::Job& job : schedule_.jobs) handed_on.push_back(arena_for(8 * job.handed_on));
@@ -272,60 +271,32 @@ LuOutcome Multifrontal::factorise_once(PivotRule rule, double shift) {
         workers.clear();
         spent[top] = Worker(*this, rule, shift, excess).run(top, handed_on[top], threads_);
     } catch (const OverBudget&) {
-        return LuOutcome::over_budget;
+        return std::nullopt;
     }
-    spent_ = {};
-    for (const Spent& part : spent) {
-        spent_.flops += part.flops;
-        spent_.entries += part.entries;
-        spent_.delays += part.delays;
-        spent_.pivots.merge(part.pivots);
-    }
-    return LuOutcome::factorised;
+    fronts::Summary total;
+    for (const fronts::Summary& part : spent) total.merge(part);
+    largest_front_ = 0;
+    for (const FrontalMatrix<double>& front : fronts_)
+        largest_front_ = std::max(largest_front_, front.size());
+    make_room(room_);
+    return total;
 }
 
-// Small pivots keep the fill down. If they let the entries grow, it is done again with larger ones.
-LuOutcome Multifrontal::factorise_stably(double shift) {
-    const double noise = std::numeric_limits<double>::epsilon() * A_.rows();
-    for (const auto& [threshold, most_growth] : {std::pair{0.01, 1e7}, {0.3, 1e13}}) {
-        if (factorise_once({threshold, noise}, shift) == LuOutcome::over_budget)
-            return LuOutcome::over_budget;
-        if (!(spent_.pivots.largest <= most_growth)) continue;
-        largest_front_ = 0;
-        for (const FrontalMatrix<double>& front : fronts_)
-            largest_front_ = std::max(largest_front_, front.size());
-        make_room(room_);
-        return LuOutcome::factorised;
-    }
-    return LuOutcome::unstable;
-}
-
-LuOutcome Multifrontal::factorise(const LuCost& most) {
-    budget_ = most;
-    if (estimate_.bytes > most.bytes || estimate_.flops > most.flops) return LuOutcome::over_budget;
-    list_borders(A_, threads_, tree_);
+void Multifrontal::finish_analysis() {
+    list_borders(threads_, tree_);
     sort_entries_by_front();
     place_in_parent_.resize(tree_.border.size());
     fronts_.resize(tree_.fronts());
     for (const FrontSchedule::Job& job : schedule_.jobs)
         storage_.push_back(arena_for(8 * job.stored + 256.0 * static_cast<double>(job.fronts.size())));
-
-    const LuOutcome outcome = factorise_stably(0);
-    inertia_ = spent_.pivots.inertia;
-    was_singular_ = outcome == LuOutcome::factorised && inertia_.zero > 0;
-    return was_singular_ ? factorise_stably(singular_shift) : outcome;
 }
 
-bool Multifrontal::refactorise(const HostMatrix& A) {
-    if (was_singular_ || (is_symmetric_ && !symmetry_of(A).of_values)) return false;
-    if (std::ranges::any_of(dropped_zeros_, [&](Index p) { return A.value[p] != 0; })) return false;
-    A_.value = A.value;
-    const GlobalIndex delays = spent_.delays;
-    if (factorise_stably(0) != LuOutcome::factorised) return false;
-    // A few delays come and go with any change.
-    has_new_pivots_ = std::abs(spent_.delays - delays) > delays / 4 || spent_.pivots.inertia != inertia_;
-    inertia_ = spent_.pivots.inertia;
-    return inertia_.zero == 0;
+bool Multifrontal::refactorise(const Device& device, CsrView<double> A) {
+    if (is_symmetric_ && !symmetry_of(device, A).of_values) return false;
+    copy(device, std::span(A.value, A.entries), A_.value);
+    device.wait();
+    return std::ranges::all_of(dropped_zeros_, [&](Index p) { return A_.value[p] == 0; }) &&
+           factorise_again();
 }
 
 void Multifrontal::make_room(int count) {
