@@ -152,7 +152,7 @@ struct ListRivals {
 
 }  // namespace
 
-Symmetry symmetry_of(const Device& device, CsrView<double> A) {
+FoundSymmetry symmetry_of(const Device& device, CsrView<double> A) {
     if (A.rows == 0) return {};
     Array<double> largest(device, A.rows);
     sum_rows(device, A, FindLargest{nullptr, nullptr, largest.data(), nullptr, false});

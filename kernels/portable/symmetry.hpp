@@ -7,12 +7,12 @@
 // On a whole square matrix with sorted rows. No result depends on the device or the threads.
 namespace krylith {
 
-struct Symmetry {
+struct FoundSymmetry {
     // To within the rounding of an assembly, judged by the size of each entry's two rows.
     bool of_values = true;
     double of_pattern = 1;  // the share of the nonzeros whose mirror image is one too
 };
-Symmetry symmetry_of(const Device& device, CsrView<double> A);
+FoundSymmetry symmetry_of(const Device& device, CsrView<double> A);
 
 // Scales that bring the largest entry of each row and column near 1 (Ruiz, 2001). They are alike for a
 // symmetric matrix, so then only the rows are looked at.

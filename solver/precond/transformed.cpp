@@ -55,10 +55,10 @@ void Transformed::rescale(const Problem<double>& problem, Shortcuts allowed) {
                            "the diagonal is weak, so the matrix needs matching, which");
         problem.A.device().give_back_spare();  // matching takes its memory from outside the pool
     }
-    const Symmetry symmetry =
+    const FoundSymmetry symmetry =
         factory_.uses_symmetry && allowed != Shortcuts::none && is_gatherable(problem.A, problem.options)
             ? find_symmetry(problem.A)
-            : Symmetry{false, 0};
+            : FoundSymmetry{false, 0};
     is_symmetric_ = symmetry.of_values;
     has_symmetric_pattern_ = symmetry.of_pattern > 0.9;
     // On a large matrix, matching takes longer than exact factors do, and would spoil a symmetric pattern.

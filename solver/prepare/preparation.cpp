@@ -80,9 +80,9 @@ std::string match_and_scale(WorkingSystem& system) {
     return deficiency_on_all(A.comm(), matching);
 }
 
-Symmetry find_symmetry(const Matrix& A) {
+FoundSymmetry find_symmetry(const Matrix& A) {
     const WholeMatrix whole(A);
-    Symmetry found;
+    FoundSymmetry found;
     run_stage(A.comm(), "looking for symmetry", [&] { found = symmetry_of(A.device(), whole.view()); });
     A.comm().broadcast(found);
     return found;

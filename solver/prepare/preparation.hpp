@@ -22,7 +22,7 @@ void equilibrate(WorkingSystem& system, bool is_symmetric, std::vector<Index>& p
 void partition_by_graph(WorkingSystem& system, int block_size);
 
 // With several ranks it gathers the matrix.
-Symmetry find_symmetry(const DistributedMatrix<double>& A);
+FoundSymmetry find_symmetry(const DistributedMatrix<double>& A);
 // Empty unless A is structurally singular.
 std::string explain_deficiency(const DistributedMatrix<double>& A);
 

@@ -51,7 +51,7 @@ public:
     }
 
 private:
-    Symmetry symmetry() const { return symmetry_of(device_, A_); }
+    FoundSymmetry symmetry() const { return symmetry_of(device_, A_); }
 
     bool has_most_of_diagonal() const {
         const std::vector<double> diagonal = to_host(device_, diagonal_of(device_, A_));
