@@ -18,7 +18,7 @@ Forecast forecast(const Communicator& comm, const Device& device, const RowBlock
         Forecast found{.needs_matching = !facts.diagonal.is_strong()};
         if (checked.survey.zero_diagonal && facts.can_gather)
             found.deficiency = explain_deficiency(checked.matrix);
-        found.fields = find_fields(checked.matrix).list;
+        found.fields = find_fields(checked.matrix, checked.block_size).list;
         const Problem<double> problem{.A = checked.matrix,
                                       .options = options,
                                       .block_size = checked.block_size,

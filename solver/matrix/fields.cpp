@@ -328,9 +328,13 @@ Matrix in_nodal_order(Matrix& A, const NodalFields& fields) {
     Matrix scaled = A.sibling(A.rows(), fields.by_node,
                               scale_and_rename(device, A.local(), fields.row_scale, scales, places));
     if (!fields.moves_rows) return scaled;
+    const Matrix move =
+        placing(A, fields.by_node, fields.row_place, sequence(device, A.rows().count(), 1, 0));
+    if (!A.comm().any(move.halo().size() > 0))  // each row stays on its rank
+        return scaled.with_same_halo(
+            take_rows<double>(device, scaled.local(), {}, {move.local().column, fields.row_place.size()}));
     Array<Index> offsets;
-    return product(placing(A, fields.by_node, fields.row_place, sequence(device, A.rows().count(), 1, 0)),
-                   scaled, offsets);
+    return product(move, scaled, offsets);
 }
 
 Matrix inverse_of_nodes(const Matrix& A, int size, std::optional<int> normalised) {
@@ -342,14 +346,15 @@ Matrix inverse_of_nodes(const Matrix& A, int size, std::optional<int> normalised
     return A.sibling(rows, rows, decoupling(device, inverse, rows.first(), size, normalised.value_or(-1)));
 }
 
-Fields find_fields(Matrix& A, std::optional<std::span<const double>> hint) {
+Fields find_fields(Matrix& A, int block_size, std::optional<std::span<const double>> hint) {
     Labels labels = hint ? hinted(A, *hint) : Labels();
     std::optional<NodalCoupling> nodal;
     if (labels.count() > 0) {
         if (const auto twins = Twins::find(A, most_fields); twins && twins->count() == labels.count())
             labels.nodes = twins->nodes().shared();
         nodal = coupling_under(A, labels);
-    } else if (const NodalLayout layout = find_layout(A); layout.fields > 1) {
+    } else if (const NodalLayout layout = block_size <= most_fields ? find_layout(A) : NodalLayout();
+               layout.fields > 1) {
         labels = Labels(A, labels_in(A, layout), layout.fields);
         nodal.emplace(examine_blocks(A, layout), layout.fields);
     }

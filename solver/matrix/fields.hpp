@@ -55,8 +55,9 @@ struct Fields {
     std::vector<Field> list;  // empty if there is no split
 };
 
-// `hint` is from numbered_fields.
-Fields find_fields(DistributedMatrix<double>& A, std::optional<std::span<const double>> hint = {});
+// `hint` is from numbered_fields. Blocks of more unknowns than there may be fields are left whole.
+Fields find_fields(DistributedMatrix<double>& A, int block_size = 1,
+                   std::optional<std::span<const double>> hint = {});
 
 // A user's labels, on the host, numbered from 0 with no gaps. Throws an input error unless they are whole
 // numbers, one for each row.

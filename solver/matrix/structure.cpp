@@ -26,18 +26,19 @@ std::vector<BlockProbe> probes_for(GlobalIndex rows) {
     return probes;
 }
 
-// The rows of a true block couple to the same other blocks, and fill more than a share of their own. A fifth
-// of the blocks may differ, as those with boundary conditions do.
-bool look_like_blocks(std::span<const BlockFinding> rows, std::size_t size, std::size_t one_in) {
+// The rows of a true block couple to the same other blocks, and fill most of their own. A fifth of the blocks
+// may differ, as those with boundary conditions do. A large block may be sparse, and hold a few equations of
+// another kind.
+bool look_like_blocks(std::span<const BlockFinding> rows, std::size_t size) {
+    const bool is_large = size > largest_small;
     std::size_t alike = 0;
     for (std::size_t first = 0; first < rows.size(); first += size) {
-        std::size_t inside = 0;
-        bool same_neighbours = true;
+        std::size_t inside = 0, odd = 0;
         for (const BlockFinding& row : rows.subspan(first, size)) {
             inside += row.inside;
-            same_neighbours &= row.blocks_touched == rows[first].blocks_touched;
+            odd += row.blocks_touched != rows[first + size / 2].blocks_touched ? 1 : 0;
         }
-        if (same_neighbours && one_in * inside > size * size) alike += size;
+        if (odd <= (is_large ? size / 10 : 0) && (is_large ? 16 : 2) * inside > size * size) alike += size;
     }
     return 5 * alike >= 4 * rows.size();
 }
@@ -57,9 +58,7 @@ int largest_block(std::span<const BlockProbe> probes, std::span<const BlockFindi
         bool is_whole = inside_a_row[size] > 4;
         for (int part = 2; part < size; ++part)
             if (size % part == 0) is_whole &= inside_a_row[size] > 1.3 * inside_a_row[part];
-        if (size <= largest_small ? look_like_blocks(rows, size, 2)
-                                  : is_whole && look_like_blocks(rows, size, 16))
-            largest = size;
+        if ((size <= largest_small || is_whole) && look_like_blocks(rows, size)) largest = size;
         probes = probes.subspan(count);
         findings = findings.subspan(count);
     }

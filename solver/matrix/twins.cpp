@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "kernels/matrix_product.hpp"
 #include "kernels/portable/components.hpp"
 #include "kernels/portable/fields.hpp"
+#include "kernels/portable/long_rows.hpp"
 #include "kernels/portable/vectors.hpp"
 #include "solver/matrix/index_set.hpp"
 #include "solver/matrix/sample.hpp"
@@ -14,11 +16,10 @@ namespace {
 
 // One row spares most matrices the passes.
 int twins_of_one_row(const DistributedMatrix<double>& A) {
-    constexpr std::size_t longest = 4096;
     const GlobalIndex row = A.rows().total() / 2;
     const Sample own(A, {row});
     std::vector<GlobalIndex> columns;
-    if (A.comm().is_root() && own[row].column.size() <= longest)
+    if (A.comm().is_root() && own[row].column.size() <= longest_product_row)
         columns.assign(own[row].column.begin(), own[row].column.end());
     const Sample others(A, columns);
     const auto is_twin = [&](GlobalIndex j) { return std::ranges::equal(others[j].column, columns); };
@@ -36,6 +37,7 @@ std::optional<Twins> Twins::find(DistributedMatrix<double>& A, int most) {
     const int count = twins_of_one_row(A);
     if (count < 2 || count > most) return {};
     const Device& device = A.device();
+    if (A.comm().any(count_rows_longer_than(device, A.local(), longest_product_row) > 0)) return {};
     Twins twins(A, count);
     const TwinRanks ranks =
         rank_twins(device, A.local(), A.column_numbers(), twins.hashes_, twins.hashes_, count);

@@ -11,7 +11,8 @@ namespace krylith {
 // each of the rank's rows. Collective.
 class Twins {
 public:
-    // Empty unless every row is one of the same number, from 2 to `most`. It keeps the matrix's address.
+    // Empty unless every row is one of the same number, from 2 to `most`, and short enough for a product. It
+    // keeps the matrix's address.
     static std::optional<Twins> find(DistributedMatrix<double>& A, int most);
 
     int count() const { return count_; }

@@ -299,6 +299,12 @@ TEST(BlockSize, LargeAndSparseBlocksAreFoundWhole) {
                       species);
 }
 
+TEST(BlockSize, OneEquationOfALargeBlockMayReachOneWayOnly) {
+    Sparse A = reacting_cells(24, 55, 1, true);
+    for (int i = 0; i < A.rows(); i += 55) A[i].erase(i - 55);
+    EXPECT_EQ(detect_block_size(world(), rows_of(A)), 55);
+}
+
 TEST(BlockSize, NeitherTheLinesOfAGridNorGroupsOfBlocksAreTakenForOne) {
     for (const int side : {37, 48}) EXPECT_EQ(detect_block_size(world(), rows_of(laplacian(side))), 1);
     EXPECT_EQ(detect_block_size(world(), rows_of(laplacian(6, 4))), 1);

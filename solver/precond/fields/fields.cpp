@@ -12,7 +12,7 @@ Built<double> build_fields(const Problem<double>& problem, const Description& de
     if (problem.wants_symmetry())
         throw input_error("precond fields is not symmetric, as cg needs it to be; use gmres or bicgstab");
     run_stage(problem.A.comm(), "looking for fields");
-    Fields found = find_fields(problem.A, problem.fields);
+    Fields found = find_fields(problem.A, problem.block_size, problem.fields);
     if (auto* split = std::get_if<SaddlePoint>(&found.split))
         return {schur_split(problem, description, std::move(*split), std::move(found.list))};
     if (auto* split = std::get_if<NodalFields>(&found.split))

@@ -109,7 +109,7 @@ private:
         coupling_[Transpose::no].pack();
     }
 
-    // Strong convection can make a cycle enlarge a rough residual.
+    // Strong convection can make a cycle or a sweep enlarge a rough residual.
     static bool diverges(Part& part) {
         Matrix& F = part.A[Transpose::no];
         const Device& device = F.device();
@@ -151,15 +151,15 @@ private:
         if (split_.is_elliptic) find_profile(F);
         part.A.hold(in_profile(std::move(F)));
         split_.F.reset();
-        if (!split_.is_elliptic) return part.build(options, named, {"jacobi"});
         if (profile_) part.of_parts["amg.smoother"] = "chebyshev";  // the profile is only roughly right
-        part.build(options, named, {"amg", "ilu0", "jacobi"});
-        if (named == "auto" && part.method == "amg" && diverges(part)) {
+        part.build(options, named, {split_.is_elliptic ? "amg" : "jacobi", "ilu0", "jacobi"});
+        if (named == "auto" && part.method != "ilu0" && diverges(part)) {
             part.M.reset();
             split_.components.reset();
             part.A.hold(in_profile(primary_block(A_, split_)));
             part.build(options, named, {"ilu0", "jacobi"});
         }
+        if (!split_.is_elliptic) return;
 
         const Device& device = A_.device();
         const Array<double> load = diagonal_of(device, part.A[Transpose::no].local());
