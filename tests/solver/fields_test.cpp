@@ -144,6 +144,14 @@ TEST_P(ByFields, ThePressureIsFoundWhereverItSitsInTheCell) {
     }
 }
 
+TEST_P(ByFields, OneUnevenCellDoesNotHaveThePressureEquationRescaled) {
+    Coupled system = rearranged(water_flood(96), Order::by_node);
+    const int plain = solve_by_fields(device(), system).iterations;
+    for (const int row : {9000, 9001})
+        for (auto& [j, value] : system.A[row]) value *= 100;
+    EXPECT_LE(solve_by_fields(device(), system).iterations, 1.3 * plain);
+}
+
 TEST_P(ByFields, AMingledPressureIsFoundInEveryCellButASource) {
     const Coupled system = rearranged(water_flood(20), Order::mingled, 6);
     CheckedMatrix A = take_in(world(), device(), upload(device(), rows_of(system.A)));

@@ -46,6 +46,7 @@ public:
         Part& part = stage.parts.emplace_back();
         part.A.hold(in_nodal_order(A_, split_));
         part.block_size = split_.count;
+        part.is_in_like_units = true;
         part.build(problem.options, description.word(first_method), {"amg", "ilu0", "block-jacobi"});
         allocate();
         for (Field& field : fields_) field.method = part.method;
@@ -76,6 +77,7 @@ public:
         second.A.hold(decoupled());
         second.block_size = split_.count;
         first.A.hold(part_of(second.A[Transpose::no], pressures_, pressures_));
+        first.is_in_like_units = true;
         first.build(problem.options, description.word(second_method), {"amg", "ilu0", "jacobi"});
         second.build(problem.options, description.word(first_method), {"ilu0", "jacobi"});
         allocate();

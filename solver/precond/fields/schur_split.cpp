@@ -192,6 +192,7 @@ private:
             plain_entries = plain.total_entries();
             rough.A.hold(for_rough_modes(complements, plain));
         }
+        rough.is_in_like_units = true;
         const Matrix& S = rough.A[Transpose::no];
         if (10 * A_.comm().sum<GlobalIndex>(count_row_sums(S.device(), S.local(), -0.5, 0.5)) >
             S.rows().total())
@@ -203,6 +204,7 @@ private:
         if (!mobility_ || named != "auto" || plain_entries <= S.total_entries()) return;
         Part& smooth = stages_[0].parts.emplace_back();
         smooth.A.hold(for_smooth_modes(complements));
+        smooth.is_in_like_units = true;
         smooth.build(options, named, {"amg", "jacobi"});
     }
 

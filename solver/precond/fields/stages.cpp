@@ -43,7 +43,8 @@ void HeldMatrix::make_room(int vectors) {
 void Part::build(const Options& options, const std::string& named,
                  std::initializer_list<const char*> methods) {
     const Options own = of_part(options, block_size);
-    const Diagonal diagonal = assess_diagonal(A[Transpose::no]);
+    Diagonal diagonal = assess_diagonal(A[Transpose::no]);
+    diagonal.is_even = diagonal.is_even || is_in_like_units;
     const Problem<double> problem{
         .A = A[Transpose::no], .options = own, .block_size = block_size, .diagonal = diagonal};
     std::string flaw;

@@ -35,6 +35,7 @@ struct Part {
 
     HeldMatrix A;
     int block_size = 1;
+    bool is_in_like_units = false;  // so that scaling its diagonal would only weaken multigrid
     Parameters of_parts;
     std::string method;
     std::unique_ptr<Preconditioner<double>> M;
