@@ -1,7 +1,8 @@
 #include "kernels/portable/block_diagonal.hpp"
 
-#include <limits>
+#include <vector>
 
+#include "kernels/portable/block_inverse.hpp"
 #include "kernels/portable/row_sums.hpp"
 #include "kernels/portable/vectors.hpp"
 #include "kernels/work_meter.hpp"
@@ -9,88 +10,85 @@
 namespace krylith {
 namespace {
 
-// A diagonal entry, given the sum of the sizes of its row's entries outside its block.
-template <class T>
-KRYLITH_PORTABLE T damped(T diagonal, T outside, Damping damping) {
-    if (damping == Damping::none) return diagonal;
-    const T own = std::abs(diagonal);
-    return own + (outside > own ? (5 * outside - 3 * own) / 8 : outside / 4);
-}
+using block_inverse::damped;
+using block_inverse::Inversion;
 
-// One diagonal block, inverted where it lies.
-template <class T>
-struct Block {
-    T* values;
-    std::size_t stride;
-    Index begin, size;
+// Smaller blocks would leave most of a warp, or of a vector register, idle.
+constexpr int least_large_block = 12;
 
-    KRYLITH_PORTABLE T& operator()(Index r, Index c) const { return values[c * stride + begin + r]; }
+// A team for each block: in its shared memory, for blocks of up to `most` rows, or in place if that is 0.
+// An odd stride spreads a column over the banks.
+template <class T, int most, int threads>
+struct InvertInTeam
+    : team::Kernel<std::array<T, std::size_t{most | 1} * (most | 1)>, threads, 1024 / threads> {
+    Inversion<T> inversion;
+    bool* is_regular;
 
-    KRYLITH_PORTABLE void load(CsrView<T> A, Damping damping) const {
-        for (Index r = 0; r < size; ++r) {
-            for (Index c = 0; c < size; ++c) (*this)(r, c) = 0;
-            T outside = 0;
-            for (Index p = A.row_start[begin + r], end = A.row_start[begin + r + 1]; p < end; ++p) {
-                const Index c = A.column[p] - begin;
-                if (c >= 0 && c < size)
-                    (*this)(r, c) = A.value[p];
-                else
-                    outside += std::abs(A.value[p]);
-            }
-            (*this)(r, r) = damped((*this)(r, r), outside, damping);
-        }
-    }
-
-    // Gauss-Jordan with row exchanges, on rows scaled to a largest entry of 1. False if singular.
-    KRYLITH_PORTABLE bool invert(T* row_largest, Index* pivot_row) const {
-        const Block& a = *this;
-        for (Index r = 0; r < size; ++r) {
-            Largest<T> largest;
-            for (Index c = 0; c < size; ++c) largest.add(std::abs(a(r, c)));
-            if (largest.value == 0) return false;
-            for (Index c = 0; c < size; ++c) a(r, c) /= largest.value;
-            row_largest[r] = largest.value;
-        }
-        for (Index k = 0; k < size; ++k) {
-            Index best = k;
-            for (Index r = k + 1; r < size; ++r)
-                if (std::abs(a(r, k)) > std::abs(a(best, k))) best = r;
-            const T pivot = a(best, k);
-            if (std::abs(pivot) <= size * std::numeric_limits<T>::epsilon()) return false;
-            pivot_row[k] = best;
-            a(best, k) = 1;
-            for (Index c = 0; c < size; ++c) {
-                const T scaled = a(best, c) / pivot;
-                a(best, c) = a(k, c);
-                a(k, c) = scaled;
-            }
-            for (Index r = 0; r < size; ++r) {
-                if (r == k) continue;
-                const T factor = a(r, k);
-                a(r, k) = 0;
-                for (Index c = 0; c < size; ++c) a(r, c) -= factor * a(k, c);
-            }
-        }
-        bool finite = true;
-        for (Index r = 0; r < size; ++r) {
-            for (Index k = size - 1; k >= 0; --k) {
-                const T moved = a(r, k);
-                a(r, k) = a(r, pivot_row[k]);
-                a(r, pivot_row[k]) = moved;
-            }
-            for (Index c = 0; c < size; ++c) finite &= std::isfinite(a(r, c) /= row_largest[c]);
-        }
-        return finite;
-    }
-
-    KRYLITH_PORTABLE void invert_diagonal() const {
-        for (Index r = 0; r < size; ++r) {
-            const T inverse = 1 / (*this)(r, r);
-            for (Index c = 0; c < size; ++c) (*this)(r, c) = 0;
-            (*this)(r, r) = std::isfinite(inverse) ? inverse : 1;
-        }
+    template <class Room>
+    KRYLITH_PORTABLE void operator()(team::Share share, Room& room) const {
+        bool regular = false;
+        if constexpr (most == 0)
+            regular = inversion.template in_place<true, 4>(share.item);
+        else
+            regular = inversion.template in<true, (most + 31) / 32>(room.data(), most | 1, share.item);
+        if (team::rank() == 0) is_regular[share.item] = regular;
     }
 };
+
+// Some older GPUs have 64 KB.
+bool teams_have_96_kb([[maybe_unused]] const Device& device) {
+    int bytes = 0;
+#ifdef __CUDACC__
+    cuda::check(
+        cudaDeviceGetAttribute(&bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device.context().ordinal()),
+        "describe itself");
+#endif
+    return bytes >= 96 << 10;
+}
+
+template <class T>
+Occurrences invert_in_teams(const Device& device, const Inversion<T>& inversion) {
+    const Index count = inversion.blocks.count(), size = inversion.blocks.size;
+    Array<bool> outcomes(device, count);
+    bool* is_regular = outcomes.data();
+    if (size <= 32)
+        team::run(device, {count, 1, 64}, InvertInTeam<T, 32, 64>{{}, inversion, is_regular});
+    else if (size <= 64)
+        team::run(device, {count, 1, 256}, InvertInTeam<T, 64, 256>{{}, inversion, is_regular});
+    else if (size <= 109 && teams_have_96_kb(device))
+        team::run(device, {count, 1, 512}, InvertInTeam<T, 109, 512>{{}, inversion, is_regular});
+    else
+        team::run(device, {count, 1, 1024}, InvertInTeam<T, 0, 1024>{{}, inversion, is_regular});
+    return reduce<Occurrences>(device, count, [=] KRYLITH_PORTABLE(Index k, Occurrences & singular) {
+        if (!is_regular[k]) singular.note(inversion.first_row(k));
+    });
+}
+
+template <class T>
+[[gnu::flatten]] KRYLITH_VECTORISED bool invert_vectorised(const Inversion<T>& inversion, T* room, Index k) {
+    return inversion.template in<false>(room, inversion.blocks.size, k);
+}
+
+// Each thread takes the blocks that begin in its part of the rows, and works on a copy that stays in its
+// cache.
+template <class T>
+Occurrences invert_in_caches(const Device& device, const Inversion<T>& inversion) {
+    const BlockRows blocks = inversion.blocks;
+    const std::size_t room = std::size_t(blocks.size) * (std::min(blocks.size, blocks.rows) + 1);
+    std::vector<Occurrences> singular(cpu::parts_for(device, blocks.rows));
+    Array<T> rooms(device, room * singular.size());
+    const auto blocks_before = [&](Index row) {
+        return BlockRows{blocks.first_row, row, blocks.size}.count();
+    };
+    cpu::in_parts(device, blocks.rows, [&](int part, Index begin, Index end) {
+        for (Index k = blocks_before(begin), last = blocks_before(end); k < last; ++k)
+            if (!invert_vectorised(inversion, rooms.data() + part * room, k))
+                singular[part].note(inversion.first_row(k));
+    });
+    Occurrences all;
+    for (const Occurrences& part : singular) all.merge(part);
+    return all;
+}
 
 template <class T>
 struct MultiplyBlockRow {
@@ -184,16 +182,11 @@ Occurrences invert_diagonal_blocks(const Device& device, CsrView<T> A, BlockRows
         return sum_rows(device, A, InvertDiagonal<T>{blocks.first_row, damping, inverse.data()});
     Array<T> row_largest(device, A.rows);
     Array<Index> pivot_rows(device, A.rows);
-    T *values = inverse.data(), *largest = row_largest.data();
-    Index* pivot_row = pivot_rows.data();
+    const Inversion<T> inversion{A, blocks, damping, inverse.data(), row_largest.data(), pivot_rows.data()};
+    if (blocks.size >= least_large_block && blocks.rows > 0)
+        return device.is_gpu() ? invert_in_teams(device, inversion) : invert_in_caches(device, inversion);
     return reduce<Occurrences>(device, blocks.count(), [=] KRYLITH_PORTABLE(Index k, Occurrences & singular) {
-        const Index begin = blocks.begin(k);
-        const Block<T> block{values, std::size_t(A.rows), begin, blocks.end(k) - begin};
-        block.load(A, damping);
-        if (block.invert(largest + begin, pivot_row + begin)) return;
-        singular.note(blocks.first_row + begin);
-        block.load(A, damping);
-        block.invert_diagonal();
+        if (!inversion.template in_place<false>(k)) singular.note(inversion.first_row(k));
     });
 }
 

@@ -6,6 +6,7 @@
 #include "kernels/portable/pending.hpp"
 #include "kernels/portable/rows.hpp"
 #include "kernels/portable/search.hpp"
+#include "kernels/portable/team.hpp"
 #include "kernels/totals.hpp"
 #ifdef __CUDACC__
 #include "kernels/cuda/ordered.cuh"
@@ -14,8 +15,12 @@
 namespace krylith {
 namespace {
 
-// Eliminates one row, as far as the rows above it have published their pivots.
+// Eliminates one row, as far as the rows above it have published their pivots. With `by_warp`, the lanes of a
+// warp share the row and keep equal states. The arithmetic is the same.
+template <bool by_warp>
 struct EliminateRow {
+    static constexpr int lanes = by_warp ? team::lanes : 1;
+
     CsrView<double> A;
     const Index* order;
     double least_pivot;
@@ -27,7 +32,7 @@ struct EliminateRow {
     };
 
     KRYLITH_PORTABLE State start(Index k) const {
-        const Index i = order[k];
+        const Index i = order[k / lanes];
         State state{i, A.row_start[i], A.row_start[i + 1], 0, 0};
         Largest<double> largest;
         for (Index p = state.next; p < state.end; ++p) {
@@ -39,31 +44,58 @@ struct EliminateRow {
         return state;
     }
 
-    KRYLITH_PORTABLE bool advance(Index, State& state) const {
-        for (; state.next < state.end && A.column[state.next] < state.row; ++state.next) {
-            const Index above = A.column[state.next];
-            const double pivot = look_at(pivots + above);
-            if (is_pending(pivot)) return false;
-            order_memory();
-            const double factor = value[state.next] /= pivot;
-            // Both rows are skipped through, so that a dense one costs little in a sparse one.
-            const Index end = A.row_start[above + 1];
-            Index q = first_not_below(A.column, A.row_start[above], end, above + 1);
-            const Index over_pivot = skip_below(A.column, q, end, state.row);
-            if (over_pivot < end && A.column[over_pivot] == state.row)
-                state.pivot -= factor * value[over_pivot];
-            for (Index p = state.next + 1; p < state.end && q < end;) {
+    // Entries [p, p_end) lose `factor` times those of [q, q_end) in the same columns. A dense row must cost
+    // little beside a sparse one, so one thread skips through both, and a warp searches the longer.
+    KRYLITH_PORTABLE void subtract(Index p, Index p_end, double factor, Index q, Index q_end) const {
+        if constexpr (by_warp) {
+            const bool own_is_shorter = p_end - p < q_end - q;
+            const Index count = own_is_shorter ? p_end - p : q_end - q;
+            const Index begin = own_is_shorter ? q : p, end = own_is_shorter ? q_end : p_end;
+            for (Index k = team::lane(); k < count; k += lanes) {
+                const Index taken = (own_is_shorter ? p : q) + k;
+                const Index found = first_not_below(A.column, begin, end, A.column[taken]);
+                if (found < end && A.column[found] == A.column[taken])
+                    value[own_is_shorter ? taken : found] -= factor * value[own_is_shorter ? found : taken];
+            }
+        } else {
+            while (p < p_end && q < q_end) {
                 if (A.column[p] < A.column[q])
-                    p = skip_below(A.column, p, state.end, A.column[q]);
+                    p = skip_below(A.column, p, p_end, A.column[q]);
                 else if (A.column[q] < A.column[p])
-                    q = skip_below(A.column, q, end, A.column[p]);
+                    q = skip_below(A.column, q, q_end, A.column[p]);
                 else
                     value[p++] -= factor * value[q++];
             }
         }
+    }
+
+    KRYLITH_PORTABLE bool advance(Index, State& state) const {
+        const bool leads = !by_warp || team::lane() == 0;
+        for (; state.next < state.end && A.column[state.next] < state.row; ++state.next) {
+            const Index above = A.column[state.next];
+            double pivot = look_at(pivots + above);
+            if (by_warp) pivot = team::from_lane(pivot, 0);
+            if (is_pending(pivot)) return false;
+            order_memory();
+            double factor = 0;
+            if (leads) factor = value[state.next] /= pivot;
+            if (by_warp) {
+                team::sync_warp();
+                factor = team::from_lane(factor, 0);
+            }
+            const Index end = A.row_start[above + 1];
+            const Index q = first_not_below(A.column, A.row_start[above], end, above + 1);
+            const Index over_pivot = skip_below(A.column, q, end, state.row);
+            if (over_pivot < end && A.column[over_pivot] == state.row)
+                state.pivot -= factor * value[over_pivot];
+            subtract(state.next + 1, state.end, factor, q, end);
+            if (by_warp) team::sync_warp();
+        }
         order_memory();
         const bool collapsed = std::abs(state.pivot) < least_pivot * state.usual_size;
-        publish(pivots + state.row, collapsed ? std::copysign(state.usual_size, state.pivot) : state.pivot);
+        if (leads)
+            publish(pivots + state.row,
+                    collapsed ? std::copysign(state.usual_size, state.pivot) : state.pivot);
         return true;
     }
 };
@@ -94,12 +126,18 @@ TriangularFactors<T> factor_ilu0(const Device& device, CsrView<double> A, double
     Schedule lower = schedule(device, A, Side::lower);
     Array<double> values = to_device(device, std::span(A.value, A.entries)), pivots(device, A.rows);
     device.set_bytes(pivots.data(), 0xff, pivots.size() * sizeof(double));
-    const EliminateRow task{A, lower.rows.data(), least_pivot, values.data(), pivots.data()};
+    const EliminateRow<false> task{A, lower.rows.data(), least_pivot, values.data(), pivots.data()};
 #ifdef __CUDACC__
-    if (device.is_gpu()) cuda::run_ordered(device, A.rows, lower.at_once, task);
+    // One thread takes the square of a row's length in steps, and the rows below wait for it.
+    constexpr int warp = cuda::warp_threads;
+    if (device.is_gpu() && A.rows > 0 && A.entries / A.rows > warp)
+        cuda::run_ordered(device, warp * A.rows, warp * std::min(lower.at_once, A.rows),
+                          EliminateRow<true>{A, task.order, least_pivot, task.value, task.pivots});
+    else if (device.is_gpu())
+        cuda::run_ordered(device, A.rows, lower.at_once, task);
 #endif
     for (Index k = 0; !device.is_gpu() && k < A.rows; ++k) {
-        EliminateRow::State state = task.start(k);
+        auto state = task.start(k);
         task.advance(k, state);
     }
     A.value = values.data();
