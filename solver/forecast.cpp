@@ -24,7 +24,8 @@ Forecast forecast(const Communicator& comm, const Device& device, const RowBlock
                                       .block_size = checked.block_size,
                                       .diagonal = facts.diagonal};
         for (const Choice& choice : choices_for(facts, options)) {
-            if (choice.is_exact && !build(problem, choice.description).flaw.empty()) continue;
+            if ((choice.is_exact || choice.is_probe) && !build(problem, choice.description).flaw.empty())
+                continue;
             found.preconditioner = choice.method().method;
             found.reason = choice.reason;
             break;

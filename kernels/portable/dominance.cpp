@@ -21,7 +21,7 @@ struct MeasureDominance {
             const double in_row = size * inverse, in_column = size / std::abs(diagonal[A.column[p]]);
             const bool opposes = (A.value[p] < 0) != negative;
             // Whole numbers add up to the same in any order.
-            const double weight = static_cast<int>((in_row < 4 ? in_row : 4) * 0x1p16);
+            const double weight = static_cast<int>((in_row < 4 ? in_row : 4) * Dominance::unit);
             row.opposing.add(opposes ? weight : 0);
             row.agreeing.add(opposes || A.column[p] == i ? 0 : weight);
             row.by_rows.add(in_row);

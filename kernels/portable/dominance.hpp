@@ -9,6 +9,8 @@ namespace krylith {
 
 // The largest |a_ij| once the diagonal has been scaled to 1, in each of three ways.
 struct Dominance {
+    static constexpr double unit = 0x1p16;  // of the two sums
+
     Largest<double> by_rows, by_columns, by_both;
     Largest<double> largest_diagonal, largest_inverse_diagonal;
     Sum<double> opposing, agreeing;  // off the diagonal and over it, by whether they have its sign

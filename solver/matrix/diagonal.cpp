@@ -1,5 +1,7 @@
 #include "solver/matrix/diagonal.hpp"
 
+#include <cmath>
+
 #include "kernels/portable/dominance.hpp"
 #include "kernels/portable/rows.hpp"
 #include "solver/matrix/distributed_matrix.hpp"
@@ -18,7 +20,10 @@ Diagonal assess_diagonal(DistributedMatrix<double>& A) {
          {Diagonal{found.by_both.value, 0.5, spread}, Diagonal{found.by_columns.value, 0, spread}})
         if (!best.is_best() && other.largest_entry < best.largest_entry) best = other;
     best.is_even = found.by_both.value <= 2;
-    best.is_diffusive = found.opposing.value > 3 * found.agreeing.value;
+    // Higher-order elements and elasticity have entries of both signs, but their rows still sum to zero.
+    const double cancelled = (found.opposing.value - found.agreeing.value) /
+                             (Dominance::unit * static_cast<double>(A.rows().total()));
+    best.is_diffusive = found.opposing.value > 3 * found.agreeing.value || std::abs(cancelled - 1) < 0.1;
     return best;
 }
 

@@ -14,7 +14,7 @@ struct Diagonal {
     double row_power = 0;       // the share of that scaling that falls on the rows: 1, 0 or 1/2
     double spread = 1;          // its largest entry over its smallest
     bool is_even = false;       // scaling by both would do, so rows and columns are in like units
-    bool is_diffusive = false;  // the other entries mostly oppose it, as in transport equations
+    bool is_diffusive = false;  // the other entries mostly oppose it or cancel it, as in transport
 
     // Good enough to try without matching.
     bool is_strong() const { return largest_entry <= 2; }

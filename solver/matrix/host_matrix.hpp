@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "kernels/types.hpp"
+#include "kernels/csr.hpp"
 
 namespace krylith {
 
@@ -15,5 +15,9 @@ struct HostMatrix {
     Index rows() const { return static_cast<Index>(row_start.size()) - 1; }
     Index entries() const { return row_start.back(); }
 };
+
+inline CsrView<double> view_of(const HostMatrix& A) {
+    return {A.rows(), A.entries(), A.row_start.data(), A.column.data(), A.value.data()};
+}
 
 }  // namespace krylith

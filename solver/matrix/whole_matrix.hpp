@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+
 #include "solver/matrix/transfer.hpp"
 
 namespace krylith {
@@ -7,11 +9,15 @@ namespace krylith {
 // All of a matrix on the root's device, and no rows elsewhere. On one rank nothing is copied. Collective.
 class WholeMatrix {
 public:
-    explicit WholeMatrix(const DistributedMatrix<double>& A)
-        : A_(A),
-          gathered_(A.comm().size() > 1 ? to_device_matrix(A.device(), gather_matrix(A)) : Csr<double>{}) {}
+    explicit WholeMatrix(const DistributedMatrix<double>& A) : A_(A) {
+        if (A.comm().size() == 1) return;
+        on_host_ = gather_matrix(A);
+        if (A.device().is_gpu()) on_gpu_ = to_device_matrix(A.device(), std::exchange(on_host_, {}));
+    }
 
-    CsrView<double> view() const { return A_.comm().size() > 1 ? gathered_.view() : A_.local(); }
+    CsrView<double> view() const {
+        return A_.comm().size() == 1 ? A_.local() : A_.device().is_gpu() ? on_gpu_.view() : view_of(on_host_);
+    }
     // This rank's share of a value for each row.
     Array<double> share_of(const Array<double>& on_root) const {
         if (A_.comm().size() == 1) return on_root.shared();
@@ -20,7 +26,8 @@ public:
 
 private:
     const DistributedMatrix<double>& A_;
-    Csr<double> gathered_;
+    HostMatrix on_host_;
+    Csr<double> on_gpu_;
 };
 
 }  // namespace krylith

@@ -1,6 +1,7 @@
 #include "solver/policy/choices.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "solver/core/registry.hpp"
 #include "solver/errors.hpp"
@@ -27,7 +28,7 @@ public:
 
     void add_reproducible() {
         const char* diagonal_blocks = A_.block_size > 1 ? "block-jacobi" : "jacobi";
-        add_cheap_lu();
+        if (is_quick_to_analyse()) add_cheap_lu();
         if (strong_)
             add(diagonal_blocks, false, "an exact LU would be slow, and nothing between is reproducible");
         add_costly_lu("nothing weaker that is reproducible will do");
@@ -38,10 +39,15 @@ public:
         const bool may_coarsen = strong_ && A_.rows >= 5000;
         if (may_coarsen && A_.diagonal.is_diffusive)
             add_multigrid("the matrix is large and looks like transport");
-        add_cheap_lu();
+        const bool is_small = is_quick_to_analyse(), has_zeros = std::isinf(A_.diagonal.largest_entry);
+        if (is_small) add_cheap_lu();
+        if (A_.rows >= 5000 && !cg_) add_fields();
+        // Matching alone may take longer than exact factors, and incomplete ones seldom work after it.
+        if (!is_small && has_zeros) add_cheap_lu();
         add("ilu0", !strong_, "an exact LU would be slow");
-        // Higher-order elements do not look like transport, yet multigrid may suit them.
+        // Multigrid may suit a matrix that does not look like transport.
         if (may_coarsen && !A_.diagonal.is_diffusive) add_multigrid("it costs less than more fill");
+        if (!is_small && !has_zeros) add_cheap_lu();
         if (!cg_) add("ilut", matching_later_, "it keeps more fill").is_conclusive = true;
         add_costly_lu("incomplete factors failed");
         if (cg_) {
@@ -89,12 +95,22 @@ private:
         choice.may_run_out_of_memory = options_.is_automatic();
     }
 
+    // Matching would hide the fields.
+    void add_fields() {
+        Choice& choice = add("fields", false, "the system couples fields of different kinds");
+        parameters_of(choice)["if-promising"] = "on";
+        choice.patience = 300;
+        choice.is_probe = choice.may_run_out_of_memory = true;
+    }
+
+    // For a larger matrix, the analysis alone would take longer than iterating.
+    bool is_quick_to_analyse() const { return A_.entries <= (strong_ ? 300'000 : 3'000'000); }
+
     // An exact LU is the surest choice, and the fastest while it costs no more than a few hundred
-    // iterations. A weak diagonal makes iterating riskier, so it is worth more there. Larger matrices are
-    // not even analysed, since that alone would take longer than iterating.
+    // iterations. A weak diagonal makes iterating riskier, so it is worth more there.
     void add_cheap_lu() {
         const auto entries = static_cast<double>(A_.entries);
-        if (!A_.can_gather || entries > (strong_ ? 3e5 : 3e6)) return;
+        if (!A_.can_gather) return;
         Choice& choice = add("lu", matching_later_, "its factors are cheap");
         parameters_of(choice)["most-flops"] = std::max(1e8, (strong_ ? 3e3 : 3e4) * entries);
         choice.is_probe = true;

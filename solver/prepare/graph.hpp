@@ -1,13 +1,8 @@
 #pragma once
 
-#include "kernels/csr.hpp"
 #include "solver/matrix/host_matrix.hpp"
 
 namespace krylith {
-
-inline CsrView<double> view_of(const HostMatrix& A) {
-    return {A.rows(), A.entries(), A.row_start.data(), A.column.data(), A.value.data()};
-}
 
 // Of a matrix on the host. The rows of the result are sorted even if those of A are not.
 HostMatrix transposed(CsrView<double> A);

@@ -5,7 +5,6 @@
 #include "kernels/portable/hash.hpp"
 #include "solver/matrix/transfer.hpp"
 #include "solver/precond/direct/level_fronts.hpp"
-#include "solver/prepare/graph.hpp"
 #include "solver/prepare/symmetry.hpp"
 #include "tests/solver/grids.hpp"
 #include "tests/solver/sparse.hpp"

@@ -36,24 +36,34 @@ std::vector<std::string> names_for(const MatrixFacts& A, const char* options = "
 
 TEST(Choices, LargeTransportStartsWithMultigrid) {
     EXPECT_THAT(names_for(transport_facts),
-                ElementsAre("amg/single", "ilu0", "ilut", "lu", "ilut", "jacobi"));
+                ElementsAre("amg/single", "fields", "ilu0", "lu", "ilut", "lu", "ilut", "jacobi"));
 }
 
 TEST(Choices, MultigridFollowsIlu0WhereEntriesDoNotOpposeTheDiagonal) {
     EXPECT_THAT(names_for({6400, 32'000, 1, fair_diagonal}),
-                ElementsAre("lu+matching", "ilu0", "amg/single", "ilut+matching", "lu+matching",
+                ElementsAre("lu+matching", "fields", "ilu0", "amg/single", "ilut+matching", "lu+matching",
                             "ilut+matching", "jacobi"));
 }
 
 TEST(Choices, AWeakDiagonalIsMatchedAndNeverCoarsened) {
-    EXPECT_THAT(names_for(flowsheet_facts), ElementsAre("lu+matching", "ilu0+matching", "ilut+matching",
-                                                        "lu+matching", "ilut+matching", "none"));
+    EXPECT_THAT(names_for(flowsheet_facts),
+                ElementsAre("lu+matching", "fields", "ilu0+matching", "ilut+matching", "lu+matching",
+                            "ilut+matching", "none"));
     const std::vector<Choice> choices = choices_for(flowsheet_facts, {});
     EXPECT_TRUE(choices[0].is_probe);
     EXPECT_EQ(choices[0].method().number("most-flops"), 3e4 * 80'000);
-    EXPECT_EQ(choices[4].method().number("fill"), 10);
-    EXPECT_EQ(choices[4].restart, 120);
-    EXPECT_FALSE(choices[4].patience);
+    EXPECT_EQ(choices[5].method().number("fill"), 10);
+    EXPECT_EQ(choices[5].restart, 120);
+    EXPECT_FALSE(choices[5].patience);
+}
+
+TEST(Choices, ALargeMatrixIsAnalysedEarlyOnlyIfItsDiagonalHasZeros) {
+    EXPECT_THAT(names_for({1'000'000, 9'000'000}),
+                ElementsAre("fields", "lu+matching", "ilu0+matching", "ilut+matching", "lu+matching",
+                            "ilut+matching", "none"));
+    EXPECT_THAT(names_for({1'000'000, 9'000'000, 1, {.largest_entry = 1e8}}),
+                ElementsAre("fields", "ilu0+matching", "lu+matching", "ilut+matching", "lu+matching",
+                            "ilut+matching", "none"));
 }
 
 TEST(Choices, WhatCannotBeGatheredIsNotFactorisedExactly) {

@@ -11,6 +11,12 @@
 
 namespace krylith {
 
+// Not a member, whose clones the library would export.
+template <class Work>
+[[gnu::flatten]] KRYLITH_VECTORISED static void with_wide_vectors(const Work& work) {
+    work();
+}
+
 // Adds up a front, which starts as zeros.
 template <class T>
 class FrontAssembly {
@@ -41,8 +47,9 @@ public:
         for (Index i = 0; i < border; ++i)
             if (i == 0 || place[i] != place[i - 1] + 1 || place[i] == front_.candidates()) runs.push_back(i);
         runs.push_back(border);
-        for_columns(child.schur,
-                    [&](Index first, Index last) { add_columns(child.schur, place, runs, first, last); });
+        for_columns(child.schur, [&](Index first, Index last) {
+            with_wide_vectors([&] { add_columns(child.schur, place, runs, first, last); });
+        });
 
         const auto place_of = [&](Index k) {
             return k < child.candidates() ? first_delayed + k - child.pivots : place[k - child.candidates()];
@@ -59,8 +66,8 @@ public:
 
 private:
     // Each run of rows goes to consecutive places, all among the candidates or all in the border.
-    KRYLITH_VECTORISED void add_columns(cpu::DenseView<T> from, const Index* place,
-                                        std::span<const Index> runs, Index first, Index last) const {
+    void add_columns(cpu::DenseView<T> from, const Index* place, std::span<const Index> runs, Index first,
+                     Index last) const {
         const Index candidates = front_.candidates();
         const auto among_candidates =
             static_cast<Index>(std::lower_bound(place, place + from.rows, candidates) - place);

@@ -8,19 +8,30 @@
 namespace krylith {
 namespace {
 
+// A few constraints are only a border. Nearly one for each other unknown, as in optimal control, leave a
+// Schur complement that is as hard as the whole.
+bool is_promising(const Fields& found, GlobalIndex rows) {
+    const auto* split = std::get_if<SaddlePoint>(&found.split);
+    if (split == nullptr) return !found.list.empty();
+    const double share =
+        static_cast<double>(split->constraints.partition().total()) / static_cast<double>(rows);
+    return share > 0.01 && (share < 0.45 || split->is_elliptic);
+}
+
 Built<double> build_fields(const Problem<double>& problem, const Description& description) {
     if (problem.wants_symmetry())
         throw input_error("precond fields is not symmetric, as cg needs it to be; use gmres or bicgstab");
     run_stage(problem.A.comm(), "looking for fields");
     Fields found = find_fields(problem.A, problem.block_size, problem.fields);
+    if (description.is_on("if-promising") && !is_promising(found, problem.A.rows().total()))
+        return {.flaw = "it found no fields worth splitting by"};
     if (auto* split = std::get_if<SaddlePoint>(&found.split))
         return {schur_split(problem, description, std::move(*split), std::move(found.list))};
     if (auto* split = std::get_if<NodalFields>(&found.split))
         return {nodal_split(problem, description, std::move(*split), std::move(found.list))};
     throw input_error(
         "precond fields found no fields to split by: the matrix has neither constraints nor an elliptic "
-        "field that "
-        "shares its nodes with others; {}",
+        "field that shares its nodes with others; {}",
         problem.fields ? "check --fields, or use precond auto"
                        : "use precond auto, or give them with --fields");
 }
