@@ -130,7 +130,7 @@ struct BlockSolver {
     }
 };
 
-constexpr int rows_in_team = 128;
+inline constexpr int rows_in_team = 128;
 
 template <class T>
 struct TestBlock : team::Kernel<BlockSolver<T>, rows_in_team, 4> {

@@ -10,6 +10,9 @@
 // The steps of the multifrontal method. T is the type of the factors; matrices and vectors are double.
 namespace krylith::fronts {
 
+// Whether it is a GPU with the shared memory and the tensor cores that they need: Ampere or later.
+bool suit(const Device& device);
+
 // Without the stored zeros, which would only cause fill. It has no values.
 Csr<double> nonzero_pattern(const Device& device, CsrView<double> A);
 
@@ -37,9 +40,9 @@ KRYLITH_PORTABLE FrontBytes bytes_of_front(Index candidates, Index border, bool 
     const auto aligned = [](std::int64_t values) {
         return divide_up<std::int64_t>(values * sizeof(T), 8) * 8;
     };
-    const std::int64_t sheets = is_symmetric ? 1 : 2, size = candidates + border;
+    const std::int64_t sheets = is_symmetric ? 1 : 2, size = candidates + border, count = candidates;
     const std::int64_t panel = packed(candidates + border, candidates);
-    return {8 * (size + 2 * candidates) + aligned(sheets * panel + 2 * candidates),
+    return {8 * (size + 2 * count) + aligned(sheets * panel + 2 * count),
             aligned(sheets * packed(border, border)), is_symmetric ? aligned(panel) : 0};
 }
 

@@ -6,9 +6,9 @@
 namespace krylith::fronts {
 
 // Shared memory for whole columns, within what every GPU since Ampere has.
-constexpr Index searched_values = 12'000;
+inline constexpr Index searched_values = 12'000;
 
-KRYLITH_PORTABLE Index columns_to_search(Index rows, int sheets) {
+KRYLITH_PORTABLE inline Index columns_to_search(Index rows, int sheets) {
     return std::min(searched_values / std::max(sheets * rows, 1), +block_width);
 }
 

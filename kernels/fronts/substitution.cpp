@@ -232,17 +232,17 @@ void substitute(const Device& device, const Forest<T>& forest, std::span<const B
         for (Index step = at_once; step < steps; ++step)
             run({batch.count, divide_up(batch.most_size, threads), threads}, step, step + 1);
     }
-    for (auto batch = batches.rbegin(); batch != batches.rend(); ++batch) {
-        const Index blocks = divide_up(batch->most_candidates, solve_width);
+    for (std::size_t k = batches.size(); k-- > 0;) {
+        const Batch& batch = batches[k];
+        const Index blocks = divide_up(batch.most_candidates, solve_width);
         const auto run = [&](team::Launch launch, Index first, Index end) {
             team::run(device, launch,
-                      BackwardSweep<T>{{{}, forest, batch->first, backward, first, end}, blocks, x});
+                      BackwardSweep<T>{{{}, forest, batch.first, backward, first, end}, blocks, x});
         };
-        const Index at_once = is_swept_at_once(*batch) ? blocks + 2 : 1;
-        run(team_for_each(*batch), 0, at_once);
+        const Index at_once = is_swept_at_once(batch) ? blocks + 2 : 1;
+        run(team_for_each(batch), 0, at_once);
         for (Index step = at_once; step < blocks + 2; ++step)
-            run({batch->count, divide_up(batch->most_candidates, step == 1 ? threads / 32 : threads),
-                 threads},
+            run({batch.count, divide_up(batch.most_candidates, step == 1 ? threads / 32 : threads), threads},
                 step, step + 1);
     }
 }

@@ -16,12 +16,14 @@ __device__ inline void multiply_add(double (&c)[4], const double (&a)[4], const 
         "{%0,%1,%2,%3};"
         : "+d"(c[0]), "+d"(c[1]), "+d"(c[2]), "+d"(c[3])
         : "d"(a[0]), "d"(a[1]), "d"(a[2]), "d"(a[3]), "d"(b[0]), "d"(b[1]));
+#elif __CUDA_ARCH__ >= 800
+#pragma unroll
+    for (int k = 0; k < 4; ++k)
+        asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0,%1}, {%2}, {%3}, {%0,%1};"
+            : "+d"(c[k % 2 * 2]), "+d"(c[k % 2 * 2 + 1])
+            : "d"(a[k]), "d"(b[k / 2]));
 #else
-    const int g = cuda::lane_number() / 4, t = cuda::lane_number() % 4;
-    for (int p = 0; p < 8; ++p)
-        for (int k = 0; k < 4; ++k)
-            c[k] += __shfl_sync(cuda::whole_warp, a[p / 4 * 2 + k / 2], 4 * g + p % 4) *
-                    __shfl_sync(cuda::whole_warp, b[p / 4], 4 * (2 * t + k % 2) + p % 4);
+    __trap();  // as `suit` says
 #endif
 }
 

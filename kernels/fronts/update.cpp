@@ -1,4 +1,5 @@
 // The products that are nearly all of a factorisation's work.
+#include "kernels/fronts/fronts.hpp"
 #include "kernels/fronts/window.hpp"
 #include "kernels/portable/team.hpp"
 #ifdef __CUDACC__
@@ -75,6 +76,17 @@ void update_in_tiles(const Device& device, const Forest<T>& forest, Batch batch,
 }
 
 }  // namespace
+
+bool suit([[maybe_unused]] const Device& device) {
+    int generation = 0;
+#ifdef __CUDACC__
+    if (device.is_gpu())
+        cuda::check(cudaDeviceGetAttribute(&generation, cudaDevAttrComputeCapabilityMajor,
+                                           device.context().ordinal()),
+                    "describe itself");
+#endif
+    return generation >= 8;
+}
 
 template <class T>
 void update(const Device& device, const Forest<T>& forest, Batch batch, const Window<T>* windows,

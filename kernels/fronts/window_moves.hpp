@@ -23,12 +23,12 @@ KRYLITH_PORTABLE Index set_failures_aside(const Front<T>& F, const Window<T>& wi
 template <class T>
 KRYLITH_PORTABLE void permute_earlier(const Panel<T>& F, Sheet sheet, Index first, const Index* order,
                                       Index width, Index warp, Index warps) {
-    constexpr Index each = block_width / team::lanes, at_once = 8;
+    constexpr Index each = block_width / team::lanes, at_once = 8, held = at_once * each;
     for (Index start = warp * at_once; start < first; start += warps * at_once) {
-        std::array<T, at_once * each> moved{};
+        std::array<T, held> moved{};
         const auto for_own_values = [&](const auto& visit) {
             KRYLITH_UNROLLED
-            for (Index k = 0; k < at_once * each; ++k)
+            for (Index k = 0; k < held; ++k)
                 if (const Index j = start + k / each, i = k % each * team::lanes + team::lane();
                     j < first && i < width)
                     visit(F.column(sheet, j) + (first - j), i, moved[k]);

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <cfloat>
-#include <cstring>
 
 #include "kernels/portable/atomics.hpp"
 #include "kernels/portable/row_sums.hpp"
@@ -14,13 +14,6 @@ namespace krylith {
 namespace {
 
 // Sizes rise with their bits, so an integer maximum serves for them.
-template <class To, class From>
-KRYLITH_PORTABLE To with_bits_of(From from) {
-    To to = 0;
-    std::memcpy(&to, &from, sizeof(to));
-    return to;
-}
-
 // With no scales they are ones, and with no `in_column` the columns are left out.
 struct FindLargest {
     using Row = Largest<double>;
@@ -37,7 +30,7 @@ struct FindLargest {
             if (!right) return std::abs(A.value[p]);
             const Index j = A.column[p];
             const double size = std::abs(A.value[p]) * own * right[j];
-            const auto bits = with_bits_of<std::int64_t>(size);
+            const auto bits = std::bit_cast<std::int64_t>(size);
             if (folded && is_alone)
                 folded[j] = bits > folded[j] ? bits : folded[j];
             else if (folded)
@@ -121,7 +114,7 @@ struct LevelScales {
     KRYLITH_PORTABLE void operator()(Index i, Sum<Index>& uneven) const {
         level(in_row[i], row_scale[i], uneven);
         if (!in_column) return;
-        level(with_bits_of<double>(in_column[i]), column_scale[i], uneven);
+        level(std::bit_cast<double>(in_column[i]), column_scale[i], uneven);
         in_column[i] = 0;
     }
 };

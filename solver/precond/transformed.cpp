@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "kernels/portable/vectors.hpp"
+#include "solver/krylov/sums.hpp"
 #include "solver/prepare/preparation.hpp"
 
 namespace krylith {
@@ -17,6 +19,18 @@ bool needs_graph_partition(const DistributedMatrix<double>& A, Locality locality
     // In a small matrix it costs little to find subdomains that cut no strong couplings.
     if (locality == Locality::subdomains && A.total_entries() <= 1'000'000) return true;
     return A.rows().total() >= 10'000 && 2 * A.comm().sum<GlobalIndex>(A.halo().size()) > A.rows().total();
+}
+
+bool solves_a_consistent_system(Preconditioner<double>& M, DistributedMatrix<double>& A) {
+    const Device& device = A.device();
+    Array<double> x(device, A.rows().count()), b(device, x.size()), product(device, x.size());
+    A.comm().agree();
+    fill_random<double>(device, x, A.rows().first(), 1);
+    A.multiply(x, b);
+    M.apply(b, x, Transpose::no);
+    A.multiply(x, product);
+    add_scaled<double, double>(device, -1, b, product);
+    return length(A, product) <= length(A, b);
 }
 
 Cost estimate_transformed(const MatrixSize& size, const Description& description) {
@@ -60,10 +74,11 @@ void Transformed::rescale(const Problem<double>& problem, Shortcuts allowed) {
             ? find_symmetry(problem.A)
             : FoundSymmetry{false, 0};
     is_symmetric_ = symmetry.of_values;
-    has_symmetric_pattern_ = symmetry.of_pattern > 0.9;
+    has_symmetric_pattern_ = symmetry.of_pattern > 0.9 || allowed == Shortcuts::only_scaling;
     // On a large matrix, matching takes longer than exact factors do, and would spoil a symmetric pattern.
     skips_matching_ = is_matched_ && factory_.uses_symmetry && allowed == Shortcuts::no_matching &&
                       problem.A.total_entries() > 300'000;
+    skips_matching_ = skips_matching_ || allowed == Shortcuts::only_scaling;
     if (skips_matching_) {
         equilibrate(system_, is_symmetric_, partners_);
     } else if (is_matched_) {
@@ -100,6 +115,18 @@ Built<double> Transformed::build(const Problem<double>& problem, const Descripti
             allowed = Shortcuts::none;
         else
             break;
+    }
+    // To match a dependent row, a long chain of others may have to leave their diagonals, and the inverse of
+    // such a chain can overflow.
+    if (built.M && built.singularity.is_found && node->factory_.is_exact && node->is_matched_ &&
+        node->deficiency_.empty() && !solves_a_consistent_system(*built.M, node->system_.matrix())) {
+        std::unique_ptr<Transformed> scaled(new Transformed(problem, description, Shortcuts::only_scaling));
+        Description if_cheap = description.parts.front();
+        if_cheap.parameters.emplace("most-flops", 3e4 * static_cast<double>(problem.A.total_entries()));
+        if (Built<double> other = krylith::build(scaled->inner_problem(problem), if_cheap); other.M) {
+            built.M = std::move(other.M);
+            node = std::move(scaled);
+        }
     }
     if (!node->deficiency_.empty()) built.singularity = {true, node->deficiency_};
     if (!built.flaw.empty()) return built;

@@ -38,8 +38,8 @@ public:
     bool follow_values();
 
 private:
-    // What a method that uses symmetry may be spared. The first includes the second.
-    enum class Shortcuts { no_matching, no_permutation, none };
+    // What a method that uses symmetry may be spared. Each includes those after it.
+    enum class Shortcuts { only_scaling, no_matching, no_permutation, none };
 
     struct Workspace {
         MultiArray<double> x, y;  // M's

@@ -175,10 +175,12 @@ TEST_P(Endings, ASingularButConsistentBandIsSolvedWithAWarning) {
     for (const auto& [j, value] : A[0]) A[n - 1][j] += 0.3 * value;
     for (const auto& [j, value] : A[n / 2]) A[n - 1][j] += 0.7 * value;
     const auto b = times(A, known_solution(n));
-    const Solved solved = solve(device(), A, b);
-    EXPECT_TRUE(solved.converged()) << solved.explanation;
-    EXPECT_LE(relative_distance(times(A, solved.x), b), 1e-8);
-    EXPECT_THAT(solved.warnings, Contains(HasSubstr("singular")));
+    for (const Precond precond : {Precond::automatic, Precond::lu}) {
+        const Solved solved = solve(device(), A, b, {.precond = precond});
+        EXPECT_TRUE(solved.converged()) << solved.explanation;
+        EXPECT_LE(relative_distance(times(A, solved.x), b), 1e-8);
+        EXPECT_THAT(solved.warnings, Contains(HasSubstr("singular")));
+    }
 }
 
 TEST_P(Endings, GrowthInTheFactorsIsAvoided) {

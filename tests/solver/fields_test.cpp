@@ -101,6 +101,19 @@ TEST_P(ByFields, IterationsHardlyGrowWithTheMesh) {
     }
 }
 
+TEST_P(ByFields, AutoTakesThemWhereExactFactorsAreNotCheap) {
+    for (const Coupled& system : {staggered_flow(48, {}), water_flood(60)}) {
+        const std::vector<double> b = times(system.A, system.solution);
+        EXPECT_EQ(solve(device(), system.A, b).preconditioner, "lu");
+        const Solved solved = solve(device(), system.A, b, {.lu_memory = 0});
+        EXPECT_TRUE(solved.converged());
+        EXPECT_EQ(solved.preconditioner, "fields") << solved.choice;
+    }
+    const Solved scalar = solve(device(), shifted(laplacian(80), -3.9999), known_solution(6400),
+                                {.max_iters = 5, .lu_memory = 0});
+    EXPECT_THAT(scalar.choice, testing::Not(HasSubstr("fields")));
+}
+
 TEST_P(ByFields, NeitherOrderNorUnitsMatter) {
     for (const Kind& kind : kinds()) {
         const Coupled given = kind.make(32);

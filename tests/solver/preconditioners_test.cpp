@@ -243,6 +243,20 @@ TEST_P(Preconditioners, OnlyEntriesThatOpposeTheDiagonalLookLikeTransport) {
     }
 }
 
+TEST_P(Preconditioners, EntriesOfBothSignsLookLikeTransportIfTheyCancelTheDiagonal) {
+    for (const double diagonal : {6.0, 8.0}) {
+        Sparse A(100);
+        for (int i = 0; i < 100; ++i)
+            A[i] = {{(i + 98) % 100, 2},
+                    {(i + 99) % 100, -5},
+                    {i, diagonal},
+                    {(i + 1) % 100, -5},
+                    {(i + 2) % 100, 2}};
+        CheckedMatrix checked = take_in(world(), device(), upload(device(), rows_of(A)), {});
+        EXPECT_EQ(assess_diagonal(checked.matrix).is_diffusive, diagonal == 6);
+    }
+}
+
 TEST_P(Preconditioners, AutoDoesNotClimbWhereNothingCouldHelp) {
     const Result too_tight = solve_rows(device(), grid(12), {.rtol = 1e-30, .lu_memory = 0});
     EXPECT_EQ(too_tight.status, Status::stagnated);

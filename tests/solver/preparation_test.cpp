@@ -135,6 +135,27 @@ TEST_P(Preparation, FactorisesThePiecesOfABorderedBlockAlikeOnAnyThreads) {
     }
 }
 
+// Scenarios that share many parameters. Cut apart, each would fill with all of them.
+TEST_P(Preparation, KeepsUnitsTogetherThatMeetMuchOfTheirBorder) {
+    constexpr int units = 30, length = 1024, shared = 40, border = units * length;
+    for (const bool by_rows : {false, true}) {
+        Sparse A(border + shared);
+        for (int i = 0; i < A.rows(); ++i) {
+            A[i][i] = 100;
+            if (i < border && i % length > 0) A[i][i - 1] = A[i - 1][i] = -1;
+        }
+        for (int last = length - 1; last < border; last += length)
+            for (int k = border; k < A.rows(); ++k) {
+                (by_rows ? A[k][last] : A[last][k]) = 1;
+                if (k % shared == last / length || last == length - 1) A[k][last] = A[last][k] = 1;
+            }
+        const Csr<double> whole = whole_on(device(), A);
+        ExactFactor factors(device(), whole.view(), true);
+        ASSERT_EQ(factors.factorise({}), LuOutcome::factorised);
+        EXPECT_LT(factors.entries(), 1.1 * whole.entries());
+    }
+}
+
 TEST_P(Preparation, FindsATransversalIfThereIsOne) {
     for (int seed = 0; seed < 40; ++seed) {
         const int n = 3 + 13 * seed;

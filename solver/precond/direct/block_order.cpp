@@ -7,6 +7,7 @@
 #include <mutex>
 #include <new>
 #include <numeric>
+#include <set>
 #include <utility>
 
 #include <amd.h>
@@ -184,6 +185,19 @@ private:
             highest = std::max(highest, near[k].second);
         }
         if (pieces.size() < 4) return false;
+        // A piece is ordered with no regard to the border, so each unknown there that it meets may fill it.
+        std::vector<Index> piece_of(n);
+        for (Index k = 0, place = begin, piece = 0; k < n; ++k)
+            piece_of[k] = piece += !in_border[k] && place++ == pieces[piece].end ? 1 : 0;
+        std::vector<std::set<Index>> met(pieces.size());
+        const auto meet = [&](Index i, Index j) {
+            if (in_border[i] != in_border[j])
+                met[piece_of[in_border[i] ? j : i]].insert(in_border[i] ? i : j);
+        };
+        for (Index k = 0; k < n; ++k)
+            for_neighbours(begin + k, begin, end, [&](Index j) { meet(k, j - begin); });
+        if (std::ranges::any_of(met, [](const std::set<Index>& unknowns) { return unknowns.size() > 8; }))
+            return false;
         std::ranges::copy(outer, std::ranges::copy(inner, found_.columns.begin() + begin).out);
         place_columns(begin, end);
         found_.parts.insert(found_.parts.end(), pieces.begin(), pieces.end());

@@ -169,51 +169,58 @@ void require_feasible_lu(const Problem<double>& problem, const Description& desc
                           allowed_lu_bytes(problem, description), problem.options);
 }
 
+// What a GPU may give the factors. Reproducible bits must not depend on what happens to be free.
+double room_on_gpu(const Problem<double>& problem, double allowed) {
+    double room =
+        problem.options.reproducible ? allowed : std::min(allowed, spare_bytes_on(problem.A.device()));
+    problem.A.comm().broadcast(room);
+    return room;
+}
+
 Built<double> factorised(const Problem<double>& problem, const Description& description, LuWay way) {
     const Options& options = problem.options;
     require_gatherable(problem.A, options, "an exact LU");
     problem.A.device().give_back_spare();  // the factors take their memory from outside the pool
-    const WholeMatrix whole(problem.A);
-    auto lu = std::make_unique<ExactLu>(problem, whole.view(), way);
+    std::optional<WholeMatrix> whole(std::in_place, problem.A);
+    auto lu = std::make_unique<ExactLu>(problem, whole->view(), way);
     if (!lu->is_analysed()) return {.wants_matching = true};
-    const bool is_on_device = lu->way() == LuWay::fronts_on_device;
+    const auto instead = [&](LuWay other) {
+        lu.reset();
+        whole.reset();
+        return factorised(problem, description, other);
+    };
+
+    const bool is_on_gpu = lu->way() == LuWay::fronts_on_device;
     const double allowed = lu_memory_bytes(problem, description, lu->holder());
-    if (is_on_device) {
-        double room = std::min(allowed, spare_bytes_on(lu->holder()));
-        problem.A.comm().broadcast(room);
+    const double room = is_on_gpu ? room_on_gpu(problem, allowed) : allowed;
+    const bool may_leave_gpu = is_on_gpu && !(options.reproducible && is_bound_by_free_memory(options));
+    if (const LuCost in_double = lu->estimate(); may_leave_gpu && in_double.bytes > room) {
         // The host has more memory, and its tree needs less; but a large matrix would take it minutes.
-        const LuCost in_double = lu->estimate();
-        if (in_double.bytes > room && in_double.flops > 1e11 && is_only_choice(description))
-            lu->use_single_precision();
+        if (in_double.flops > 1e11 && is_only_choice(description)) lu->use_single_precision();
         if (lu->estimate().bytes > room &&
-            (is_bound_by_free_memory(options) || in_double.bytes < 10 * allowed)) {
-            lu.reset();
-            return factorised(problem, description, LuWay::fronts_on_host);
-        }
+            (is_bound_by_free_memory(options) || in_double.bytes < 10 * allowed))
+            return instead(LuWay::fronts_on_host);
     }
     const LuCost estimated = lu->estimate(),
-                 most{description.number("most-flops", INFINITY) * (is_on_device ? 20 : 1), allowed};
+                 most{description.number("most-flops", INFINITY) * (is_on_gpu ? 20 : 1), room};
     if (is_only_choice(description)) require_lu_memory("about", estimated.bytes, allowed, options);
     if (estimated.bytes > most.bytes || estimated.flops > most.flops)
         return {.flaw = fmt::format("it would take {:.0e} operations and {}", estimated.flops,
                                     readable_bytes(estimated.bytes))};
+
     // Pivoting adds some work to any estimate. Delays that add much are a cascade, which matching or pivoting
     // a row at a time does not have.
     const bool has_way_out = lu->way() != LuWay::by_rows || problem.skipped_matching;
-    const double before_cascade = has_way_out ? 5 * estimated.flops + 3e8 : INFINITY;
-    // How much memory happens to be free does not decide what is a cascade.
-    const double cascade_bytes =
-        has_way_out && is_bound_by_free_memory(options) ? 3 * estimated.bytes + 5e8 : INFINITY;
+    LuCost cascade;
+    if (has_way_out) cascade.flops = 5 * estimated.flops + 3e8;
+    if (has_way_out && is_bound_by_free_memory(options)) cascade.bytes = 3 * estimated.bytes + 5e8;
     const LuOutcome outcome =
-        lu->factorise({std::min(4 * most.flops, before_cascade), std::min(allowed, cascade_bytes)});
-    const bool ran_out =
-        outcome == LuOutcome::over_budget && is_bound_by_free_memory(options) && allowed < cascade_bytes;
-    if (outcome != LuOutcome::factorised && has_way_out && !ran_out) {
+        lu->factorise({std::min(4 * most.flops, cascade.flops), std::min(room, cascade.bytes)});
+    if (outcome != LuOutcome::factorised && has_way_out) {
         if (problem.skipped_matching) return {.wants_matching = true};
-        const bool tries_host = outcome == LuOutcome::unstable && is_on_device;
-        if (problem.is_symmetric && !tries_host) return {.wants_matching = true};
-        lu.reset();
-        return factorised(problem, description, tries_host ? LuWay::fronts_on_host : LuWay::by_rows);
+        if (outcome == LuOutcome::unstable ? is_on_gpu : may_leave_gpu && room < 3 * estimated.bytes)
+            return instead(LuWay::fronts_on_host);
+        return problem.is_symmetric ? Built<double>{.wants_matching = true} : instead(LuWay::by_rows);
     }
     if (outcome == LuOutcome::over_budget && is_only_choice(description))
         throw lu_memory_refusal("pivoting made the exact LU outgrow", options, allowed);

@@ -22,7 +22,8 @@ public:
         : A_(A),
           problem_(problem),
           device_(problem.A.device()),
-          may_use_gpu_(first_way == LuWay::fronts_on_device && device_.is_gpu() && A.entries > 200'000) {}
+          may_use_gpu_(first_way == LuWay::fronts_on_device && fronts::suit(device_) && A.entries > 200'000) {
+    }
 
     std::unique_ptr<ExactFactor> by_rows() const {
         return std::make_unique<ExactFactor>(device_, A_, !problem_.skipped_matching);
