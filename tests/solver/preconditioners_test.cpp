@@ -8,6 +8,7 @@
 #include "solver/matrix/transfer.hpp"
 #include "solver/option_table.hpp"
 #include "tests/solver/grids.hpp"
+#include "tests/solver/sparse.hpp"
 
 namespace krylith::test {
 namespace {

@@ -162,8 +162,7 @@ void FrontSweeps<T>::run(int threads) const {
                        [&](int task, int thread) { sweep_fronts(*this, stage[task], thread, is_forward); });
     };
     for (const auto& stage : schedule.stages) sweep(stage, true);
-    for (auto stage = schedule.stages.rbegin(); stage != schedule.stages.rend(); ++stage)
-        sweep(*stage, false);
+    for (std::size_t k = schedule.stages.size(); k-- > 0;) sweep(schedule.stages[k], false);
 }
 
 template struct FrontSweeps<double>;
