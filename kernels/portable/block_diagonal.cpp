@@ -65,7 +65,8 @@ Occurrences invert_in_teams(const Device& device, const Inversion<T>& inversion)
 }
 
 template <class T>
-[[gnu::flatten]] KRYLITH_VECTORISED bool invert_vectorised(const Inversion<T>& inversion, T* room, Index k) {
+[[gnu::flatten]] KRYLITH_VECTORISED static bool invert_vectorised(const Inversion<T>& inversion, T* room,
+                                                                  Index k) {
     return inversion.template in<false>(room, inversion.blocks.size, k);
 }
 

@@ -41,6 +41,8 @@ public:
             add_multigrid("the matrix is large and looks like transport");
         const bool is_small = is_quick_to_analyse(), has_zeros = std::isinf(A_.diagonal.largest_entry);
         if (is_small) add_cheap_lu();
+        if (!is_small && !has_zeros && A_.block_size >= 16)
+            add("block-jacobi", false, "most of the matrix lies in large cells").patience = 300;
         if (A_.rows >= 5000 && !cg_) add_fields();
         // Matching alone may take longer than exact factors, and incomplete ones seldom work after it.
         if (!is_small && has_zeros) add_cheap_lu();

@@ -411,9 +411,10 @@ TEST_P(Direct, KeepsLargeFactorsOnAGpuAndHalvesThemToFit) {
         const std::size_t before = device().bytes_in_use();
         LinearSolver solver(world(), device(), rows, options);
         const auto held = static_cast<double>(world().sum<GlobalIndex>(device().bytes_in_use() - before));
-        const Solved solved = solve(solver, rows.partition, known_solution(72 * 72 * 72));
+        const Solved solved = solve(solver, rows.partition, known_solution(rows.columns));
         EXPECT_TRUE(solved.converged());
-        EXPECT_NEAR(held / (solved.fill * 7 * 72 * 72 * 72), is_limited ? 5.5 : 9.5, 1.5);
+        EXPECT_NEAR(held / (solved.fill * 7 * static_cast<double>(rows.columns)), is_limited ? 5.5 : 9.5,
+                    1.5);
         EXPECT_EQ(solved.warnings.size(), is_limited ? 1 : 0);
         options.lu_memory = 0.85e-9 * held;
     }

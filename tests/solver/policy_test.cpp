@@ -16,7 +16,7 @@ using testing::HasSubstr;
 constexpr Diagonal best_diagonal{.largest_entry = 1, .is_diffusive = true},
     fair_diagonal{.largest_entry = 1.5};
 constexpr MatrixFacts transport_facts{1'000'000, 5'000'000, 1, best_diagonal};
-constexpr MatrixFacts flowsheet_facts{20'000, 80'000};
+constexpr MatrixFacts flowsheet_facts{20'000, 80'000}, small_flowsheet_facts{4000, 80'000};
 
 Settings settings_from(const char* text) {
     Settings settings;
@@ -64,6 +64,11 @@ TEST(Choices, ALargeMatrixIsAnalysedEarlyOnlyIfItsDiagonalHasZeros) {
     EXPECT_THAT(names_for({1'000'000, 9'000'000, 1, {.largest_entry = 1e8}}),
                 ElementsAre("fields", "ilu0+matching", "lu+matching", "ilut+matching", "lu+matching",
                             "ilut+matching", "none"));
+}
+
+TEST(Choices, LargeCellsAreInvertedBeforeAnythingIsMatched) {
+    EXPECT_EQ(names_for({1'000'000, 57'000'000, 54, {.largest_entry = 1e8}}).front(), "block-jacobi");
+    EXPECT_EQ(names_for({1'000'000, 57'000'000, 9, {.largest_entry = 1e8}}).front(), "fields");
 }
 
 TEST(Choices, WhatCannotBeGatheredIsNotFactorisedExactly) {
@@ -147,7 +152,7 @@ std::string told(const Escalation& escalation, bool is_built = true) {
 }
 
 TEST(Escalating, RecordsWhatFailedButNotAProbe) {
-    Escalation escalation = escalation_for(flowsheet_facts);
+    Escalation escalation = escalation_for(small_flowsheet_facts);
     escalation.note_built("it would take too long");
     escalation.note_built("");
     escalation.note_stalled(120);
@@ -164,7 +169,7 @@ TEST(Escalating, RecordsWhatFailedButNotAProbe) {
 }
 
 TEST(Escalating, MakesExactFactorsOnce) {
-    Escalation escalation = escalation_for(flowsheet_facts);
+    Escalation escalation = escalation_for(small_flowsheet_facts);
     std::vector<std::string> tried;
     for (; escalation.current() != nullptr; escalation.note_stalled(1)) {
         tried.push_back(escalation.current()->method().method);
@@ -174,7 +179,7 @@ TEST(Escalating, MakesExactFactorsOnce) {
 }
 
 TEST(Escalating, StopsAtStrongFactorsOfAStructurallySingularMatrix) {
-    Escalation escalation = escalation_for(flowsheet_facts);
+    Escalation escalation = escalation_for(small_flowsheet_facts);
     escalation.note_built("it would take too long", {true, "row 3 is empty"});
     escalation.note_built("");
     EXPECT_TRUE(escalation.has_stronger());
@@ -184,11 +189,13 @@ TEST(Escalating, StopsAtStrongFactorsOfAStructurallySingularMatrix) {
     EXPECT_EQ(escalation.singularity().deficiency, "row 3 is empty");
 }
 
-TEST(Escalating, BearsAnErrorOnlyFromAutosMultigridOrOnceThereIsAnIterate) {
+TEST(Escalating, BearsAnErrorOnlyFromAutosMultigridAndFieldsOrOnceThereIsAnIterate) {
     EXPECT_FALSE(escalation_for(transport_facts, "precond amg").tolerates_error());
     Escalation escalation = escalation_for(transport_facts);
     EXPECT_TRUE(escalation.tolerates_error());
     escalation.note_built("out of memory");
+    EXPECT_TRUE(escalation.tolerates_error());
+    escalation.note_built("it found no fields");
     EXPECT_FALSE(escalation.tolerates_error());
     escalation.note_stalled(30);
     EXPECT_TRUE(escalation.tolerates_error());

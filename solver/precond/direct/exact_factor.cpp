@@ -5,19 +5,13 @@
 #include <numeric>
 #include <utility>
 
-#include "kernels/cpu/threads.hpp"
+#include "kernels/cpu/vectorised.hpp"
 #include "solver/prepare/transversal.hpp"
 
 namespace krylith {
 namespace {
 
 constexpr double bytes_per_entry = sizeof(double) + sizeof(Index);
-
-// GCC would export the versions of a member function from the library.
-template <class Work>
-[[gnu::flatten]] KRYLITH_VECTORISED void vectorised(const Work& work) {
-    work();
-}
 
 // Waking threads takes longer than a small matrix does.
 int useful_threads(Index entries, int threads) { return entries < 100'000 ? 1 : threads; }
@@ -226,7 +220,7 @@ void ExactFactor::make_room(int count) {
 }
 
 void ExactFactor::solve(MultiVector<const double> b, MultiVector<double> x, bool transposed) {
-    if (b.count() > 1) vectorised([&] { solve_several(b, x, transposed); });
+    if (b.count() > 1) cpu::vectorised([&] { solve_several(b, x, transposed); });
     if (b.count() != 1) return;
     const std::vector<Index>&given_order = transposed ? order_.columns : order_.rows,
           &solved_order = transposed ? order_.rows : order_.columns;

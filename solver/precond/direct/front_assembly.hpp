@@ -7,15 +7,10 @@
 
 #include "kernels/cpu/tasks.hpp"
 #include "kernels/cpu/threads.hpp"
+#include "kernels/cpu/vectorised.hpp"
 #include "solver/precond/direct/frontal_matrix.hpp"
 
 namespace krylith {
-
-// Not a member, whose clones the library would export.
-template <class Work>
-[[gnu::flatten]] KRYLITH_VECTORISED static void with_wide_vectors(const Work& work) {
-    work();
-}
 
 // Adds up a front, which starts as zeros.
 template <class T>
@@ -48,7 +43,7 @@ public:
             if (i == 0 || place[i] != place[i - 1] + 1 || place[i] == front_.candidates()) runs.push_back(i);
         runs.push_back(border);
         for_columns(child.schur, [&](Index first, Index last) {
-            with_wide_vectors([&] { add_columns(child.schur, place, runs, first, last); });
+            cpu::vectorised([&] { add_columns(child.schur, place, runs, first, last); });
         });
 
         const auto place_of = [&](Index k) {
