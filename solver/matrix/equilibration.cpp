@@ -45,7 +45,7 @@ public:
         : A_(A),
           lone_(lone),
           shift_(zeros<double>(A.device(), A.rows().count())),
-          row_exponent_(A.device(), shift_.size()) {}
+          row_exponent_(zeros<double>(A.device(), shift_.size())) {}
 
     // As if all rows were in one unit, so that the columns take the blame for every difference.
     void blame_columns() {
