@@ -26,6 +26,8 @@ std::vector<Choice> Ladder::plan() {
 Problem<double> Ladder::problem() const {
     Problem<double> problem{A_.matrix, options_, A_.block_size, A_.survey.largest.value, diagonal_};
     if (A_.fields) problem.fields = *A_.fields;
+    problem.dimensions = A_.dimensions;
+    problem.coordinates = A_.coordinates;
     return problem;
 }
 

@@ -316,6 +316,27 @@ void LinearSolver::set_fields(std::span<const double> labels) {
     state_->ladder.reset();
 }
 
+void LinearSolver::set_coordinates(int dimensions, std::span<const double> coordinates) {
+    CheckedMatrix& A = state_->A;
+    const Partition& rows = A.matrix.rows();
+    A.coordinates = comm().collectively([&] {
+        if (dimensions < 1 || dimensions > 3)
+            throw input_error("coordinates has {} values for each row, but a point has 1, 2 or 3",
+                              dimensions);
+        if (std::ssize(coordinates) != GlobalIndex{rows.count()} * dimensions)
+            throw input_error("coordinates has {} values on rank {}, which owns {} rows of {} each",
+                              coordinates.size(), comm().rank(), rows.count(), dimensions);
+        const auto bad =
+            std::ranges::find_if(coordinates, [](double value) { return !std::isfinite(value); });
+        if (bad != coordinates.end())
+            throw input_error("coordinates holds {} at row {} (counting from 1)", *bad,
+                              rows.first() + (bad - coordinates.begin()) % rows.count() + 1);
+        return to_device(A.matrix.device(), coordinates);
+    });
+    A.dimensions = dimensions;
+    state_->ladder.reset();
+}
+
 std::vector<Field> LinearSolver::fields() const {
     return state_->ladder.built() != nullptr ? state_->ladder.built()->fields() : std::vector<Field>();
 }

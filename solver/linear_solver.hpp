@@ -76,6 +76,8 @@ public:
     void set_callbacks(const Callbacks& callbacks);
     // A hint, on the host: any whole number for each of this rank's rows, the same for those of one field.
     void set_fields(std::span<const double> labels);
+    // Another: each row's point, with all the first coordinates first.
+    void set_coordinates(int dimensions, std::span<const double> coordinates);
 
     // Connected, with a profile that may be enabled.
     const Communicator& comm() const;

@@ -306,6 +306,25 @@ int krylith_update_values(krylith_solver* solver, int64_t entries, const double*
                 [&] { solver->solver.update_values(std::span(values, entries), kept[reuse]); });
 }
 
+int krylith_set_fields(krylith_solver* solver, int64_t rows, const int* labels) {
+    const auto check = [&] {
+        check_size("rows", rows);
+        check_array("labels", labels, rows);
+    };
+    return call(solver, check, [&] { solver->solver.set_fields(std::span(labels, rows)); });
+}
+
+int krylith_set_coordinates(krylith_solver* solver, int64_t rows, int dimensions, const double* points) {
+    const auto check = [&] {
+        check_size("rows", rows);
+        if (dimensions < 1 || dimensions > 3)
+            throw input_error("dimensions is {}, but must be 1, 2 or 3", dimensions);
+        check_array("points", points, rows * dimensions);
+    };
+    return call(solver, check,
+                [&] { solver->solver.set_coordinates(dimensions, std::span(points, rows * dimensions)); });
+}
+
 int krylith_set_operator(krylith_solver* solver, int64_t rows, krylith_apply multiply, void* context) {
     const auto check = [&] {
         if (multiply == nullptr) return;

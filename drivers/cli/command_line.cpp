@@ -137,6 +137,7 @@ void describe_solve(CLI::App& command, SolveRequest& solve) {
              "Right-hand sides, one a column (default: MATRIX's, else A x with x[i] = 1 + sin(i)/2)");
     add_name(command, "--x0", solve.x0, "Initial guess (default: MATRIX's, else zero)");
     add_name(command, "--fields", solve.fields, "A hint for --precond fields: a whole number for each row");
+    add_name(command, "--coordinates", solve.coordinates, "A hint for elasticity: a point for each row");
     add_name(command, "-o,--output", solve.output, "Write the solution, as .mtx or .h5");
     add_name(command, "--report", solve.report, "Write a JSON report");
     command.add_flag("--validate", solve.validate, "Check the residual and the solution with Eigen");

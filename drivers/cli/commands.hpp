@@ -41,7 +41,7 @@ struct MatrixSource {
 
 struct SolveRequest {
     MatrixSource matrix;
-    std::string rhs, x0, fields, reference, output, report, checkpoint;
+    std::string rhs, x0, fields, coordinates, reference, output, report, checkpoint;
     Settings options;
     double reference_tol = 1e-6;
     double checkpoint_every = 600;  // seconds

@@ -73,14 +73,15 @@ void solve_all(const Context& context, const SolveRequest& request, const Chosen
                                 },
                             .is_stopping = stopping};
     checkpointing.attach(FrontEnd::of(solver), device);
-    if (inputs.fields) FrontEnd::of(solver).fields = inputs.fields->values;
     solver.set_matrix(Matrix::csr(inputs.A.row_start, inputs.A.column, inputs.A.value));
     if (!request.validate) {  // the solver has its own copy
         inputs.A = {};
         inputs.transposed.reset();
     }
 
-    const LinearSolver& core = FrontEnd::core_of(solver);
+    LinearSolver& core = FrontEnd::core_of(solver);
+    if (inputs.fields) core.set_fields(inputs.fields->values);
+    if (inputs.coordinates) core.set_coordinates(inputs.coordinates->count, inputs.coordinates->values);
     report.transport = transport_name(core.comm(), device);
     report.block_size = core.block_size();
     Profile& profile = core.comm().link()->profile;
@@ -143,6 +144,7 @@ std::vector<FileArgument> files_of(SolveRequest& request) {
                                     {&request.rhs, "the right-hand side", false, io::Role::rhs},
                                     {&request.x0, "the initial guess", false, io::Role::guess},
                                     {&request.fields, "the fields", false, io::Role::rhs},
+                                    {&request.coordinates, "the coordinates", false, io::Role::rhs},
                                     {&request.reference, "the reference", false, io::Role::solution},
                                     {&request.output, "the solution", true},
                                     {&request.report, "the report", true},

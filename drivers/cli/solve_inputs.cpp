@@ -53,6 +53,8 @@ Inputs read_inputs(const Context& context, const SolveRequest& request, int thre
     if (inputs.fields && inputs.fields->count != 1)
         throw input_error("{} holds {}, but --fields takes one whole number for each row", request.fields,
                           counted(inputs.fields->count, "vector"));
+    if (!request.coordinates.empty())
+        inputs.coordinates = read(request.coordinates, io::Role::rhs, "--coordinates");
 
     inputs.b_is_made_up = !system.b;
     const bool is_transposed = request.options.transpose == Transpose::yes;

@@ -12,7 +12,7 @@ struct Inputs {
     RowBlock A;
     Vectors b;
     Vectors x;  // the initial guesses, and then the solutions
-    std::optional<Vectors> reference, fields;
+    std::optional<Vectors> reference, fields, coordinates;
     bool b_is_made_up = false;
     std::optional<RowBlock> transposed;  // under --transpose, if anything but the solver needs it
 

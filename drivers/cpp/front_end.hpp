@@ -14,7 +14,7 @@ namespace krylith {
 struct FrontEnd {
     static FrontEnd& of(Solver& solver);
     // Once the matrix is set.
-    static const LinearSolver& core_of(Solver& solver);
+    static LinearSolver& core_of(Solver& solver);
     // In place of all its options, before the matrix is set.
     static void configure(Solver& solver, const Settings& options);
 
@@ -23,7 +23,6 @@ struct FrontEnd {
         comm;  // in place of a duplicate of the layout's, so that errors reach all ranks
     std::function<ChosenDevice(Demand)> choose_device;
     bool reads_environment = true;
-    std::optional<std::span<const double>> fields;  // as LinearSolver::set_fields takes them
 
     // For solve.
     std::optional<Transpose> transpose;  // in place of the option

@@ -122,7 +122,7 @@ Solver::State& Solver::state() {
 }
 
 FrontEnd& FrontEnd::of(Solver& solver) { return solver.state().front_end; }
-const LinearSolver& FrontEnd::core_of(Solver& solver) { return *solver.state().setup->solver; }
+LinearSolver& FrontEnd::core_of(Solver& solver) { return *solver.state().setup->solver; }
 void FrontEnd::configure(Solver& solver, const Settings& options) { solver.state().options = options; }
 
 void Solver::set_options(std::string_view text) {
@@ -165,7 +165,6 @@ void Solver::set_matrix(const Matrix& A) {
             take_in_for(old != nullptr ? taking_over_nccl(comm, old->solver->comm()) : comm, device,
                         setup->entries.take(setup->arrays, rows, A), options),
             options);
-        if (front_end.fields) setup->solver->set_fields(*front_end.fields);
         device.wait();
         return setup;
     });
@@ -180,6 +179,24 @@ void Solver::update_values(std::span<const double> values, Reuse reuse) {
         require_same<std::string>(setup.comm, names[static_cast<int>(reuse)], "reuse");
         Array<double> room;
         setup.solver->update_values_on_device(setup.entries.in_order(setup.arrays, values, room), reuse);
+    });
+}
+
+void Solver::set_fields(std::span<const int> labels) {
+    state().with_matrix("set_fields", [&](Setup& setup) {
+        setup.solver->set_fields(std::vector<double>(labels.begin(), labels.end()));
+    });
+}
+
+void Solver::set_coordinates(int dimensions, std::span<const double> points) {
+    state().with_matrix("set_coordinates", [&](Setup& setup) {
+        require_same(setup.comm, dimensions, "dimensions");
+        std::vector<double> by_axis(points.size());
+        const std::size_t count = dimensions > 0 ? points.size() / dimensions : 0;
+        for (std::size_t i = 0; i < count; ++i)
+            for (int axis = 0; axis < dimensions; ++axis)
+                by_axis[axis * count + i] = points[i * dimensions + axis];
+        setup.solver->set_coordinates(dimensions, by_axis);
     });
 }
 

@@ -5,6 +5,8 @@ module krylith
     private
     public :: krylith_solve_csr, krylith_last_error, krylith_last_warnings, krylith_version
     public :: krylith_apply, krylith_monitor
+    ! Not bound to the type: programs are compiled against the order of its procedures.
+    public :: krylith_set_fields, krylith_set_coordinates
 
     integer, parameter, public :: KRYLITH_OK = 0, KRYLITH_MAX_ITERATIONS = 1, KRYLITH_STAGNATED = 2, &
                                   KRYLITH_BREAKDOWN = 3, KRYLITH_INTERRUPTED = 4, &
@@ -197,6 +199,21 @@ contains
         integer, intent(out) :: status
         integer, intent(in), optional :: reuse
         status = c_update_values(self%handle, size(values, kind=i64), values, given_or(reuse, KRYLITH_REUSE_AUTO))
+    end subroutine
+
+    subroutine krylith_set_fields(solver, labels, status)
+        class(krylith_solver), intent(inout) :: solver
+        integer, intent(in) :: labels(:)
+        integer, intent(out) :: status
+        status = c_set_fields(solver%handle, size(labels, kind=i64), labels)
+    end subroutine
+
+    ! points(:, i) belongs to row i.
+    subroutine krylith_set_coordinates(solver, points, status)
+        class(krylith_solver), intent(inout) :: solver
+        real(dp), intent(in) :: points(:, :)
+        integer, intent(out) :: status
+        status = c_set_coordinates(solver%handle, size(points, 2, i64), size(points, 1), points)
     end subroutine
 
     subroutine set_tolerance(self, rtol, atol, status)

@@ -57,6 +57,20 @@ module krylith_c
             real(c_double), intent(in) :: values(*)
             integer(c_int), value :: reuse
         end function
+        integer(c_int) function c_set_fields(solver, rows, labels) bind(c, name="krylith_set_fields")
+            import
+            type(c_ptr), value :: solver
+            integer(c_int64_t), value :: rows
+            integer(c_int), intent(in) :: labels(*)
+        end function
+        integer(c_int) function c_set_coordinates(solver, rows, dimensions, points) &
+            bind(c, name="krylith_set_coordinates")
+            import
+            type(c_ptr), value :: solver
+            integer(c_int64_t), value :: rows
+            integer(c_int), value :: dimensions
+            real(c_double), intent(in) :: points(*)
+        end function
         integer(c_int) function c_set_operator(solver, rows, multiply, context) &
             bind(c, name="krylith_set_operator")
             import

@@ -113,6 +113,16 @@ public:
         interruptibly([&] { solver_.update_values(view.doubles(), static_cast<Reuse>(reuse)); });
     }
 
+    void set_fields(py::handle labels) {
+        const View view(labels);
+        without_gil([&] { solver_.set_fields({static_cast<const int*>(view.data), view.size}); });
+    }
+
+    void set_coordinates(int dimensions, py::handle points) {
+        const View view(points);
+        without_gil([&] { solver_.set_coordinates(dimensions, view.doubles()); });
+    }
+
     py::list solve(int count, py::handle b, py::handle x, std::optional<double> rtol,
                    std::optional<double> atol, py::handle weights, std::optional<bool> transpose,
                    py::handle multiply, py::handle precondition, py::handle monitor) {
@@ -255,6 +265,8 @@ PYBIND11_MODULE(_core, module) {
         .def("is_calling_back", &BoundSolver::is_calling_back)
         .def("set_matrix", &BoundSolver::set_matrix)
         .def("update_values", &BoundSolver::update_values)
+        .def("set_fields", &BoundSolver::set_fields)
+        .def("set_coordinates", &BoundSolver::set_coordinates)
         .def("solve", &BoundSolver::solve);
 }
 

@@ -31,6 +31,10 @@ struct Problem {
     std::span<const Index> partners;
     // The user's hint, on the device: each row's field, numbered from 0 with no gaps.
     std::optional<std::span<const double>> fields;
+    // Another, on the device: each row's point, with all the first coordinates first. Empty if none was
+    // given.
+    int dimensions = 0;
+    std::span<const double> coordinates;
     // If a partition has moved the rows: the numbers that this rank's had before, on the host.
     std::span<const GlobalIndex> old_rows;
 

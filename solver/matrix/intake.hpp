@@ -26,7 +26,10 @@ struct CheckedMatrix {
     MatrixSurvey survey;  // of all ranks' rows
     int block_size = 1;
     std::vector<std::string> warnings;
-    std::optional<Array<double>> fields;  // as in Problem
+    // The hints, as in Problem.
+    std::optional<Array<double>> fields;
+    int dimensions = 0;
+    Array<double> coordinates;
 };
 
 // Refuses what is not a finite matrix, sorts rows and sums repeats, and notes empty rows and columns.

@@ -180,6 +180,12 @@ TEST(Inspect, FindsTheFieldsThatASolveThenReports) {
         {"rows": 6, "first_row": 3, "kind": "constraint", "method": "jacobi"}])"));
     expect_refused({"solve", "--problem", "diffusive:8", "--precond", "fields"}, 2, "found no fields");
     expect_refused({"solve", path, "--fields", hint, "-o", hint}, 2, "the fields");
+
+    const std::string points = folder.write("points.mtx", vectors_text({labels[0], labels[0]}));
+    EXPECT_EQ(run_program({"solve", path, "--coordinates", points}).status, 0);
+    expect_refused({"solve", path, "--coordinates", points, "-o", points}, 2, "the coordinates");
+    expect_refused({"solve", path, "--coordinates", folder.write("4.mtx", vectors_text(Dense(4, labels[0])))},
+                   2, "a point has 1, 2 or 3");
 }
 
 TEST(Inspect, DescribesAGeneratedProblem) {

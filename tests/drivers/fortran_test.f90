@@ -73,6 +73,7 @@ program fortran_test
     b = 2*wanted + 1
 
     call test_forms()
+    call test_hints()
     call test_sequence()
     call test_bad_input()
     call test_callbacks()
@@ -120,6 +121,17 @@ contains
         call expect_solves("triplets in sections with a stride")
         call solver%set_triplets(n, row - 1_int64, column - 1_int64, values, status, base=0)
         call expect_solves("triplets in 64 bits from 0")
+    end subroutine
+
+    subroutine test_hints()
+        call krylith_set_fields(solver, row(:n - short), status)
+        call expect_refused(status, "fields has 19 values")
+        call krylith_set_fields(solver, mod(row(::2), 2), status)
+        call expect_solves("with fields")
+        call krylith_set_coordinates(solver, reshape(values, [n, 2]), status)
+        call expect_refused(status, "dimensions is 20")
+        call krylith_set_coordinates(solver, reshape(values, [2, n]), status)
+        call expect_solves("with coordinates")
     end subroutine
 
     subroutine test_sequence()

@@ -22,6 +22,21 @@ def test_the_manuals_code_runs():
     exec(manual_code(), {})
 
 
+def test_takes_hints_and_refuses_those_that_do_not_fit():
+    solver = krylith.Solver(A)
+    points = np.random.default_rng(0).random((n, 3))
+    solver.set_fields(np.arange(n) % 2)
+    solver.set_coordinates(points)
+    with pytest.raises(ValueError, match="labels must be whole"):
+        solver.set_fields(np.full(n, 0.5))
+    with pytest.raises(ValueError, match="points has shape"):
+        solver.set_coordinates(points.T)
+    points[4, 1] = np.nan
+    with pytest.raises(ValueError, match="coordinates holds nan at row 5 "):
+        solver.set_coordinates(points)
+    assert_close(solver.solve(b)[0], solution)
+
+
 def test_solves_with_the_transpose_for_one_call_or_for_all():
     solver = krylith.Solver(A, precond="lu")
     assert_close(solver.solve(A.T @ solution, transpose=True)[0], solution)

@@ -178,6 +178,22 @@ class Solver:
             with held.memory.ordered():
                 self._core.update_values(held.memory.view(values), REUSES.index(reuse))
 
+    def set_fields(self, labels: Array) -> None:
+        """An optional hint on the matrix that is set: a label for each row, the same for those of one field."""
+        with self._turn():
+            with self._ranks:
+                given = Host().vector("labels", labels, self._memory_and_rows()[1])
+                if not (np.abs(given) < 2**31).all() or (given % 1).any():
+                    raise ValueError("labels must be whole numbers of 32 bits")
+            self._core.set_fields(given.astype(np.intc))
+
+    def set_coordinates(self, points: Array) -> None:
+        """Another, for elasticity: ``points[i]`` is where the unknown of row i lies."""
+        with self._turn():
+            with self._ranks:
+                by_axis = Host().columns("points", points, self._memory_and_rows()[1])
+            self._core.set_coordinates(len(by_axis), np.ascontiguousarray(by_axis.T))
+
     def set_operator(self, multiply: Matrix | Function | None) -> None:
         """Multiplies with this in place of the matrix, which then only serves to precondition."""
         with self._turn():

@@ -71,6 +71,12 @@ KRYLITH_API int krylith_set_triplets(krylith_solver* solver, int64_t rows, int64
 KRYLITH_API int krylith_update_values(krylith_solver* solver, int64_t entries, const double* values,
                                       int reuse);
 
+/* Optional hints on the matrix that is set, always in host memory: a label for each row, the same for those
+ * of one field; and a point for each row, one point after another. */
+KRYLITH_API int krylith_set_fields(krylith_solver* solver, int64_t rows, const int* labels);
+KRYLITH_API int krylith_set_coordinates(krylith_solver* solver, int64_t rows, int dimensions,
+                                        const double* points);
+
 /* A matrix, if one is set, then only serves to precondition. For these three, NULL undoes the call. */
 KRYLITH_API int krylith_set_operator(krylith_solver* solver, int64_t rows, krylith_apply multiply,
                                      void* context);

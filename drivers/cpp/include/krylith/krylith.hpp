@@ -120,6 +120,11 @@ public:
     // New values for the entries given to set_matrix, in the same order.
     void update_values(std::span<const double> values, Reuse reuse = Reuse::automatic);
 
+    // Optional hints on the matrix that is set, always in host memory: a label for each row, the same for
+    // those of one field; and a point for each row, one point after another.
+    void set_fields(std::span<const int> labels);
+    void set_coordinates(int dimensions, std::span<const double> points);
+
     // y = A x, in place of the matrix, which then only serves to precondition. For these three, an empty
     // function undoes the call.
     void set_operator(Apply multiply);
