@@ -9,6 +9,13 @@
 #include "solver/prepare/preparation.hpp"
 
 namespace krylith {
+namespace {
+
+bool may_use_gmres(const Options& options) {
+    return options.method == Method::gmres || options.method == Method::automatic;
+}
+
+}  // namespace
 
 Forecast forecast(const Communicator& comm, const Device& device, const RowBlock& A,
                   const Settings& options) {
@@ -41,7 +48,7 @@ double bytes_for_solve(bool on_gpu, GlobalIndex rows, GlobalIndex entries, const
 
     // Single-precision cycles copy the values, and the CPU slices that copy. They free it all before they go
     // over to double.
-    if (options.method == Method::gmres && !depends_on_diagonal(options) &&
+    if (may_use_gmres(options) && !depends_on_diagonal(options) &&
         cycles_in_single_precision(on_gpu, rows, options))
         method = std::max(method, (on_gpu ? 4.0 : 12.0) * entries + 4.0 * vectors * rows) + 8.0 * rows;
 
@@ -83,7 +90,7 @@ void require_memory(const Communicator& comm, const Device& device, GlobalIndex 
         throw machine_error("the solve needs {} of {}, but {} is free; use more {}{}", readable_bytes(needed),
                             gpu ? "GPU memory on one rank" : "host memory on one node",
                             readable_bytes(available), gpu ? "GPUs" : "nodes",
-                            options.method == Method::gmres ? " or a smaller --restart" : "");
+                            may_use_gmres(options) ? " or a smaller --restart" : "");
 }
 
 }  // namespace krylith

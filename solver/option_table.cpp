@@ -265,8 +265,11 @@ std::span<const OptionSpec> option_table() {
                {{"auto", DeviceKind::automatic}, {"cpu", DeviceKind::cpu}, {"gpu", DeviceKind::gpu}},
                "Where to solve; auto keeps small systems on the CPU"),
         choice("method", &Options::method,
-               {{"gmres", Method::gmres}, {"cg", Method::cg}, {"bicgstab", Method::bicgstab}},
-               "The Krylov method; cg needs a symmetric definite matrix"),
+               {{"auto", Method::automatic},
+                {"gmres", Method::gmres},
+                {"cg", Method::cg},
+                {"bicgstab", Method::bicgstab}},
+               "The Krylov method; auto takes cg for a symmetric definite matrix, and else gmres"),
         preconditioner_option(),
         transpose_option(),
         choice(

@@ -34,7 +34,7 @@ Solving::Solving(SolverState& state, Orientation& orientation, const Settings& r
       spare_(spare),
       recorder_(column.monitor, *column.b_norm, result_.history),
       stopping_(for_operator(rules, state.callbacks), *column.b_norm),
-      found_{.method = rules.method,
+      found_{.method = rules.method == Method::automatic ? Method::gmres : rules.method,
              .named_a_preconditioner = !rules.is_automatic(),
              .named_an_exact_one = !rules.is_automatic() && factory_of(rules.preconditioner).is_exact,
              .has_own_operator = static_cast<bool>(state.callbacks.multiply),

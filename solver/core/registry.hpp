@@ -86,6 +86,7 @@ struct Factory {
     Locality locality = Locality::any_rows;
     bool multiplies_by_matrix = false;  // by the problem's own, so it is refreshed whenever the values change
     bool is_exact = false;
+    bool keeps_symmetry = false;   // so that CG can use it
     bool is_reproducible = false;  // its bits do not depend on how the ranks share the rows
     bool can_smooth = false;
     bool can_be_named = true;  // by the option precond

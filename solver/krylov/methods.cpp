@@ -15,8 +15,8 @@ int usable_restart(int restart, GlobalIndex rows, int max_iters) {
 }
 
 int vectors_held(const Options& options, int restart, bool flexible) {
-    if (options.method != Method::gmres)
-        return options.method == Method::cg ? Cg::vectors : Bicgstab::vectors;
+    if (options.method == Method::cg) return Cg::vectors;
+    if (options.method == Method::bicgstab) return Bicgstab::vectors;
     return restart * (flexible ? 2 : 1) + 2;  // the basis, and a preconditioned vector
 }
 

@@ -6,7 +6,7 @@
 namespace krylith {
 
 enum class DeviceKind { automatic, cpu, gpu };
-enum class Method { gmres, cg, bicgstab };
+enum class Method { gmres, cg, bicgstab, automatic };
 enum class Precond { automatic, none, jacobi, block_jacobi, ilu0, ilut, amg, lu };
 enum class Partitioning { automatic, rows, graph };
 enum class Precision { automatic, double_only, mixed };
@@ -23,7 +23,7 @@ enum class Reuse {
 // docs/options.md describes each one.
 struct Options {
     DeviceKind device = DeviceKind::automatic;
-    Method method = Method::gmres;
+    Method method = Method::automatic;
     Precond precond = Precond::automatic;
     Precision precision = Precision::automatic;
     double rtol = 1e-8;

@@ -364,7 +364,8 @@ Factory amg_factory() {
         .roles = {{"smoother", "Multigrid's smoother", "block-jacobi", &Factory::can_smooth}},
         .needs_diagonal = true,
         // It does best in the equations' own units, unless these differ wildly among rows or columns.
-        .needs_scaling = [](const Diagonal& diagonal) { return !diagonal.is_even && diagonal.spread > 1e4; }};
+        .needs_scaling = [](const Diagonal& diagonal) { return !diagonal.is_even && diagonal.spread > 1e4; },
+        .keeps_symmetry = true};
 }
 
 }  // namespace krylith
