@@ -13,9 +13,6 @@ namespace {
 using block_inverse::damped;
 using block_inverse::Inversion;
 
-// Smaller blocks would leave most of a warp, or of a vector register, idle.
-constexpr int least_large_block = 12;
-
 // A team for each block: in its shared memory, for blocks of up to `most` rows, or in place if that is 0.
 // An odd stride spreads a column over the banks.
 template <class T, int most, int threads>
@@ -70,6 +67,10 @@ template <class T>
     return inversion.template in<false>(room, inversion.blocks.size, k);
 }
 
+Index blocks_before(BlockRows blocks, Index row) {
+    return BlockRows{blocks.first_row, row, blocks.size}.count();
+}
+
 // Each thread takes the blocks that begin in its part of the rows, and works on a copy that stays in its
 // cache.
 template <class T>
@@ -78,17 +79,37 @@ Occurrences invert_in_caches(const Device& device, const Inversion<T>& inversion
     const std::size_t room = std::size_t(blocks.size) * (std::min(blocks.size, blocks.rows) + 1);
     std::vector<Occurrences> singular(cpu::parts_for(device, blocks.rows));
     Array<T> rooms(device, room * singular.size());
-    const auto blocks_before = [&](Index row) {
-        return BlockRows{blocks.first_row, row, blocks.size}.count();
-    };
     cpu::in_parts(device, blocks.rows, [&](int part, Index begin, Index end) {
-        for (Index k = blocks_before(begin), last = blocks_before(end); k < last; ++k)
+        for (Index k = blocks_before(blocks, begin), last = blocks_before(blocks, end); k < last; ++k)
             if (!invert_vectorised(inversion, rooms.data() + part * room, k))
                 singular[part].note(inversion.first_row(k));
     });
     Occurrences all;
     for (const Occurrences& part : singular) all.merge(part);
     return all;
+}
+
+// y += a x
+template <class T>
+KRYLITH_VECTORISED static void add_block_product(Index size, const T* __restrict a, const T* __restrict x,
+                                                 T* __restrict y) {
+    for (Index c = 0; c < size; ++c, a += size)
+        for (Index r = 0; r < size; ++r) y[r] += a[r] * x[c];
+}
+
+template <class T>
+void multiply_large_blocks_on_cpu(const Device& device, BlockRows blocks, const T* inverse,
+                                  MultiVector<const T> x, MultiVector<T> y, MultiVector<const T> add) {
+    cpu::in_parts(device, blocks.rows, [&](int, Index first, Index end) {
+        for (Index k = blocks_before(blocks, first), last = blocks_before(blocks, end); k < last; ++k) {
+            const Index begin = blocks.begin(k), size = blocks.end(k) - begin;
+            for (int v = 0; v < x.count(); ++v) {
+                T* sums = y.data(v) + begin;
+                for (Index r = 0; r < size; ++r) sums[r] = v < add.count() ? add.data(v)[begin + r] : 0;
+                add_block_product(size, inverse + blocks.origin(k), x.data(v) + begin, sums);
+            }
+        }
+    });
 }
 
 template <class T>
@@ -101,7 +122,9 @@ struct MultiplyBlockRow {
         const Index block = (i + blocks.offset) / blocks.size;
         const Index begin = blocks.begin(block), size = blocks.end(block) - begin;
         T sum = add ? add[i] : 0;
-        for (Index c = 0; c < size; ++c) sum += inverse[std::size_t(c) * blocks.rows + i] * x[begin + c];
+        const T* row = inverse + blocks.origin(block) + (i - begin);
+        const std::size_t stride = blocks.column_stride(block);
+        for (Index c = 0; c < size; ++c) sum += row[c * stride] * x[begin + c];
         y[i] = sum;
     }
 };
@@ -118,8 +141,10 @@ struct MultiplyBlockRowOfAll {
         const Index begin = blocks.begin(block), size = blocks.end(block) - begin;
         T sum[most_vectors] = {};  // NOLINT(*-avoid-c-arrays)
         for_each_vector(add.count(), [&](int k) { sum[k] = add.data(k)[i]; });
+        const T* row = inverse + blocks.origin(block) + (i - begin);
+        const std::size_t stride = blocks.column_stride(block);
         for (Index c = 0; c < size; ++c) {
-            const T entry = inverse[std::size_t(c) * blocks.rows + i];
+            const T entry = row[c * stride];
             for_each_vector(x.count(), [&](int k) { sum[k] += entry * x.data(k)[begin + c]; });
         }
         for_each_vector(x.count(), [&](int k) { y.data(k)[i] = sum[k]; });
@@ -135,9 +160,8 @@ struct TransposeBlockRow {
     KRYLITH_PORTABLE void operator()(Index i) const {
         const Index block = (i + blocks.offset) / blocks.size;
         const Index begin = blocks.begin(block), size = blocks.end(block) - begin;
-        const std::size_t rows = blocks.rows;
-        for (Index c = 0; c < blocks.size; ++c)
-            to[c * rows + i] = c < size ? from[(i - begin) * rows + begin + c] : 0;
+        for (Index c = 0; c < size; ++c)
+            to[blocks.position(i, c)] = from[blocks.position(begin + c, i - begin)];
     }
 };
 
@@ -197,6 +221,10 @@ void multiply_blocks(const Device& device, BlockRows blocks, std::span<const T> 
     if (blocks.size == 1 && add == nullptr) return weigh(device, inverse, x, y);
     count_work(device, sizeof(T) * (blocks.size + (add ? 3.0 : 2.0)) * blocks.rows,
                2.0 * blocks.size * blocks.rows);
+    if (!device.is_gpu() && blocks.size >= least_large_block)
+        return multiply_large_blocks_on_cpu<T>(
+            device, blocks, inverse.data(), x, y,
+            add ? MultiVector<const T>(std::span(add, y.size())) : MultiVector<const T>());
     for_each(device, blocks.rows, MultiplyBlockRow<T>{blocks, inverse.data(), x.data(), add, y.data()});
 }
 
@@ -205,12 +233,14 @@ void multiply_blocks_all(const Device& device, BlockRows blocks, std::span<const
                          MultiVector<const T> x, MultiVector<T> y, MultiVector<const T> add) {
     if (x.count() == 1) return multiply_blocks(device, blocks, inverse, x[0], y[0], add.data(0));
     if (blocks.size == 1 && add.count() == 0) return weigh_all(device, inverse, x, y);
+    if (!device.is_gpu() && blocks.size >= least_large_block)
+        return multiply_large_blocks_on_cpu(device, blocks, inverse.data(), x, y, add);
     for_each(device, blocks.rows, MultiplyBlockRowOfAll<T>{blocks, inverse.data(), x, add, y});
 }
 
 template <class T>
 Array<T> transposed_blocks(const Device& device, BlockRows blocks, std::span<const T> inverse) {
-    Array<T> result(device, inverse.size());
+    Array<T> result = zeros<T>(device, inverse.size());
     for_each(device, blocks.rows, TransposeBlockRow<T>{blocks, inverse.data(), result.data()});
     return result;
 }

@@ -207,12 +207,12 @@ struct Inversion {
             block.load(A, damping);
             block.invert_diagonal();
         }
-        block.store_by_columns(inverse + begin, A.rows);
+        block.store_by_columns(inverse + blocks.origin(k), blocks.column_stride(k));
         return is_regular;
     }
     template <bool is_team, int loads_at_once = 1>
     KRYLITH_PORTABLE bool in_place(Index k) const {
-        return in<is_team, loads_at_once>(inverse + blocks.begin(k), A.rows, k);
+        return in<is_team, loads_at_once>(inverse + blocks.origin(k), blocks.column_stride(k), k);
     }
     KRYLITH_PORTABLE GlobalIndex first_row(Index k) const { return blocks.first_row + blocks.begin(k); }
 };

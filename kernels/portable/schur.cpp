@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "kernels/portable/block_diagonal.hpp"
 #include "kernels/portable/by_rows.hpp"
 #include "kernels/portable/rows.hpp"
 #include "kernels/portable/search.hpp"
@@ -161,12 +162,13 @@ Csr<double, GlobalIndex> decoupling(const Device& device, std::span<const double
     GlobalIndex* column = E.column.data();
     double* value = E.value.data();
     const double* entry = inverse.data();
+    const BlockRows blocks{first_row, rows, size};
     for_each(device, rows, [=] KRYLITH_PORTABLE(Index i) {
         double sum = 0;
-        for (int c = 0; c < size; ++c) sum += std::abs(entry[std::size_t(c) * rows + i]);
+        for (int c = 0; c < size; ++c) sum += std::abs(entry[blocks.position(i, c)]);
         for (int c = 0; c < size; ++c) {
             column[start[i] + c] = first_row + (i - i % size) + c;
-            value[start[i] + c] = entry[std::size_t(c) * rows + i] / (i % size == normalised ? sum : 1);
+            value[start[i] + c] = entry[blocks.position(i, c)] / (i % size == normalised ? sum : 1);
         }
     });
     return E;

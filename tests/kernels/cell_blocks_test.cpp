@@ -53,7 +53,8 @@ std::vector<T> stored_block(const std::vector<T>& inverse, BlockRows blocks, Ind
     const std::size_t begin = blocks.begin(k), size = blocks.end(k) - begin;
     std::vector<T> block(size * size);
     for (std::size_t i = 0; i < block.size(); ++i)
-        block[i] = inverse[i % size * blocks.rows + begin + i / size];
+        block[i] =
+            inverse[blocks.position(static_cast<Index>(begin + i / size), static_cast<Index>(i % size))];
     return block;
 }
 
