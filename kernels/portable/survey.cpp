@@ -90,7 +90,11 @@ void probe_blocks(const Device& device, CsrView<double, Column> A, GlobalIndex f
             for (Index p = begin; p < end; ++p) {
                 const Column block = A.column[p] / size;
                 if (block != previous) found.blocks_touched += scramble(block);
-                if (block == own_block) ++found.inside;
+                if (block == own_block) {
+                    const GlobalIndex distance = A.column[p] - probe[k].row;
+                    ++found.inside;
+                    if (4 * distance > size || -4 * distance > size) ++found.far;
+                }
                 previous = block;
             }
         }

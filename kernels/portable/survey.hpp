@@ -41,6 +41,7 @@ struct BlockProbe {
 struct BlockFinding {
     std::uint64_t blocks_touched = 0;  // a hash of the set of block columns
     std::uint64_t inside = 0;          // entries in the diagonal block
+    std::uint64_t far = 0;             // those of them that are over a quarter of its size from the diagonal
 };
 // Probes of rows that A does not hold find nothing.
 template <class Column>

@@ -43,8 +43,8 @@ bool look_like_blocks(std::span<const BlockFinding> rows, std::size_t size) {
     return 5 * alike >= 4 * rows.size();
 }
 
-// Many species make a sparse block. So does a line of a grid, or a pair of blocks, but a part of those holds
-// nearly as much of each row as the whole does.
+// Many species make a sparse block. So does a line of a grid, but that is a narrow band; and so does a pair
+// of blocks, but a part of that holds nearly as much of each row as the whole does.
 int largest_block(std::span<const BlockProbe> probes, std::span<const BlockFinding> findings) {
     int largest = 1;
     std::array<double, largest_detected + 1> inside_a_row{0, 1};
@@ -53,9 +53,12 @@ int largest_block(std::span<const BlockProbe> probes, std::span<const BlockFindi
         const std::size_t count =
             std::ranges::upper_bound(probes, size, {}, &BlockProbe::block_size) - probes.begin();
         const std::span<const BlockFinding> rows = findings.first(count);
-        for (const BlockFinding& row : rows)
+        double far_in_a_row = 0;
+        for (const BlockFinding& row : rows) {
             inside_a_row[size] += static_cast<double>(row.inside) / static_cast<double>(count);
-        bool is_whole = inside_a_row[size] > 4;
+            far_in_a_row += static_cast<double>(row.far) / static_cast<double>(count);
+        }
+        bool is_whole = inside_a_row[size] > 4 && 10 * far_in_a_row > inside_a_row[size];
         for (int part = 2; part < size; ++part)
             if (size % part == 0) is_whole &= inside_a_row[size] > 1.3 * inside_a_row[part];
         if ((size <= largest_small || is_whole) && look_like_blocks(rows, size)) largest = size;
@@ -86,7 +89,7 @@ int block_size_of(const Communicator& comm, const Device& device, const Partitio
     Array<BlockFinding> on_device(device, probes.size());
     probe_blocks(device, A, rows.first(), to_device(device, probes), on_device);
     std::vector<BlockFinding> findings = to_host(device, on_device);
-    comm.sum_each(std::span(reinterpret_cast<std::uint64_t*>(findings.data()), 2 * findings.size()));
+    comm.sum_each(std::span(reinterpret_cast<std::uint64_t*>(findings.data()), 3 * findings.size()));
     return largest_block(probes, findings);
 }
 

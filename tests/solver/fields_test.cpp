@@ -329,6 +329,11 @@ TEST(BlockSize, OneEquationOfALargeBlockMayReachOneWayOnly) {
 TEST(BlockSize, NeitherTheLinesOfAGridNorGroupsOfBlocksAreTakenForOne) {
     for (const int side : {37, 48}) EXPECT_EQ(detect_block_size(world(), rows_of(laplacian(side))), 1);
     EXPECT_EQ(detect_block_size(world(), rows_of(laplacian(6, 4))), 1);
+    const Sparse scalar = laplacian(37);  // with two fields, a prime length has no part that is a block
+    Sparse pairs(2 * scalar.rows());
+    for (int i = 0; i < pairs.rows(); ++i)
+        for (const auto& [j, value] : scalar[i / 2]) pairs[i][2 * j] = pairs[i][2 * j + 1] = value;
+    EXPECT_EQ(detect_block_size(world(), rows_of(pairs)), 2);
     EXPECT_EQ(detect_block_size(world(), rows_of(reacting_cells(96, 12, 1, false))), 12);
 }
 
