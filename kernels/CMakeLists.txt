@@ -1,6 +1,7 @@
 set(portable
     portable/auction.cpp
     portable/block_diagonal.cpp
+    portable/box_grid.cpp
     portable/coarsening.cpp
     portable/columns.cpp
     portable/components.cpp

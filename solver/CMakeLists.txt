@@ -57,12 +57,14 @@ krylith_add_layer(krylith_solver
     matrix/index_set.cpp
     matrix/intake.cpp
     matrix/nodal_layout.cpp
+    matrix/graph_shape.cpp
     matrix/sample.cpp
     matrix/structure.cpp
     matrix/system.cpp
     matrix/transfer.cpp
     matrix/twins.cpp
     policy/choices.cpp
+    policy/costs.cpp
     policy/escalation.cpp
     policy/refresh_policy.cpp
     prepare/bisection.cpp

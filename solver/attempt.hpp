@@ -27,6 +27,12 @@ public:
     // For iterative refinement of that many, in the system as given. Empty if there is no memory for it.
     std::optional<Corrector> refinement(DistributedMatrix<double>& A, Transpose transpose, int lanes);
 
+    // After the options have named another Krylov method. Then comes prepare().
+    void forget_method() {
+        workspaces_ = {};
+        lanes_granted_ = 1;
+    }
+
     // These two take A's new values, first into the working system and then into the preconditioner. If they
     // cannot, the attempt is of no more use.
     bool follow_values();

@@ -26,6 +26,10 @@ Forecast forecast(const Communicator& comm, const Device& device, const RowBlock
         if (checked.survey.zero_diagonal && facts.can_gather)
             found.deficiency = explain_deficiency(checked.matrix);
         found.fields = find_fields(checked.matrix, checked.block_size).list;
+        found.independent_rows =
+            (facts.shape ? facts.shape : sample_graph_shape(checked.matrix, checked.block_size))
+                .value_or(GraphShape{})
+                .independent_rows;
         const Problem<double> problem{.A = checked.matrix,
                                       .options = options,
                                       .block_size = checked.block_size,
@@ -35,6 +39,7 @@ Forecast forecast(const Communicator& comm, const Device& device, const RowBlock
                 continue;
             found.preconditioner = choice.method().method;
             found.reason = choice.reason;
+            if (choice.may_use_cg && suits_cg(checked, facts, options)) found.method = Method::cg;
             break;
         }
         return found;

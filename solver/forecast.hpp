@@ -22,7 +22,9 @@ struct Forecast {
     std::string deficiency;  // why the matrix is structurally singular; empty if it is not
     bool needs_matching = false;
     std::string preconditioner, reason;
+    Method method = Method::gmres;
     std::vector<Field> fields;
+    GlobalIndex independent_rows = 0;  // as in GraphShape
 };
 Forecast forecast(const Communicator& comm, const Device& device, const RowBlock& A, const Settings& options);
 

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "kernels/matrix_product.hpp"
+#include "kernels/portable/long_rows.hpp"
 #include "solver/errors.hpp"
 #include "solver/krylov/cg.hpp"
 #include "solver/prepare/preparation.hpp"
@@ -9,22 +11,46 @@
 
 namespace krylith {
 
-MatrixFacts facts_of(CheckedMatrix& A, const Settings& options) {
+MatrixFacts facts_of(CheckedMatrix& A, const Settings& options, const MatrixFacts* earlier) {
+    const Communicator& comm = A.matrix.comm();
+    const Device& device = A.matrix.device();
     const bool assesses = depends_on_diagonal(options) && !A.survey.zero_diagonal;
-    return {A.matrix.rows().total(), A.matrix.total_entries(), A.block_size,
-            assesses ? assess_diagonal(A.matrix) : Diagonal{}, is_gatherable(A.matrix, options)};
+    const Diagonal diagonal = assesses ? assess_diagonal(A.matrix) : Diagonal{};
+    if (earlier != nullptr) {
+        MatrixFacts facts = *earlier;
+        facts.diagonal = diagonal;
+        return facts;
+    }
+    MatrixFacts facts{.rows = A.matrix.rows().total(),
+                      .entries = A.matrix.total_entries(),
+                      .block_size = A.block_size,
+                      .diagonal = diagonal,
+                      .can_gather = is_gatherable(A.matrix, options),
+                      .resources = {device.is_gpu(), comm.size(), device.threads(), announces_long_stages()}};
+    comm.broadcast(facts.resources);  // the root's, which would make the exact factors
+    if (depends_on_shape(facts, options)) facts.shape = sample_graph_shape(A.matrix, A.block_size);
+    return facts;
+}
+
+// Multigrid copes with dense rows by cutting them, which CG would not bear.
+bool suits_cg(CheckedMatrix& A, const MatrixFacts& facts, const Settings& options) {
+    DistributedMatrix<double>& matrix = A.matrix;
+    return !A.survey.zero_diagonal &&
+           seems_definite(matrix, depends_on_diagonal(options) ? facts.diagonal : assess_diagonal(matrix)) &&
+           !matrix.comm().any(count_rows_longer_than(matrix.device(), matrix.local(), longest_product_row) >
+                              0);
 }
 
 std::vector<Choice> Ladder::plan() {
     if (uses_callers()) return {{{"user"}, "it was given", options_.restart}};
     if (callbacks_.is_matrix_free(A_)) return choices_without_matrix(options_);
-    const MatrixFacts facts = facts_of(A_, options_);
-    diagonal_ = facts.diagonal;
-    return choices_for(facts, options_);
+    facts_ = facts_of(A_, options_, facts_ ? &*facts_ : nullptr);
+    return choices_for(*facts_, options_);
 }
 
 Problem<double> Ladder::problem() const {
-    Problem<double> problem{A_.matrix, options_, A_.block_size, A_.survey.largest.value, diagonal_};
+    Problem<double> problem{A_.matrix, in_force_, A_.block_size, A_.survey.largest.value};
+    if (facts_ && depends_on_diagonal(options_)) problem.diagonal = facts_->diagonal;
     if (A_.fields) problem.fields = *A_.fields;
     problem.dimensions = A_.dimensions;
     problem.coordinates = A_.coordinates;
@@ -37,6 +63,7 @@ Attempt* Ladder::current(DistributedMatrix<double>* transposed) {
         attempt_->prepare(transposed);
     } else {
         if (options_.method == Method::cg && !callbacks_.multiply) require_symmetric(A_.matrix);
+        facts_.reset();
         escalation_ = Escalation(plan(), options_.is_automatic());
         build(transposed);
     }
@@ -49,6 +76,11 @@ Attempt* Ladder::climb(int iterations, DistributedMatrix<double>* transposed) {
         if (reused() == Reuse::analysis || !refresh()) reset();
         return current(transposed);
     }
+    if (is_trying_cg()) {
+        escalation_.note_cg_stalled(iterations);
+        give_up_cg();
+        return current(transposed);
+    }
     const Stopwatch stopwatch;
     escalation_.note_stalled(iterations);
     attempt_.reset();
@@ -57,19 +89,29 @@ Attempt* Ladder::climb(int iterations, DistributedMatrix<double>* transposed) {
     return attempt_.get();
 }
 
+void Ladder::give_up_cg() {
+    in_force_.method = Method::gmres;
+    attempt_->forget_method();
+}
+
 void Ladder::build(DistributedMatrix<double>* transposed) {
     const Communicator& comm = A_.matrix.comm();
     is_proven_ = false;
+    std::optional<bool> is_definite;
     while (!attempt_ && escalation_.current() != nullptr) {
         const Choice& choice = *escalation_.current();
         Built<double> built;
         try {
             comm.collectively([&] {
+                const bool may_use_cg = choice.may_use_cg && !callbacks_.multiply;
+                if (may_use_cg && facts_ && !is_definite) is_definite = suits_cg(A_, *facts_, options_);
+                in_force_ = options_;
+                if (may_use_cg && is_definite.value_or(false)) in_force_.method = Method::cg;
                 built = uses_callers() ? Built<double>{callers_preconditioner(callbacks_.precondition)}
                                        : krylith::build(problem(), choice.description);
                 if (!built.flaw.empty()) return;
                 attempt_ =
-                    std::make_unique<Attempt>(A_, std::move(built.M), choice.restart, options_, callbacks_);
+                    std::make_unique<Attempt>(A_, std::move(built.M), choice.restart, in_force_, callbacks_);
                 attempt_->prepare(transposed);
             });
         } catch (const Error& error) {
@@ -94,6 +136,7 @@ void Ladder::update(Reuse reuse) {
     if (reuse == Reuse::nothing || escalation_.singularity().is_found || !attempt_->follow_values())
         return reset();
     escalation_.note_new_values();
+    if (is_trying_cg() && !seems_symmetric(A_.matrix)) give_up_cg();
     if (reuse == Reuse::analysis && !refresh()) reset();
 }
 
@@ -108,7 +151,7 @@ bool Ladder::refresh() {
 }
 
 IterationLimit Ladder::limit(double digits) const {
-    return {has_stronger() ? escalation_.current()->patience : std::nullopt,
+    return {has_stronger_preconditioner() ? escalation_.current()->patience : std::nullopt,
             refresh_policy_.allowance(digits, options_.max_iters)};
 }
 
@@ -118,7 +161,7 @@ bool Ladder::should_climb(const AttemptOutcome& outcome) {
     const bool has_solved = outcome.iterations > 0 && !outcome.has_failed && !outcome.is_unfinished;
     is_proven_ = is_proven_ || has_solved || !has_stronger();
     if (reused() != Reuse::nothing) return refresh_policy_.should_renew(outcome);
-    return outcome.needs_help && escalation_.has_stronger();
+    return outcome.needs_help && has_stronger();
 }
 
 void Ladder::describe(Result& result) const {

@@ -33,7 +33,11 @@ public:
     // Takes note of how it did, and says whether to climb.
     bool should_climb(const AttemptOutcome& outcome);
 
-    bool has_stronger() const { return reused() != Reuse::nothing || escalation_.has_stronger(); }
+    bool has_stronger() const { return is_trying_cg() || has_stronger_preconditioner(); }
+    // Never Method::automatic.
+    Method method() const { return in_force_.method == Method::automatic ? Method::gmres : in_force_.method; }
+    // CG was not asked for, so GMRES follows it under the same preconditioner.
+    bool is_trying_cg() const { return in_force_.method == Method::cg && options_.method != Method::cg; }
     // Whether the attempt in use has solved a system with the present values, or is the last there is.
     bool is_proven() const { return attempt_ && is_proven_; }
     bool is_exact() const { return escalation_.current()->is_exact; }
@@ -44,6 +48,7 @@ public:
     Reuse reused() const { return refresh_policy_.reused(); }
     // How often it has analysed or pivoted anew, which is a sign that A has changed much.
     int upheavals() const { return upheavals_; }
+    std::optional<GraphShape> shape() const { return facts_ ? facts_->shape : std::nullopt; }
     const Escalation& escalation() const { return escalation_; }
     // Adds what was tried.
     void describe(Result& result) const;
@@ -60,7 +65,11 @@ public:
 
 private:
     bool uses_callers() const { return callbacks_.precondition && options_.is_automatic(); }
+    bool has_stronger_preconditioner() const {
+        return reused() != Reuse::nothing || escalation_.has_stronger();
+    }
     std::vector<Choice> plan();
+    void give_up_cg();
     Problem<double> problem() const;
     void build(DistributedMatrix<double>* transposed);
     bool refresh();
@@ -68,7 +77,8 @@ private:
     CheckedMatrix& A_;
     const Settings& options_;
     const Callbacks& callbacks_;
-    std::optional<Diagonal> diagonal_;  // of the values that were last planned for
+    Settings in_force_;                 // the options at the last build, with the Krylov method chosen
+    std::optional<MatrixFacts> facts_;  // of the values that were last planned for
     Escalation escalation_;
     RefreshPolicy refresh_policy_;
     std::unique_ptr<Attempt> attempt_;
@@ -77,7 +87,10 @@ private:
     double seconds_ = 0;
 };
 
-// What the policy needs to know. The diagonal is assessed only if these options depend on it. Collective.
-MatrixFacts facts_of(CheckedMatrix& A, const Settings& options);
+// What the policy needs to know, of which it leaves out what these options do not depend on. The pattern is
+// not looked at again if it has `earlier` facts. Collective.
+MatrixFacts facts_of(CheckedMatrix& A, const Settings& options, const MatrixFacts* earlier = nullptr);
+// Whether CG should be tried first, with a choice that may use it. Collective.
+bool suits_cg(CheckedMatrix& A, const MatrixFacts& facts, const Settings& options);
 
 }  // namespace krylith

@@ -341,6 +341,12 @@ std::vector<Field> LinearSolver::fields() const {
     return state_->ladder.built() != nullptr ? state_->ladder.built()->fields() : std::vector<Field>();
 }
 
+Method LinearSolver::method() const { return state_->ladder.method(); }
+
+GlobalIndex LinearSolver::independent_rows() const {
+    return state_->ladder.shape().value_or(GraphShape{}).independent_rows;
+}
+
 RowBlock LinearSolver::rows_on_host() const { return to_row_block(state_->A.matrix); }
 
 const Communicator& LinearSolver::comm() const { return state_->A.matrix.comm(); }

@@ -84,6 +84,10 @@ public:
     int block_size() const;
     // Of the present values, if the preconditioner in use has found it.
     std::optional<Inertia> inertia() const;
+    // The Krylov method in use.
+    Method method() const;
+    // As in GraphShape, if the choice of a preconditioner looked at that.
+    GlobalIndex independent_rows() const;
     // Those that the preconditioner in use treats apart.
     std::vector<Field> fields() const;
     RowBlock rows_on_host() const;

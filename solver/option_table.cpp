@@ -31,6 +31,14 @@ const Choices<Precond>& enumerated_preconditioners() {
     return choices;
 }
 
+const Choices<Method>& krylov_methods() {
+    static const Choices<Method> choices{{"auto", Method::automatic},
+                                         {"gmres", Method::gmres},
+                                         {"cg", Method::cg},
+                                         {"bicgstab", Method::bicgstab}};
+    return choices;
+}
+
 const Choices<Transport>& transports() {
     static const Choices<Transport> choices{{"auto", Transport::automatic},
                                             {"staged", Transport::staged},
@@ -264,11 +272,7 @@ std::span<const OptionSpec> option_table() {
         choice("device", &Options::device,
                {{"auto", DeviceKind::automatic}, {"cpu", DeviceKind::cpu}, {"gpu", DeviceKind::gpu}},
                "Where to solve; auto keeps small systems on the CPU"),
-        choice("method", &Options::method,
-               {{"auto", Method::automatic},
-                {"gmres", Method::gmres},
-                {"cg", Method::cg},
-                {"bicgstab", Method::bicgstab}},
+        choice("method", &Options::method, krylov_methods(),
                "The Krylov method; auto takes cg for a symmetric definite matrix, and else gmres"),
         preconditioner_option(),
         transpose_option(),
@@ -373,6 +377,7 @@ std::string options_text(const Settings& options) {
     return text.str();
 }
 
+const char* name_of(Method method) { return name_in(krylov_methods(), method); }
 const char* name_of(Precond precond) { return name_in(enumerated_preconditioners(), precond); }
 const char* name_of(Transport transport) { return name_in(transports(), transport); }
 

@@ -37,6 +37,7 @@ void set_options(Settings& options, std::string_view text);
 // Those that differ from the defaults, as set_options takes them.
 std::string options_text(const Settings& options);
 
+const char* name_of(Method method);
 const char* name_of(Precond precond);
 const char* name_of(Transport transport);
 

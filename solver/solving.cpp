@@ -34,8 +34,7 @@ Solving::Solving(SolverState& state, Orientation& orientation, const Settings& r
       spare_(spare),
       recorder_(column.monitor, *column.b_norm, result_.history),
       stopping_(for_operator(rules, state.callbacks), *column.b_norm),
-      found_{.method = rules.method == Method::automatic ? Method::gmres : rules.method,
-             .named_a_preconditioner = !rules.is_automatic(),
+      found_{.named_a_preconditioner = !rules.is_automatic(),
              .named_an_exact_one = !rules.is_automatic() && factory_of(rules.preconditioner).is_exact,
              .has_own_operator = static_cast<bool>(state.callbacks.multiply),
              .has_own_preconditioner = state.callbacks.precondition && rules.is_automatic()} {
@@ -77,6 +76,7 @@ void Solving::give_up(bool was_stopped) {
 bool Solving::suspects_singularity() const {
     const Halt halt = stopping_.halt();
     if (found_.has_own_operator || halt.reason == Status::interrupted) return false;
+    if (state_.ladder.is_trying_cg() && stopping_.needs_help()) return false;  // GMRES will look
     // A slight imbalance in b can hold up the backward error, and no stronger preconditioner would mend that.
     if (halt.residual_met) return halt.converged() && stopping_.needs_help() && state_.ladder.has_stronger();
     if (halt.best.at_floor) return true;
@@ -177,6 +177,7 @@ Result Solving::judge() {
     const Ladder& ladder = state_.ladder;
     const Halt& halt = found_.halt = stopping_.halt();
     const bool has_matrix = !found_.has_own_operator;
+    found_.method = ladder.method();
     if (halt.converged() || halt.best.at_floor) {
         Attempt* attempt = ladder.built();
         if (!has_matrix && rules_.estimate_error.value_or(false))

@@ -52,13 +52,16 @@ thread_local Rounds* rounds = nullptr;
 
 }  // namespace
 
-StageWatch::StageWatch(const StageMonitor& monitor) : monitor_(monitor), outer_(std::exchange(watch, this)) {}
+StageWatch::StageWatch(const StageMonitor& monitor, bool announces)
+    : monitor_(monitor), announces_(announces), outer_(std::exchange(watch, this)) {}
 
 StageWatch::~StageWatch() { watch = outer_; }
 
 void StageWatch::require_monitor_ran() const {
     if (failure_) std::rethrow_exception(failure_);
 }
+
+bool announces_long_stages() { return watch != nullptr && watch->announces_; }
 
 bool may_go_on(const char* stage) {
     StageWatch* const own = watch;

@@ -13,10 +13,13 @@ namespace krylith {
 // rank, stops the work on all.
 using StageMonitor = std::function<bool(const char* stage)>;
 
+inline constexpr const char* long_factorisation = "factorising for lu, which may take minutes";
+
 // While it lives, the stages that this thread runs report to the monitor, which may be empty.
 class StageWatch {
 public:
-    explicit StageWatch(const StageMonitor& monitor);
+    // One that `announces` tells the user of long_factorisation.
+    explicit StageWatch(const StageMonitor& monitor, bool announces = false);
     ~StageWatch();
     StageWatch(const StageWatch&) = delete;
     StageWatch& operator=(const StageWatch&) = delete;
@@ -26,9 +29,11 @@ public:
 
 private:
     friend bool may_go_on(const char* stage);
+    friend bool announces_long_stages();
     friend bool stages_were_stopped(const Communicator& comm);
 
     const StageMonitor& monitor_;
+    bool announces_;
     StageWatch* outer_;  // a callback may run a solver of its own
     const char* stage_ = nullptr;
     Stopwatch since_asked_;
@@ -36,6 +41,7 @@ private:
     std::exception_ptr failure_;
 };
 
+bool announces_long_stages();
 // False once this rank's monitor has asked to stop. Throws nothing, so it may be called within a cycle.
 bool may_go_on(const char* stage);
 // Whether any rank's has. Collective.

@@ -116,6 +116,7 @@ Measurement solve_with(const Setting& setting, const Settings& options) {
 Measurement fixed(const Setting& setting) {
     Settings options = setting.request.options;
     options.preconditioner = "none";
+    if (options.method == Method::automatic) options.method = Method::gmres;
     options.rtol = options.atol = 0;
     options.max_iters = 300;
     return solve_with(setting, options);

@@ -48,10 +48,14 @@ void print(std::ostream& out, const Inspection& inspection) {
                           readable_bytes(facts.square->solve_bytes), Options{}.restart));
     const Forecast& forecast = *inspection.forecast;
     print_row(out, "fields", forecast.fields.empty() ? "none found" : fields_text(forecast.fields));
+    if (forecast.independent_rows > 0)
+        print_row(out, "independent blocks",
+                  fmt::format("of up to {}, where sampled", counted(forecast.independent_rows, "row")));
     if (!forecast.deficiency.empty()) print_row(out, "singular", forecast.deficiency);
     print_row(
         out, "auto would use",
-        fmt::format("{}{} on the {}: {}", forecast.preconditioner,
+        fmt::format("{}{}{} on the {}: {}", forecast.preconditioner,
+                    forecast.method == Method::cg ? " and cg" : "",
                     forecast.needs_matching ? " after matching" : "", inspection.device, forecast.reason));
 }
 

@@ -143,6 +143,8 @@ std::string to_json(const SolveRequest& request, const SolveReport& report) {
     if (const std::optional<Inertia>& inertia = report.inertia)
         json["inertia"] = {inertia->positive, inertia->negative, inertia->zero};
     json["fields"] = fields_json(report.fields);
+    if (report.independent_rows > 0) json["independent_block_rows"] = report.independent_rows;
+    json["method"] = name_of(report.method);
     json["options"] = options_in_force(request.options, report.block_size);
     json["seconds"] = {{"read", report.seconds.read},
                        {"setup", report.seconds.setup},
@@ -197,7 +199,9 @@ std::string to_json(const Inspection& inspection) {
         json["structurally_singular"] = !forecast->deficiency.empty();
         json["deficiency"] = forecast->deficiency;
         json["fields"] = fields_json(forecast->fields);
+        if (forecast->independent_rows > 0) json["independent_block_rows"] = forecast->independent_rows;
         json["auto"] = {{"device", inspection.device},
+                        {"method", name_of(forecast->method)},
                         {"preconditioner", forecast->preconditioner},
                         {"matching", forecast->needs_matching},
                         {"reason", forecast->reason}};

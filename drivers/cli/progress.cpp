@@ -8,6 +8,8 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "solver/stages.hpp"
+
 namespace krylith::cli {
 
 ProgressLine::ProgressLine(std::ostream& err, bool forced)
@@ -28,7 +30,11 @@ void ProgressLine::show(int column, int columns, const Progress& progress) {
 }
 
 void ProgressLine::show_stage(const char* stage) {
-    if (!visible_) return;
+    if (!visible_) {
+        if (std::exchange(stage_, stage) != stage && std::string_view(stage) == long_factorisation)
+            err_ << "krylith: " << stage << '\n' << std::flush;
+        return;
+    }
     const auto now = std::chrono::steady_clock::now();
     if (stage == stage_ && now < next_) return;
     if (std::exchange(stage_, stage) != stage) stage_began_ = now;

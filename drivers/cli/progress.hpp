@@ -19,7 +19,8 @@ public:
     ProgressLine& operator=(const ProgressLine&) = delete;
 
     void show(int column, int columns, const Progress& progress);
-    // Work that is not the iteration, with the time that it has taken.
+    // Work that is not the iteration, with the time that it has taken. A long factorisation is
+    // announced even where the line is not shown.
     void show_stage(const char* stage);
 
 private:

@@ -59,7 +59,7 @@ void solve_all(const Context& context, const SolveRequest& request, const Chosen
         line.show_stage(stage);
         return !stopping();
     };
-    const StageWatch watch(on_stage);
+    const StageWatch watch(on_stage, true);
 
     Solver solver;
     FrontEnd::configure(solver, request.options);
@@ -92,6 +92,8 @@ void solve_all(const Context& context, const SolveRequest& request, const Chosen
     }
     report.inertia = core.inertia();
     report.fields = core.fields();
+    report.method = core.method();
+    report.independent_rows = core.independent_rows();
     report.spending = context.comm.gather<Spending>({&profile.spent, 1});
     // All else is set-up, such as moving on to a stronger preconditioner in the middle of a solve.
     report.seconds.setup = total.seconds() - report.seconds.solve;

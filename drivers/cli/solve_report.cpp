@@ -7,6 +7,7 @@
 
 #include "drivers/cli/common.hpp"
 #include "solver/errors.hpp"
+#include "solver/option_table.hpp"
 
 namespace krylith::cli {
 namespace {
@@ -126,6 +127,7 @@ void print_summary(const Context& context, const SolveRequest& request, const So
               fmt::format("{}: {}, {} entries, block size {}", request.matrix.name(),
                           counted(report.rows, "row"), report.entries, report.block_size));
     print_row(out, "device", device_text(report));
+    print_row(out, "method", name_of(report.method));
     print_row(out, "preconditioner", result.choice);
     if (!report.fields.empty()) print_row(out, "fields", fields_text(report.fields));
     if (!result.levels.empty()) {

@@ -50,6 +50,8 @@ struct SolveReport {
     int block_size = 1;
     std::optional<Inertia> inertia;
     std::vector<Field> fields;
+    GlobalIndex independent_rows = 0;  // of a block, if it seems to fall into such
+    Method method = Method::gmres;     // the one that finished
     int ranks = 1, threads = 1;
     std::optional<std::string> gpu;  // its name, if the solve ran on one
     bool ranks_share_gpu = false;

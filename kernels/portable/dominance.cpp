@@ -10,6 +10,7 @@ struct MeasureDominance {
     using Total = Dominance;
 
     SplitVector<double> diagonal;
+    Index rows;
 
     KRYLITH_PORTABLE Row sum(Index i, CsrView<double> A, Index begin, Index end) const {
         const double own = std::abs(diagonal[i]), inverse = 1 / own;
@@ -27,6 +28,8 @@ struct MeasureDominance {
             row.by_rows.add(in_row);
             row.by_columns.add(in_column);
             both_squared.add(in_row * in_column);
+            row.above_diagonal.add(A.column[p] > i && A.column[p] < rows ? in_row * in_column : 0);
+            row.below_diagonal.add(A.column[p] < i ? in_row * in_column : 0);
         }
         row.by_both.add(std::sqrt(both_squared.value));
         row.largest_diagonal.add(own);
@@ -39,7 +42,7 @@ struct MeasureDominance {
 }  // namespace
 
 Dominance measure_dominance(const Device& device, CsrView<double> matrix, SplitVector<double> diagonal) {
-    return sum_rows(device, matrix, MeasureDominance{diagonal});
+    return sum_rows(device, matrix, MeasureDominance{diagonal, matrix.rows});
 }
 
 Array<double> inverse_powers(const Device& device, std::span<const double> x, double power) {

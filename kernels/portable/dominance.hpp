@@ -14,6 +14,8 @@ struct Dominance {
     Largest<double> by_rows, by_columns, by_both;
     Largest<double> largest_diagonal, largest_inverse_diagonal;
     Sum<double> opposing, agreeing;  // off the diagonal and over it, by whether they have its sign
+    // Of a_ij^2 / |a_ii a_jj| among the rank's own columns. A symmetric matrix has as much on either side.
+    Sum<double> above_diagonal, below_diagonal;
 
     KRYLITH_PORTABLE void merge(const Dominance& other) {
         by_rows.merge(other.by_rows);
@@ -23,6 +25,8 @@ struct Dominance {
         largest_inverse_diagonal.merge(other.largest_inverse_diagonal);
         opposing.merge(other.opposing);
         agreeing.merge(other.agreeing);
+        above_diagonal.merge(other.above_diagonal);
+        below_diagonal.merge(other.below_diagonal);
     }
 };
 

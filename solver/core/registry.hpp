@@ -38,6 +38,14 @@ struct Cost {
     double on_device = 0, on_host = 0;
 };
 
+// The work of a solve, where the method suits the matrix.
+struct Effort {
+    double setup = 0, iteration = 1;  // in products with the matrix
+    int launches = 5;                 // of GPU kernels, in an iteration
+    int iterations = 300;
+    bool is_set_up_by_one_thread = false;  // on each rank's host
+};
+
 // The option METHOD.NAME. It takes one of `words`, of which the first is the default; or else a number.
 struct Parameter {
     const char* name;
@@ -74,6 +82,7 @@ struct Factory {
     Build<double> build;                  // collective
     Build<float> build_single = nullptr;  // for use within a single-precision method
     Cost (*estimate)(const MatrixSize&, const Description&);
+    Effort effort;
     // Throws an input error for a problem that is plainly beyond it, before any time goes into preparing
     // that.
     void (*require_feasible)(const Problem<double>&, const Description&) = nullptr;

@@ -62,6 +62,10 @@ bool seems_symmetric(DistributedMatrix<double>& A) {
     return !(std::abs(one_way - other_way) > 1e-10 * comm.merged(norm<double>(device, image)).value());
 }
 
+bool seems_definite(DistributedMatrix<double>& A, const Diagonal& diagonal) {
+    return diagonal.is_best() && diagonal.may_be_symmetric && seems_symmetric(A);
+}
+
 void require_symmetric(DistributedMatrix<double>& A) {
     if (!seems_symmetric(A))
         throw input_error("cg needs a symmetric matrix, and this one is not; use --method gmres or bicgstab");

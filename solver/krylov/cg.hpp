@@ -1,6 +1,7 @@
 #pragma once
 
 #include "solver/krylov/short_recurrence.hpp"
+#include "solver/matrix/diagonal.hpp"
 
 namespace krylith {
 
@@ -24,7 +25,9 @@ private:
 
 // To about ten digits. Costs two products. Collective.
 bool seems_symmetric(DistributedMatrix<double>& A);
-// Throws an input error unless it does.
+// As well as that, no entry outweighs its row's and column's diagonals. Only CG itself can tell more.
+bool seems_definite(DistributedMatrix<double>& A, const Diagonal& diagonal);
+// Throws an input error unless it seems symmetric.
 void require_symmetric(DistributedMatrix<double>& A);
 
 }  // namespace krylith

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "kernels/matrix_product.hpp"
-#include "kernels/portable/long_rows.hpp"
 #include "kernels/portable/transpose.hpp"
 #include "kernels/portable/vectors.hpp"
 #include "solver/errors.hpp"
@@ -110,11 +109,6 @@ DistributedMatrix<T> StackedRows<T>::distribute(const Partition& rows, Csr<T> C)
 template <class T>
 DistributedMatrix<T> product(const DistributedMatrix<T>& A, const DistributedMatrix<T>& B,
                              Array<Index>& offsets) {
-    // Long rows of the finest matrix are the caller's to judge. A restriction's would slow every cycle.
-    const bool restricts = A.rows().total() < A.columns().total();
-    if (restricts && offsets.empty() && A.local().entries > longest_product_row &&
-        count_rows_longer_than(A.device(), A.local(), longest_product_row) > 0)
-        throw too_dense();
     const StackedRows<T> right(B, A.halo());
     std::optional<Csr<T>> C = matrix_product(A.device(), A.local(), right.view(), right.columns(), offsets);
     if (!C) throw too_dense();

@@ -24,6 +24,8 @@ Diagonal assess_diagonal(DistributedMatrix<double>& A) {
     const double cancelled = (found.opposing.value - found.agreeing.value) /
                              (Dominance::unit * static_cast<double>(A.rows().total()));
     best.is_diffusive = found.opposing.value > 3 * found.agreeing.value || std::abs(cancelled - 1) < 0.1;
+    const double above = found.above_diagonal.value, below = found.below_diagonal.value;
+    best.may_be_symmetric = std::abs(above - below) <= 1e-8 * above;
     return best;
 }
 

@@ -11,10 +11,11 @@ class DistributedMatrix;
 struct Diagonal {
     // With the diagonal scaled to 1 by rows, by columns or by both, the largest entry.
     double largest_entry = std::numeric_limits<double>::infinity();
-    double row_power = 0;       // the share of that scaling that falls on the rows: 1, 0 or 1/2
-    double spread = 1;          // its largest entry over its smallest
-    bool is_even = false;       // scaling by both would do, so rows and columns are in like units
-    bool is_diffusive = false;  // the other entries mostly oppose it or cancel it, as in transport
+    double row_power = 0;           // the share of that scaling that falls on the rows: 1, 0 or 1/2
+    double spread = 1;              // its largest entry over its smallest
+    bool is_even = false;           // scaling by both would do, so rows and columns are in like units
+    bool is_diffusive = false;      // the other entries mostly oppose it or cancel it, as in transport
+    bool may_be_symmetric = false;  // a first test, which comes with the others at no cost
 
     // Good enough to try without matching.
     bool is_strong() const { return largest_entry <= 2; }

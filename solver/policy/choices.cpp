@@ -5,9 +5,22 @@
 
 #include "solver/core/registry.hpp"
 #include "solver/errors.hpp"
+#include "solver/policy/costs.hpp"
 
 namespace krylith {
 namespace {
+
+bool is_worth_coarsening(const MatrixFacts& A) { return A.diagonal.is_strong() && A.rows >= 5000; }
+bool starts_with_multigrid(const MatrixFacts& A) { return is_worth_coarsening(A) && A.diagonal.is_diffusive; }
+
+// The analysis, which gives the true cost of exact factors, then takes a few hundredths of a second.
+bool is_quick_to_analyse(const MatrixFacts& A) { return A.entries <= 300'000; }
+
+// An option that only GMRES has is a request for it. Reproducible results keep the bits that they had.
+bool leaves_room_for_cg(const Settings& options) {
+    return options.method == Method::automatic && options.restart == Options{}.restart && !options.flexible &&
+           !options.reproducible;
+}
 
 class ChoiceList {
 public:
@@ -26,32 +39,42 @@ public:
         if (strong_ && matching_later_ && !cg_) add(method, true, reason);
     }
 
+    // These budgets do not depend on the ranks, as forecasts of time do.
     void add_reproducible() {
         const char* diagonal_blocks = A_.block_size > 1 ? "block-jacobi" : "jacobi";
-        if (is_quick_to_analyse()) add_cheap_lu();
+        if (A_.entries <= (strong_ ? 300'000 : 3'000'000))
+            add_cheap_lu((strong_ ? 3e3 : 3e4) * static_cast<double>(A_.entries));
         if (strong_)
             add(diagonal_blocks, false, "an exact LU would be slow, and nothing between is reproducible");
-        add_costly_lu("nothing weaker that is reproducible will do");
+        add_costly_lu(1e12, "nothing weaker that is reproducible will do");
         add(diagonal_blocks, false, "nothing stronger that is reproducible can be afforded");
     }
 
     void add_automatic() {
-        const bool may_coarsen = strong_ && A_.rows >= 5000;
-        if (may_coarsen && A_.diagonal.is_diffusive)
+        const bool has_zeros = std::isinf(A_.diagonal.largest_entry);
+        if (A_.shape && A_.shape->independent_rows == A_.block_size && A_.block_size > 1)
+            add("block-jacobi", false, "its blocks are independent").patience = 300;
+        if (starts_with_multigrid(A_)) {
+            if (A_.shape) consider_lu_before("amg");  // a small matrix goes straight to it
             add_multigrid("the matrix is large and looks like transport");
-        const bool is_small = is_quick_to_analyse(), has_zeros = std::isinf(A_.diagonal.largest_entry);
-        if (is_small) add_cheap_lu();
-        if (!is_small && !has_zeros && A_.block_size >= 16)
+        }
+        if (!has_zeros && A_.block_size >= 16 && choices.empty()) {
+            consider_lu_before("block-jacobi");
             add("block-jacobi", false, "most of the matrix lies in large cells").patience = 300;
-        if (A_.rows >= 5000 && !cg_) add_fields();
-        // Matching alone may take longer than exact factors, and incomplete ones seldom work after it.
-        if (!is_small && has_zeros) add_cheap_lu();
-        add("ilu0", !strong_, "an exact LU would be slow");
+        }
+        if (A_.rows >= 5000 && !cg_) {
+            consider_lu_before("fields");
+            add_fields();
+        }
+        consider_lu_before("ilu0");
+        add("ilu0", !strong_, "an exact LU would be slow").patience = iterations_worth_lu("ilu0");
         // Multigrid may suit a matrix that does not look like transport.
-        if (may_coarsen && !A_.diagonal.is_diffusive) add_multigrid("it costs less than more fill");
-        if (!is_small && !has_zeros) add_cheap_lu();
+        if (is_worth_coarsening(A_) && !A_.diagonal.is_diffusive)
+            add_multigrid("it costs less than more fill");
+        // Whatever the sample said: ilut is made by one thread, and takes longer than the analysis.
+        add_cheap_lu(flops_within(worth_of("ilut"), A_.resources));
         if (!cg_) add("ilut", matching_later_, "it keeps more fill").is_conclusive = true;
-        add_costly_lu("incomplete factors failed");
+        add_costly_lu(most_flops(), "incomplete factors failed");
         if (cg_) {
             if (choices.back().is_exact) add("ilu0", false, "nothing stronger suits cg");
             return;
@@ -80,7 +103,15 @@ private:
                                            .reason = reason,
                                            .restart = options_.restart,
                                            .is_exact = factory.is_exact,
-                                           .is_conclusive = factory.is_exact});
+                                           .is_conclusive = factory.is_exact,
+                                           .may_use_cg = !matches && suits_cg(factory)});
+    }
+
+    bool suits_cg(const Factory& factory) const {
+        // Without overlap, which CG cannot have, subdomains are weak. Only GMRES has single-precision cycles.
+        return leaves_room_for_cg(options_) && factory.keeps_symmetry &&
+               (factory.locality != Locality::subdomains || A_.resources.ranks == 1) &&
+               (factory.needs_diagonal || options_.precision != Precision::mixed);
     }
 
     // Single precision cannot tell a weak coupling from rounding where the coefficients jump by much.
@@ -105,22 +136,50 @@ private:
         choice.is_probe = choice.may_run_out_of_memory = true;
     }
 
-    // For a larger matrix, the analysis alone would take longer than iterating.
-    bool is_quick_to_analyse() const { return A_.entries <= (strong_ ? 300'000 : 3'000'000); }
+    // Exact factors are sure, so they are worth more than the forecast for a method that may fail, as is
+    // likely with a weak diagonal.
+    double worth_of(std::string_view method) const {
+        const double seconds = seconds_to_solve(method, A_);
+        return strong_ ? seconds
+                       : 5 * (seconds + (factory_of(method).needs_diagonal ? seconds_to_match(A_) : 0));
+    }
 
-    // An exact LU is the surest choice, and the fastest while it costs no more than a few hundred
-    // iterations. A weak diagonal makes iterating riskier, so it is worth more there.
-    void add_cheap_lu() {
-        const auto entries = static_cast<double>(A_.entries);
-        if (!A_.can_gather) return;
+    // The analysis gives the true cost. It is paid for where the forecast speaks for exact factors, or where
+    // it takes next to no time, or less than the matching that would come next.
+    void consider_lu_before(std::string_view method) {
+        const bool would_match = !strong_ && factory_of(method).needs_diagonal;
+        const bool looks_cheaper = A_.shape && seconds_for_exact_lu(A_) <= worth_of(method);
+        if (flops_allowed_ == 0 && (is_quick_to_analyse(A_) || would_match || looks_cheaper))
+            add_cheap_lu(flops_within(std::max(worth_of(method), worth_of("ilu0")), A_.resources));
+    }
+
+    // Even with no fill.
+    bool lu_is_ruled_out() const {
+        return !A_.can_gather ||
+               (options_.lu_memory >= 0 && 4 * static_cast<double>(A_.entries) > 1e9 * options_.lu_memory);
+    }
+
+    int iterations_worth_lu(std::string_view method) const {
+        if (!A_.shape || lu_is_ruled_out()) return most_patience;
+        return static_cast<int>(std::clamp<double>(
+            seconds_for_exact_lu(A_) / seconds_to_iterate_once(method, A_), 300, most_patience));
+    }
+
+    double most_flops() const {
+        return flops_within((A_.resources.announces_long_work ? 30 : 1) * patient_seconds, A_.resources);
+    }
+
+    // Each is another analysis, so one that follows another has to allow much more.
+    void add_cheap_lu(double flops) {
+        flops = std::clamp(flops, 1e8, most_flops());
+        if (lu_is_ruled_out() || flops < 3 * flops_allowed_) return;
         Choice& choice = add("lu", matching_later_, "its factors are cheap");
-        parameters_of(choice)["most-flops"] = std::max(1e8, (strong_ ? 3e3 : 3e4) * entries);
+        parameters_of(choice)["most-flops"] = flops_allowed_ = flops;
         choice.is_probe = true;
     }
 
-    void add_costly_lu(const char* reason) {
-        if (A_.can_gather && A_.entries <= 50'000'000)
-            parameters_of(add("lu", matching_later_, reason))["most-flops"] = 1e12;
+    void add_costly_lu(double flops, const char* reason) {
+        if (!lu_is_ruled_out()) parameters_of(add("lu", matching_later_, reason))["most-flops"] = flops;
     }
 
     const MatrixFacts& A_;
@@ -128,12 +187,18 @@ private:
     bool strong_;
     bool matching_later_;  // a strong diagonal is spared matching until something has failed
     bool cg_;
+    double flops_allowed_ = 0;  // for the latest cheap LU
 };
 
 }  // namespace
 
 bool depends_on_diagonal(const Settings& options) {
     return options.is_automatic() || factory_of(options.preconditioner).needs_diagonal;
+}
+
+bool depends_on_shape(const MatrixFacts& A, const Settings& options) {
+    if (!options.is_automatic() || options.reproducible || is_quick_to_analyse(A)) return false;
+    return !starts_with_multigrid(A) || seconds_for_exact_lu(A) < seconds_to_solve("amg", A);
 }
 
 std::vector<Choice> choices_for(const MatrixFacts& A, const Settings& options) {

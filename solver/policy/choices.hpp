@@ -3,19 +3,13 @@
 #include <optional>
 #include <vector>
 
-#include "kernels/types.hpp"
 #include "solver/core/description.hpp"
-#include "solver/matrix/diagonal.hpp"
+#include "solver/policy/facts.hpp"
 
-// What to try. Like all of this folder, it works on plain figures that are the same on every rank.
+// What to try.
 namespace krylith {
 
-struct MatrixFacts {
-    GlobalIndex rows = 0, entries = 0;
-    int block_size = 1;
-    Diagonal diagonal;
-    bool can_gather = true;  // onto one rank
-};
+inline constexpr int most_patience = 4000;  // iterations
 
 // One thing to try.
 struct Choice {
@@ -24,13 +18,14 @@ struct Choice {
     int restart = Options{}.restart;
     // It gives way to the next choice if it looks like needing more iterations than this, or else if it
     // stalls.
-    std::optional<int> patience = 4000;
+    std::optional<int> patience = most_patience;
     bool is_probe = false;  // only asks whether it would be cheap, so passing it over is not news
     bool is_exact = false;
     // If it fails on a matrix that is structurally singular, there is probably no solution, and going on
     // would only delay the diagnosis.
     bool is_conclusive = false;
     bool may_run_out_of_memory = false;  // since what follows needs less
+    bool may_use_cg = false;             // in place of GMRES, if the matrix seems definite
 
     // The one inside the matching, scaling and partitioning.
     const Description& method() const {
@@ -40,6 +35,9 @@ struct Choice {
 
 // Whether choices_for looks at the diagonal, which takes a pass over the matrix to assess.
 bool depends_on_diagonal(const Settings& options);
+
+// Whether they could be changed by the graph's shape, which `A` need not have yet.
+bool depends_on_shape(const MatrixFacts& A, const Settings& options);
 
 // In order; each starts from the best iterate of those before. A named preconditioner is never swapped for
 // another.

@@ -33,6 +33,11 @@ void Escalation::note_stalled(int iterations) {
     move_on();
 }
 
+void Escalation::note_cg_stalled(int iterations) {
+    record_ += fmt::format("cg stalled after {} iterations; ", iterations);
+    has_iterated_ = true;
+}
+
 // Exact factors with a larger budget would be the same ones.
 void Escalation::move_on() {
     do ++place_;

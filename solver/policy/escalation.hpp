@@ -27,6 +27,8 @@ public:
     void note_built(const std::string& flaw, const Singularity& singularity = {});
     // The current one spent that many iterations in vain, and the next becomes current.
     void note_stalled(int iterations);
+    // CG did so, and the current one goes on under GMRES.
+    void note_cg_stalled(int iterations);
     // The one in use goes on with new values, for which nothing has been tried.
     void note_new_values() { record_.clear(); }
     // Takes the choices for new values. False if they have another in the current one's place.

@@ -142,6 +142,7 @@ Factory chebyshev_factory() {
             .needs_diagonal = true,
             .needs_scaling = [](const Diagonal& diagonal) { return diagonal.spread > 1e4; },
             .multiplies_by_matrix = true,
+            .keeps_symmetry = true,
             .is_reproducible = true,
             .can_smooth = true};
 }

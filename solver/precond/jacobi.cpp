@@ -92,6 +92,7 @@ Factory jacobi_named(const char* name) {
                 [](const MatrixSize& size, const Description&) {
                     return Cost{8 * size.rows * (by_blocks ? size.block_size : 1)};
                 },
+            .effort = {.setup = 20, .iteration = 2, .launches = 6, .iterations = 50},
             .keeps_symmetry = true,
             .is_reproducible = true,
             .can_smooth = true};

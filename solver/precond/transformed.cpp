@@ -56,11 +56,23 @@ Transformed::Transformed(const Problem<double>& problem, const Description& desc
     is_partitioned_ = needs_graph_partition(system_.matrix(), factory_.locality, options);
     if (is_partitioned_) {
         require_gatherable(problem.A, options, "graph partitioning");
+        const bool is_rescaled = !system_.is_as_given();
         partition_by_graph(system_, problem.block_size);
+        if (!is_rescaled) move_coordinates(problem);
         partners_.clear();  // they are by the old numbers
     }
     system_.matrix().pack();
     Transformed::make_room(1);
+}
+
+void Transformed::move_coordinates(const Problem<double>& problem) {
+    const std::size_t before = problem.A.rows().count(), after = system_.matrix().rows().count();
+    dimensions_ = problem.dimensions;
+    coordinates_ = Array<double>(problem.A.device(), after * dimensions_);
+    problem.A.comm().agree();
+    for (int axis = 0; axis < dimensions_; ++axis)
+        system_.to_working(problem.coordinates.subspan(axis * before, before),
+                           std::span<double>(coordinates_).subspan(axis * after, after));
 }
 
 void Transformed::rescale(const Problem<double>& problem, Shortcuts allowed) {
@@ -156,6 +168,8 @@ Problem<double> Transformed::inner_problem(const Problem<double>& problem) const
             .has_symmetric_pattern = skips_matching_ && has_symmetric_pattern_,
             .is_symmetric = is_symmetric_,
             .partners = partners_,
+            .dimensions = dimensions_,
+            .coordinates = coordinates_,
             .old_rows = is_partitioned_ ? system_.old_rows() : problem.old_rows};
 }
 

@@ -47,6 +47,7 @@ private:
 
     Transformed(const Problem<double>& problem, const Description& description, Shortcuts allowed);
     void rescale(const Problem<double>& problem, Shortcuts allowed);
+    void move_coordinates(const Problem<double>& problem);
     void adopt_units();
     Problem<double> inner_problem(const Problem<double>& problem) const;
 
@@ -58,6 +59,9 @@ private:
     bool is_symmetric_ = false, has_symmetric_pattern_ = false, skips_matching_ = false;
     bool has_methods_units_ = false;  // the method chose the scaling, and still reads the matrix as given
     std::vector<Index> partners_;
+    // The hint in the order of a partition. It is of no use once each row has a scale of its own.
+    int dimensions_ = 0;
+    Array<double> coordinates_;
     bool has_followed_ = false;  // since the last refresh
     std::string deficiency_;
     std::optional<Workspace> workspace_;

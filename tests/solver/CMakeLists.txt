@@ -17,6 +17,7 @@ krylith_add_test(endings_test RANKS 1 2 4 SOURCES
     trust_test.cpp)
 krylith_add_test(blocks_test RANKS 1 2 3 4 5 SOURCES blocks_test.cpp)
 krylith_add_test(policy_test RANKS 1 SOURCES policy_test.cpp)
+krylith_add_test(automatic_test RANKS 1 3 SOURCES automatic_test.cpp)
 krylith_add_test(nesting_test RANKS 1 2 3 SOURCES columns_test.cpp nesting_test.cpp)
 krylith_add_test(direct_test RANKS 1 2 LIBRARIES Eigen3::Eigen SOURCES exact_lu_test.cpp multifrontal_test.cpp preparation_test.cpp)
 krylith_add_test(analysis_test RANKS 1 SOURCES analysis_test.cpp)

@@ -184,6 +184,50 @@ TEST_P(Elements, ElasticityTakesAsLongInAnyOrderAndUnits) {
     }
 }
 
+TEST_P(Elements, CoordinatesHelpASlenderBody) {
+    const Bricks rod{{100, 3, 3}};
+    const Sparse loose = rod.stiffness(3);
+    const std::vector<int> kept =
+        unknowns_unless(loose.rows(), [&](int i) { return rod.place(i / 3)[0] == 0; });
+    const auto iterations = [&](const std::vector<int>& order, const char* options,
+                                std::optional<double> length) {
+        const Sparse A = restricted(loose, order);
+        const RowBlock rows = rows_of(A);
+        LinearSolver solver(world(), device(), rows, {.rtol = 1e-6, .backward_tol = 0}, options);
+        std::vector<double> points;
+        for (int axis = 0; axis < 3; ++axis)
+            for (GlobalIndex i = rows.partition.first(); i < rows.partition.end(); ++i)
+                points.push_back(length.value_or(0) * rod.place(order[i] / 3)[axis]);
+        if (length) solver.set_coordinates(3, points);
+        const std::vector<double> b(A.rows(), 1);
+        const Solved solved = solve(solver, rows.partition, b);
+        EXPECT_TRUE(solved.converged()) << options;
+        update(solver, device(), A, Reuse::analysis);
+        EXPECT_NEAR(solve(solver, rows.partition, b).iterations, solved.iterations, 2) << options;
+        return solved.iterations;
+    };
+    const int without = iterations(kept, "precond amg precision double", {});
+    for (const char* options : {"precond amg precision double", "precond amg precision double transpose on",
+                                "precond amg precision double partition graph"}) {
+        EXPECT_LE(iterations(kept, options, 1), 0.6 * without) << options;
+        EXPECT_LE(iterations(by_field(kept), options, 1e-9), 0.6 * without) << options;
+    }
+    // Points that all agree say nothing, and must do no harm.
+    EXPECT_LE(iterations(kept, "precond amg precision double", 0), 1.2 * without);
+}
+
+TEST_P(Elements, ABoxMayHoldAnyNumberOfPoints) {
+    const RowBlock rows = rows_of(shifted(Bricks{{200, 3, 3}}.stiffness(3), 1e-7));
+    const auto after_one_step = [&](bool has_coordinates) {
+        LinearSolver solver(world(), device(), rows, {.precond = Precond::amg, .max_iters = 1});
+        if (has_coordinates) solver.set_coordinates(1, std::vector<double>(rows.rows()));
+        return solve(solver, rows.partition, std::vector<double>(rows.columns, 1));
+    };
+    const Solved with = after_one_step(true);
+    EXPECT_EQ(with.choice, "amg");
+    EXPECT_GT(with.fill, after_one_step(false).fill);
+}
+
 TEST_P(Elements, StretchedBricksAndUnevenScalesCostLittle) {
     const Bricks even{{15, 15, 15}}, stretched{even.cells, {1, 1, 0.7}};
     const std::vector<int> kept = unknowns_unless(even.nodes(), [&](int i) { return even.place(i)[0] == 0; });

@@ -3,6 +3,7 @@
 #include <krylith/error.hpp>
 
 #include "solver/option_table.hpp"
+#include "solver/policy/costs.hpp"
 #include "solver/policy/escalation.hpp"
 #include "solver/policy/refresh_policy.hpp"
 
@@ -41,8 +42,8 @@ TEST(Choices, LargeTransportStartsWithMultigrid) {
 
 TEST(Choices, MultigridFollowsIlu0WhereEntriesDoNotOpposeTheDiagonal) {
     EXPECT_THAT(names_for({6400, 32'000, 1, fair_diagonal}),
-                ElementsAre("lu+matching", "fields", "ilu0", "amg/single", "ilut+matching", "lu+matching",
-                            "ilut+matching", "jacobi"));
+                ElementsAre("lu+matching", "fields", "ilu0", "amg/single", "lu+matching", "ilut+matching",
+                            "lu+matching", "ilut+matching", "jacobi"));
 }
 
 TEST(Choices, AWeakDiagonalIsMatchedAndNeverCoarsened) {
@@ -51,19 +52,51 @@ TEST(Choices, AWeakDiagonalIsMatchedAndNeverCoarsened) {
                             "ilut+matching", "none"));
     const std::vector<Choice> choices = choices_for(flowsheet_facts, {});
     EXPECT_TRUE(choices[0].is_probe);
-    EXPECT_EQ(choices[0].method().number("most-flops"), 3e4 * 80'000);
+    EXPECT_GE(choices[0].method().number("most-flops"), 3e4 * 80'000);
     EXPECT_EQ(choices[5].method().number("fill"), 10);
     EXPECT_EQ(choices[5].restart, 120);
     EXPECT_FALSE(choices[5].patience);
 }
 
-TEST(Choices, ALargeMatrixIsAnalysedEarlyOnlyIfItsDiagonalHasZeros) {
-    EXPECT_THAT(names_for({1'000'000, 9'000'000}),
-                ElementsAre("fields", "lu+matching", "ilu0+matching", "ilut+matching", "lu+matching",
-                            "ilut+matching", "none"));
-    EXPECT_THAT(names_for({1'000'000, 9'000'000, 1, {.largest_entry = 1e8}}),
-                ElementsAre("fields", "ilu0+matching", "lu+matching", "ilut+matching", "lu+matching",
-                            "ilut+matching", "none"));
+TEST(Choices, ALargeMatrixIsAnalysedBeforeItIsMatched) {
+    for (const Diagonal& weak : {Diagonal{}, Diagonal{.largest_entry = 1e8}})
+        EXPECT_THAT(names_for({1'000'000, 9'000'000, 1, weak}),
+                    ElementsAre("fields", "lu+matching", "ilu0+matching", "ilut+matching", "lu+matching",
+                                "ilut+matching", "none"));
+}
+
+TEST(Choices, ExactFactorsComeFirstAtAnySizeIfTheyLookCheapest) {
+    for (const GlobalIndex rows : {200'000, 20'000'000}) {
+        const auto n = static_cast<double>(rows);
+        MatrixFacts A{rows, 3 * rows, 1, best_diagonal};
+        EXPECT_TRUE(depends_on_shape(A, {}));
+        A.shape = {8 * n, 12 * n};
+        EXPECT_EQ(names_for(A).front(), "lu");
+        EXPECT_EQ(names_for(A, "lu-memory 0.001").front(), "amg/single");
+        A.shape = {15 * n * std::cbrt(n), 15 * n * n};
+        EXPECT_EQ(names_for(A).front(), "amg/single");
+    }
+}
+
+TEST(Choices, TheShapeIsNotSampledWhereNoShapeWouldBeatMultigrid) {
+    MatrixFacts A = transport_facts;
+    A.resources.has_gpu = true;
+    EXPECT_FALSE(depends_on_shape(A, {}));
+}
+
+TEST(Choices, FactorsThatTakeMinutesAreOnlyMadeIfThatCanBeAnnounced) {
+    const auto seconds_allowed = [](const MatrixFacts& A) {
+        double flops = 0;
+        for (const Choice& choice : choices_for(A, {}))
+            if (choice.is_exact) flops = std::max(flops, choice.method().number("most-flops"));
+        return flops / flops_within(1, A.resources);
+    };
+    for (const GlobalIndex rows : {100'000, 10'000'000}) {
+        MatrixFacts A{rows, 19 * rows};
+        EXPECT_LE(seconds_allowed(A), patient_seconds * 1.001);
+        A.resources.announces_long_work = true;
+        EXPECT_GT(seconds_allowed(A), 10 * patient_seconds);
+    }
 }
 
 TEST(Choices, LargeCellsAreInvertedBeforeAnythingIsMatched) {
@@ -156,6 +189,7 @@ TEST(Escalating, RecordsWhatFailedButNotAProbe) {
     escalation.note_built("it would take too long");
     escalation.note_built("");
     escalation.note_stalled(120);
+    escalation.note_built("it would take too long");
     escalation.note_built("its factors are unstable");
     EXPECT_TRUE(escalation.passed_over_exact());
     escalation.note_built("");

@@ -59,7 +59,7 @@ def gmres(
     `maxiter` limits. Without `M`, Krylith chooses a preconditioner. Other keywords are those of `Solver`.
     A doubt about x, and the cause of a failure other than `maxiter`, come as a `SolverWarning`.
     """
-    solver = Solver(comm=comm, rtol=rtol, atol=atol, **options)
+    solver = Solver(comm=comm, rtol=rtol, atol=atol, **{"method": "gmres", **options})
     solver.set_preconditioner(getattr(A, "psolve", None) if M is None else M)
     solver.set_matrix(A)
     memory, rows = solver._memory_and_rows()

@@ -179,7 +179,7 @@ class Solver:
                 self._core.update_values(held.memory.view(values), REUSES.index(reuse))
 
     def set_fields(self, labels: Array) -> None:
-        """An optional hint on the matrix that is set: a label for each row, the same for those of one field."""
+        """An optional hint on the matrix that is set: a label for each row, which names its field."""
         with self._turn():
             with self._ranks:
                 given = Host().vector("labels", labels, self._memory_and_rows()[1])

@@ -11,6 +11,7 @@
 #include "solver/core/registry.hpp"
 #include "solver/errors.hpp"
 #include "solver/matrix/algebra.hpp"
+#include "solver/precond/amg/box_space.hpp"
 #include "solver/precond/amg/coarsest.hpp"
 #include "solver/precond/amg/discretisation.hpp"
 #include "solver/precond/amg/galerkin.hpp"
@@ -66,9 +67,14 @@ public:
         : device_(problem.A.device()),
           smoother_(description.parts.front()),
           is_w_cycle_(description.word("cycle") == "w"),
+          is_partly_w_(description.is_on("partly-w")),
           cuts_dense_rows_(cuts_dense_rows),
           found_(recognise_discretisation(problem)) {
         sweeps_ = static_cast<int>(description.number("sweeps", found_.needs_more_smoothing ? 2 : 1));
+        if (found_.has_components && !found_.is_uneven && problem.dimensions > 0 &&
+            rows_longer_than(problem.A, longest_product_row / 8) == 0 &&  // each entry meets 8 corners
+            !boxes_.emplace(problem, found_.components).factorise(problem))
+            boxes_.reset();
         levels_.emplace_back(finest(problem));
         const std::string stall = coarsen_all(description);
         for (Level<T>& level : levels_) {
@@ -89,6 +95,7 @@ public:
         Level<T>& finest = levels_.front();
         vectors_ = x.count();
         transpose_ = transpose;
+        const MultiVector<const double> given = x;
         if (found_.is_weighed) {
             weigh_all<double>(device_, found_.weights, x, y);
             x = y;
@@ -104,9 +111,11 @@ public:
             divide_all<T, double>(device_, finest.x.first(vectors_), largest_, y);
         }
         if (found_.is_weighed) weigh_all<double, double>(device_, found_.weights, y, y);
+        if (boxes_) boxes_->add_correction(given, y, transpose);
     }
 
     void make_room(int vectors) override {
+        if (boxes_) boxes_->make_room(vectors);
         for (Level<T>& level : levels_) {
             for (MultiArray<T>* array : {&level.b, &level.x, &level.spare, &level.for_smoother})
                 array->make_room(device_, vectors);
@@ -123,6 +132,7 @@ public:
     // The cycle is the same before and after each coarser level, so its transpose is the same cycle on each
     // level's transpose.
     void prepare_transpose(DistributedMatrix<double>&) override {
+        if (boxes_) boxes_->prepare_transpose();
         for (Level<T>& level : levels_) {
             if (level.exact) level.exact->prepare_transpose();
             if (level.exact || level.transposed) continue;
@@ -133,6 +143,7 @@ public:
 
     // Keeps the coarse points and the interpolation.
     bool refresh(const Problem<double>& problem) override {
+        if (boxes_ && !boxes_->factorise(problem)) return false;
         levels_[0].A = finest(problem);
         for (std::size_t l = 0; l < levels_.size(); ++l) {
             Level<T>& level = levels_[l];
@@ -149,7 +160,7 @@ public:
             result.levels.push_back({level.A.rows().total(), level.A.total_entries()});
     }
     GlobalIndex entries() const override {
-        GlobalIndex count = 0;
+        GlobalIndex count = boxes_ ? boxes_->entries() : 0;
         for (const Level<T>& level : levels_) {
             count += level.A.local().entries;
             if (level.exact) count += level.exact->entries();
@@ -210,6 +221,10 @@ private:
         DistributedMatrix<T> P = prolongation_of(level.A, strength);
         if (P.columns().total() == 0) return false;
         DistributedMatrix<T> R = transposed(P);
+        // Such a row would slow every cycle.
+        if (R.local().entries > longest_product_row &&
+            count_rows_longer_than(device_, R.local(), longest_product_row) > 0)
+            throw input_error("a coarse point would be coupled to over {} others", longest_product_row);
         Transfer<T>& transfer = level.to_coarser.emplace(Transfer<T>{std::move(P), std::move(R)});
         levels_.emplace_back(coarse_matrix(level.A, transfer, found_.node_size));
         room -= static_cast<double>(levels_.back().A.total_entries());
@@ -274,6 +289,10 @@ private:
         }
     }
 
+    // Two levels give most of what a W cycle does. Above them a visit reads too much, and below them a GPU
+    // would do little but launch kernels.
+    bool visits_twice(std::size_t l) const { return is_w_cycle_ || (is_partly_w_ && (l == 2 || l == 3)); }
+
     // Improves the level's x towards its b.
     void cycle(std::size_t l, bool from_zero) {
         Level<T>& level = levels_[l];
@@ -288,7 +307,7 @@ private:
             A.multiply_all(x, residual, -1, b);
             level.to_coarser->R.multiply_all(residual, coarse.b.first(vectors_));
             cycle(l + 1, true);
-            if (is_w_cycle_ && !coarse.exact) cycle(l + 1, false);
+            if (visits_twice(l + 1) && !coarse.exact) cycle(l + 1, false);
             level.to_coarser->P.multiply_all(coarse.x.first(vectors_), x, 1, x);
         }
         for (int sweep = 0; sweep < sweeps_; ++sweep) smooth(level);
@@ -297,12 +316,13 @@ private:
     Device device_;
     Description smoother_;
     int sweeps_ = 1;
-    bool is_w_cycle_, cuts_dense_rows_;
+    bool is_w_cycle_, is_partly_w_, cuts_dense_rows_;
     Discretisation found_;
     double largest_ = 1;
     Array<T> row_signs_;
     Array<T> components_;  // of the last level
     std::deque<Level<T>> levels_;
+    std::optional<BoxSpace> boxes_;
     int vectors_ = 1;  // these two are of the application in hand
     Transpose transpose_ = Transpose::no;
 };
@@ -344,6 +364,7 @@ Factory amg_factory() {
         .name = "amg",
         .build = build_multigrid,
         .estimate = estimate_multigrid,
+        .effort = {.setup = 100, .iteration = 4, .launches = 50, .iterations = 20},
         .parameters = {{.name = "strength",
                         .help = "A coupling is strong from this share of its row's strongest",
                         .standard = 0.25,

@@ -7,6 +7,7 @@
 #include "solver/core/registry.hpp"
 #include "solver/errors.hpp"
 #include "solver/matrix/whole_matrix.hpp"
+#include "solver/policy/costs.hpp"
 #include "solver/precond/direct/exact_factor.hpp"
 #include "solver/precond/direct/level_fronts.hpp"
 #include "solver/precond/direct/lu_choice.hpp"
@@ -55,6 +56,7 @@ public:
     bool is_analysed() const { return comm_.any(factor_ != nullptr); }
     LuWay way() const { return way_; }
     const Device& holder() const { return holder_; }
+    double speed_up() const { return holder_.is_gpu() ? gpu_speed_up : 1; }
 
     // For fronts on the device.
     void use_single_precision() {
@@ -68,7 +70,9 @@ public:
 
     LuOutcome factorise(const LuCost& most) {
         LuOutcome outcome = LuOutcome::factorised;
-        run_stage(comm_, factorising_for_lu, [&] {
+        const Resources resources{.has_gpu = holder_.is_gpu(), .threads = holder_.threads()};
+        const bool is_long = estimate_.flops > flops_within(patient_seconds, resources) * speed_up();
+        run_stage(comm_, is_long ? long_factorisation : factorising_for_lu, [&] {
             if (factor_) outcome = factor_->factorise(most);
         });
         comm_.broadcast(outcome);
@@ -202,7 +206,7 @@ Built<double> factorised(const Problem<double>& problem, const Description& desc
             return instead(LuWay::fronts_on_host);
     }
     const LuCost estimated = lu->estimate(),
-                 most{description.number("most-flops", INFINITY) * (is_on_gpu ? 20 : 1), room};
+                 most{description.number("most-flops", INFINITY) * lu->speed_up(), room};
     if (is_only_choice(description)) require_lu_memory("about", estimated.bytes, allowed, options);
     if (estimated.bytes > most.bytes || estimated.flops > most.flops)
         return {.flaw = fmt::format("it would take {:.0e} operations and {}", estimated.flops,

@@ -48,6 +48,7 @@ Factory fields_factory() {
     return {.name = "fields",
             .build = build_fields,
             .estimate = estimate_fields,
+            .effort = {.setup = 200, .iteration = 6, .launches = 100, .iterations = 40},
             .parameters = {{.name = first_method,
                             .help = "For the fields under a constraint, or else for whole nodes",
                             .words = methods},

@@ -47,6 +47,7 @@ public:
         part.A.hold(in_nodal_order(A_, split_));
         part.block_size = split_.count;
         part.is_in_like_units = true;
+        move_coordinates(problem, part);
         part.build(problem.options, description.word(first_method), {"amg", "ilu0", "block-jacobi"});
         allocate();
         for (Field& field : fields_) field.method = part.method;
@@ -54,6 +55,21 @@ public:
 
     bool refresh(const Problem<double>& problem) override {
         return stages_[0].parts[0].refresh(problem.options, in_nodal_order(A_, split_));
+    }
+
+private:
+    void move_coordinates(const Problem<double>& problem, Part& part) const {
+        if (problem.dimensions == 0) return;
+        const Device& device = A_.device();
+        Matrix move =
+            placing(A_, split_.by_node, split_.column_place, sequence(device, A_.rows().count(), 1, 0));
+        const std::size_t before = A_.rows().count(), after = split_.by_node.count();
+        part.dimensions = problem.dimensions;
+        part.coordinates = Array<double>(device, after * part.dimensions);
+        A_.comm().agree();
+        for (int axis = 0; axis < part.dimensions; ++axis)
+            move.multiply(problem.coordinates.subspan(axis * before, before),
+                          std::span<double>(part.coordinates).subspan(axis * after, after));
     }
 };
 
@@ -77,7 +93,7 @@ public:
         second.A.hold(decoupled());
         second.block_size = split_.count;
         first.A.hold(part_of(second.A[Transpose::no], pressures_, pressures_));
-        first.is_in_like_units = true;
+        first.is_in_like_units = first.needs_strong_cycle = true;
         first.build(problem.options, description.word(second_method), {"amg", "ilu0", "jacobi"});
         second.build(problem.options, description.word(first_method), {"ilu0", "jacobi"});
         allocate();

@@ -152,6 +152,7 @@ private:
         part.A.hold(in_profile(std::move(F)));
         split_.F.reset();
         if (profile_) part.of_parts["amg.smoother"] = "chebyshev";  // the profile is only roughly right
+        part.needs_strong_cycle = profile_.has_value();
         part.build(options, named, {split_.is_elliptic ? "amg" : "jacobi", "ilu0", "jacobi"});
         if (named == "auto" && part.method != "ilu0" && diverges(part)) {
             part.M.reset();

@@ -45,8 +45,12 @@ void Part::build(const Options& options, const std::string& named,
     const Options own = of_part(options, block_size);
     Diagonal diagonal = assess_diagonal(A[Transpose::no]);
     diagonal.is_even = diagonal.is_even || is_in_like_units;
-    const Problem<double> problem{
-        .A = A[Transpose::no], .options = own, .block_size = block_size, .diagonal = diagonal};
+    const Problem<double> problem{.A = A[Transpose::no],
+                                  .options = own,
+                                  .block_size = block_size,
+                                  .diagonal = diagonal,
+                                  .dimensions = dimensions,
+                                  .coordinates = coordinates};
     std::string flaw;
     for (const char* otherwise : methods) {
         method = named == "auto" ? otherwise : named;
@@ -54,6 +58,7 @@ void Part::build(const Options& options, const std::string& named,
         if (method == "amg" && options.precision != Precision::double_only && diagonal.is_strong() &&
             diagonal.spread <= 1e4)
             inner.parameters["single-precision"] = "on";
+        if (method == "amg" && needs_strong_cycle) inner.parameters["partly-w"] = "on";
         M.reset();
         Built<double> built = krylith::build(problem, {"transformed", {}, {inner}});
         M = std::move(built.M);

@@ -35,7 +35,10 @@ struct Part {
 
     HeldMatrix A;
     int block_size = 1;
-    bool is_in_like_units = false;  // so that scaling its diagonal would only weaken multigrid
+    bool is_in_like_units = false;    // so that scaling its diagonal would only weaken multigrid
+    bool needs_strong_cycle = false;  // since a V cycle would weaken as the levels grow in number
+    int dimensions = 0;               // these two are as in Problem
+    Array<double> coordinates;
     Parameters of_parts;
     std::string method;
     std::unique_ptr<Preconditioner<double>> M;

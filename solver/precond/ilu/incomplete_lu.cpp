@@ -167,6 +167,7 @@ Factory ilu0_factory() {
     return {.name = "ilu0",
             .build = build_ilu0,
             .estimate = [](const MatrixSize& size, const Description&) { return Cost{24 * size.entries}; },
+            .effort = {.setup = 30, .iteration = 3, .launches = 100, .iterations = 100},
             .needs_diagonal = true,
             .needs_scaling = rows_need_scaling,
             .locality = Locality::subdomains,
@@ -182,6 +183,11 @@ Factory ilut_factory() {
                     const double factors = 12 * description.number("fill", Options{}.fill) * size.entries;
                     return Cost{2 * factors, factors};
                 },
+            .effort = {.setup = 1000,
+                       .iteration = 10,
+                       .launches = 500,
+                       .iterations = 100,
+                       .is_set_up_by_one_thread = true},
             .needs_diagonal = true,
             .needs_scaling = [](const Diagonal&) { return true; },
             .locality = Locality::subdomains};

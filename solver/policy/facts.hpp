@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+
+#include "kernels/types.hpp"
+#include "solver/matrix/diagonal.hpp"
+#include "solver/matrix/graph_shape.hpp"
+
+// All of this folder works on plain figures that are the same on every rank.
+namespace krylith {
+
+struct Resources {
+    bool has_gpu = false;
+    int ranks = 1, threads = 1;  // the latter on each rank
+    // The user is told before long work begins, and can stop it.
+    bool announces_long_work = false;
+};
+
+struct MatrixFacts {
+    GlobalIndex rows = 0, entries = 0;
+    int block_size = 1;
+    Diagonal diagonal;
+    bool can_gather = true;  // onto one rank
+    std::optional<GraphShape> shape;
+    Resources resources;
+};
+
+}  // namespace krylith
