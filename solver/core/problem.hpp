@@ -38,6 +38,17 @@ struct Problem {
     // If a partition has moved the rows: the numbers that this rank's had before, on the host.
     std::span<const GlobalIndex> old_rows;
 
+    // The coordinates for `rows` other rows, where move(from, to) takes a vector to those. Collective.
+    template <class Move>
+    Array<double> moved_coordinates(std::size_t rows, const Move& move) const {
+        const std::size_t own = A.rows().count();
+        Array<double> moved(A.device(), rows * dimensions);
+        A.comm().agree();
+        for (int axis = 0; axis < dimensions; ++axis)
+            move(coordinates.subspan(axis * own, own), std::span<double>(moved).subspan(axis * rows, rows));
+        return moved;
+    }
+
     bool wants_symmetry() const { return options.method == Method::cg; }
 };
 

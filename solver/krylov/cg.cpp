@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "kernels/portable/dominance.hpp"
+#include "kernels/portable/fields.hpp"
 #include "kernels/portable/rows.hpp"
 #include "kernels/portable/vectors.hpp"
 #include "solver/errors.hpp"
@@ -63,7 +64,9 @@ bool seems_symmetric(DistributedMatrix<double>& A) {
 }
 
 bool seems_definite(DistributedMatrix<double>& A, const Diagonal& diagonal) {
-    return diagonal.is_best() && diagonal.may_be_symmetric && seems_symmetric(A);
+    if (!diagonal.is_best() || !diagonal.may_be_symmetric) return false;
+    const Index balanced_rows = count_row_sums(A.device(), A.local(), -1e-12, 1e-12);
+    return A.comm().any(balanced_rows < A.rows().count()) && seems_symmetric(A);
 }
 
 void require_symmetric(DistributedMatrix<double>& A) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/portable/nodes.hpp"
 #include "solver/core/registry.hpp"
 #include "solver/errors.hpp"
 #include "solver/policy/costs.hpp"
@@ -51,17 +52,18 @@ public:
     }
 
     void add_automatic() {
-        const bool has_zeros = std::isinf(A_.diagonal.largest_entry);
-        if (A_.shape && A_.shape->independent_rows == A_.block_size && A_.block_size > 1)
+        const bool has_large_cells = A_.block_size >= 16 && !std::isinf(A_.diagonal.largest_entry);
+        const bool are_apart = A_.block_size > 1 && A_.shape && A_.shape->independent_rows == A_.block_size;
+        const bool can_coarsen_nodes = A_.block_size <= largest_node;
+        if (are_apart)
             add("block-jacobi", false, "its blocks are independent").patience = 300;
+        else if (has_large_cells && !can_coarsen_nodes)
+            add_cell_inverses();
         if (starts_with_multigrid(A_)) {
             if (A_.shape) consider_lu_before("amg");  // a small matrix goes straight to it
             add_multigrid("the matrix is large and looks like transport");
         }
-        if (!has_zeros && A_.block_size >= 16 && choices.empty()) {
-            consider_lu_before("block-jacobi");
-            add("block-jacobi", false, "most of the matrix lies in large cells").patience = 300;
-        }
+        if (has_large_cells && can_coarsen_nodes && !are_apart) add_cell_inverses();
         if (A_.rows >= 5000 && !cg_) {
             consider_lu_before("fields");
             add_fields();
@@ -128,6 +130,11 @@ private:
         choice.may_run_out_of_memory = options_.is_automatic();
     }
 
+    void add_cell_inverses() {
+        consider_lu_before("block-jacobi");
+        add("block-jacobi", false, "most of the matrix lies in large cells").patience = 300;
+    }
+
     // Matching would hide the fields.
     void add_fields() {
         Choice& choice = add("fields", false, "the system couples fields of different kinds");
@@ -136,12 +143,15 @@ private:
         choice.is_probe = choice.may_run_out_of_memory = true;
     }
 
-    // Exact factors are sure, so they are worth more than the forecast for a method that may fail, as is
-    // likely with a weak diagonal.
+    // Exact factors are sure, so they are worth more than the forecast for a method that may fail. A weak
+    // diagonal makes that likely, and the more so after matching, or if the graph fills too little to be a
+    // mesh.
     double worth_of(std::string_view method) const {
         const double seconds = seconds_to_solve(method, A_);
-        return strong_ ? seconds
-                       : 5 * (seconds + (factory_of(method).needs_diagonal ? seconds_to_match(A_) : 0));
+        if (strong_) return seconds;
+        if (factory_of(method).needs_diagonal) return 5 * (seconds + seconds_to_match(A_));
+        const bool hardly_fills = A_.shape && A_.shape->factor_entries < 12 * static_cast<double>(A_.entries);
+        return (hardly_fills ? 5 : 2) * seconds;
     }
 
     // The analysis gives the true cost. It is paid for where the forecast speaks for exact factors, or where
@@ -198,7 +208,8 @@ bool depends_on_diagonal(const Settings& options) {
 
 bool depends_on_shape(const MatrixFacts& A, const Settings& options) {
     if (!options.is_automatic() || options.reproducible || is_quick_to_analyse(A)) return false;
-    return !starts_with_multigrid(A) || seconds_for_exact_lu(A) < seconds_to_solve("amg", A);
+    return !starts_with_multigrid(A) || A.block_size > largest_node ||
+           seconds_for_exact_lu(A) < seconds_to_solve("amg", A);
 }
 
 std::vector<Choice> choices_for(const MatrixFacts& A, const Settings& options) {

@@ -58,21 +58,15 @@ Transformed::Transformed(const Problem<double>& problem, const Description& desc
         require_gatherable(problem.A, options, "graph partitioning");
         const bool is_rescaled = !system_.is_as_given();
         partition_by_graph(system_, problem.block_size);
-        if (!is_rescaled) move_coordinates(problem);
+        if (!is_rescaled) {
+            dimensions_ = problem.dimensions;
+            coordinates_ = problem.moved_coordinates(
+                system_.matrix().rows().count(), [&](auto from, auto to) { system_.to_working(from, to); });
+        }
         partners_.clear();  // they are by the old numbers
     }
     system_.matrix().pack();
     Transformed::make_room(1);
-}
-
-void Transformed::move_coordinates(const Problem<double>& problem) {
-    const std::size_t before = problem.A.rows().count(), after = system_.matrix().rows().count();
-    dimensions_ = problem.dimensions;
-    coordinates_ = Array<double>(problem.A.device(), after * dimensions_);
-    problem.A.comm().agree();
-    for (int axis = 0; axis < dimensions_; ++axis)
-        system_.to_working(problem.coordinates.subspan(axis * before, before),
-                           std::span<double>(coordinates_).subspan(axis * after, after));
 }
 
 void Transformed::rescale(const Problem<double>& problem, Shortcuts allowed) {

@@ -47,7 +47,6 @@ private:
 
     Transformed(const Problem<double>& problem, const Description& description, Shortcuts allowed);
     void rescale(const Problem<double>& problem, Shortcuts allowed);
-    void move_coordinates(const Problem<double>& problem);
     void adopt_units();
     Problem<double> inner_problem(const Problem<double>& problem) const;
 

@@ -100,6 +100,15 @@ TEST_P(Automatic, GmresStaysWhereItWasAskedForOrIsNeeded) {
     EXPECT_EQ(Chosen(device(), A, "precond amg").method, Method::gmres);
 }
 
+TEST_P(Automatic, AFloatingSystemIsDiagnosedAsSoonAsUnderGmres) {
+    const Sparse A = laplacian(23, 2, Walls::closed);
+    const std::vector<double> b = known_solution(A.rows());
+    const Solved automatic = solve(device(), A, b, {.precond = Precond::jacobi});
+    EXPECT_THAT(automatic.explanation, testing::HasSubstr("singular"));
+    EXPECT_EQ(automatic.iterations,
+              solve(device(), A, b, {.method = Method::gmres, .precond = Precond::jacobi}).iterations);
+}
+
 TEST_P(Automatic, GmresTakesOverIfTheMatrixProvesIndefinite) {
     const Chosen chosen(device(), shifted(laplacian(5), -1.2), "precond jacobi");
     EXPECT_EQ(chosen.method, Method::gmres);

@@ -104,6 +104,25 @@ TEST(Choices, LargeCellsAreInvertedBeforeAnythingIsMatched) {
     EXPECT_EQ(names_for({1'000'000, 57'000'000, 9, {.largest_entry = 1e8}}).front(), "fields");
 }
 
+TEST(Choices, CellsTooLargeToCoarsenAreInvertedEvenIfTheyLookLikeTransport) {
+    const auto first_two = [](int block_size) {
+        std::vector<std::string> names = names_for({1'000'000, 30'000'000, block_size, best_diagonal});
+        names.resize(2);
+        return names;
+    };
+    EXPECT_THAT(first_two(100), ElementsAre("block-jacobi", "amg/single"));
+    EXPECT_THAT(first_two(20), ElementsAre("amg/single", "block-jacobi"));
+}
+
+TEST(Choices, FieldsComeBeforeExactFactorsOnAMeshButNotOnAChain) {
+    MatrixFacts A{1'000'000, 10'000'000};
+    A.resources.has_gpu = true;
+    A.shape = {6e7, 5e8};
+    EXPECT_EQ(names_for(A).front(), "lu+matching");
+    A.shape = {3e8, 5e11};
+    EXPECT_EQ(names_for(A).front(), "fields");
+}
+
 TEST(Choices, WhatCannotBeGatheredIsNotFactorisedExactly) {
     EXPECT_THAT(names_for({100, 500, 1, fair_diagonal, false}),
                 ElementsAre("ilu0", "ilut", "ilut", "jacobi"));

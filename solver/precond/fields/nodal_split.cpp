@@ -63,13 +63,9 @@ private:
         const Device& device = A_.device();
         Matrix move =
             placing(A_, split_.by_node, split_.column_place, sequence(device, A_.rows().count(), 1, 0));
-        const std::size_t before = A_.rows().count(), after = split_.by_node.count();
         part.dimensions = problem.dimensions;
-        part.coordinates = Array<double>(device, after * part.dimensions);
-        A_.comm().agree();
-        for (int axis = 0; axis < part.dimensions; ++axis)
-            move.multiply(problem.coordinates.subspan(axis * before, before),
-                          std::span<double>(part.coordinates).subspan(axis * after, after));
+        part.coordinates = problem.moved_coordinates(split_.by_node.count(),
+                                                     [&](auto from, auto to) { move.multiply(from, to); });
     }
 };
 

@@ -147,7 +147,8 @@ Factorised ilut(const DistributedMatrix<double>& A, SchwarzSettings schwarz, dou
 
 Built<double> build_ilu0(const Problem<double>& problem, const Description&) {
     const SchwarzSettings schwarz(problem);
-    const bool whole_blocks = problem.options.block_size > 1;
+    // Cells of many species meet through diagonal blocks, and to fill those would multiply the work.
+    const bool whole_blocks = problem.options.block_size > 1 && problem.options.block_size <= 32;
     return Schwarz::build(
         problem, [=](const DistributedMatrix<double>& A) { return ilu0(A, schwarz, whole_blocks); }, 1);
 }
