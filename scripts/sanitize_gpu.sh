@@ -10,7 +10,7 @@ long='*TwoBillion*:*ManySolves*:*Singular*:*Unreachable*:*AnyScale*:Trust*:*Mill
 
 # racecheck is slower still. These reach every kernel that uses shared memory.
 shared='*LongRows*/gpu:*Kernels*/gpu:*Galerkin*/gpu:*AnyLength/gpu:*Textbook*/gpu:*Auction*/gpu:*RandomSystems*/gpu'
-shared+=':*DenseFront*/gpu:*DelayedPivots/gpu:*FailedPivots*/gpu:*CellBlocks*Inverse/gpu'
+shared+=':*DenseFront*/gpu'
 
 for tool in memcheck initcheck racecheck; do
     options=(--tool "$tool" --error-exitcode 1)

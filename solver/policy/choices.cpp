@@ -14,8 +14,9 @@ namespace {
 bool is_worth_coarsening(const MatrixFacts& A) { return A.diagonal.is_strong() && A.rows >= 5000; }
 bool starts_with_multigrid(const MatrixFacts& A) { return is_worth_coarsening(A) && A.diagonal.is_diffusive; }
 
-// The analysis, which gives the true cost of exact factors, then takes a few hundredths of a second.
+// The analysis, which gives the true cost of exact factors, then takes at most a tenth of a second.
 bool is_quick_to_analyse(const MatrixFacts& A) { return A.entries <= 300'000; }
+bool is_worth_sampling(const MatrixFacts& A) { return A.entries > 50'000; }
 
 // An option that only GMRES has is a request for it. Reproducible results keep the bits that they had.
 bool leaves_room_for_cg(const Settings& options) {
@@ -60,7 +61,7 @@ public:
         else if (has_large_cells && !can_coarsen_nodes)
             add_cell_inverses();
         if (starts_with_multigrid(A_)) {
-            if (A_.shape) consider_lu_before("amg");  // a small matrix goes straight to it
+            if (lu_looks_within(worth_of("amg"))) consider_lu_before("amg");
             add_multigrid("the matrix is large and looks like transport");
         }
         if (has_large_cells && can_coarsen_nodes && !are_apart) add_cell_inverses();
@@ -74,7 +75,7 @@ public:
         if (is_worth_coarsening(A_) && !A_.diagonal.is_diffusive)
             add_multigrid("it costs less than more fill");
         // Whatever the sample said: ilut is made by one thread, and takes longer than the analysis.
-        add_cheap_lu(flops_within(worth_of("ilut"), A_.resources));
+        add_cheap_lu(flops_worth(worth_of("ilut")));
         if (!cg_) add("ilut", matching_later_, "it keeps more fill").is_conclusive = true;
         add_costly_lu(most_flops(), "incomplete factors failed");
         if (cg_) {
@@ -154,13 +155,20 @@ private:
         return (hardly_fills ? 5 : 2) * seconds;
     }
 
+    bool lu_looks_within(double seconds) const { return A_.shape && seconds_for_exact_lu(A_) <= seconds; }
+    // The operations are about a third of the time; the rest is the analysis and memory.
+    double flops_worth(double seconds) const { return flops_within(seconds / 3, A_.resources); }
+
     // The analysis gives the true cost. It is paid for where the forecast speaks for exact factors, or where
-    // it takes next to no time, or less than the matching that would come next.
+    // it is quick or takes less than the matching that would come next. The forecast errs high, so only a
+    // method that scales well goes ahead of a quick analysis.
     void consider_lu_before(std::string_view method) {
+        const double worth = worth_of(method);
         const bool would_match = !strong_ && factory_of(method).needs_diagonal;
-        const bool looks_cheaper = A_.shape && seconds_for_exact_lu(A_) <= worth_of(method);
-        if (flops_allowed_ == 0 && (is_quick_to_analyse(A_) || would_match || looks_cheaper))
-            add_cheap_lu(flops_within(std::max(worth_of(method), worth_of("ilu0")), A_.resources));
+        const bool is_far_off = method == "fields" && A_.shape && !lu_looks_within(3 * worth);
+        if (flops_allowed_ == 0 &&
+            (lu_looks_within(worth) || would_match || (is_quick_to_analyse(A_) && !is_far_off)))
+            add_cheap_lu(flops_worth(std::max(worth, worth_of("ilu0"))));
     }
 
     // Even with no fill.
@@ -207,7 +215,7 @@ bool depends_on_diagonal(const Settings& options) {
 }
 
 bool depends_on_shape(const MatrixFacts& A, const Settings& options) {
-    if (!options.is_automatic() || options.reproducible || is_quick_to_analyse(A)) return false;
+    if (!options.is_automatic() || options.reproducible || !is_worth_sampling(A)) return false;
     return !starts_with_multigrid(A) || A.block_size > largest_node ||
            seconds_for_exact_lu(A) < seconds_to_solve("amg", A);
 }

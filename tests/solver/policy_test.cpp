@@ -61,8 +61,8 @@ TEST(Choices, AWeakDiagonalIsMatchedAndNeverCoarsened) {
 TEST(Choices, ALargeMatrixIsAnalysedBeforeItIsMatched) {
     for (const Diagonal& weak : {Diagonal{}, Diagonal{.largest_entry = 1e8}})
         EXPECT_THAT(names_for({1'000'000, 9'000'000, 1, weak}),
-                    ElementsAre("fields", "lu+matching", "ilu0+matching", "ilut+matching", "lu+matching",
-                                "ilut+matching", "none"));
+                    ElementsAre("fields", "lu+matching", "ilu0+matching", "lu+matching", "ilut+matching",
+                                "lu+matching", "ilut+matching", "none"));
 }
 
 TEST(Choices, ExactFactorsComeFirstAtAnySizeIfTheyLookCheapest) {
