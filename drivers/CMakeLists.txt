@@ -2,6 +2,7 @@
 add_library(krylith_interface OBJECT
     c/krylith.cpp
     cpp/arrays.cpp
+    cpp/complex_solver.cpp
     cpp/entries.cpp
     cpp/files_read.cpp
     cpp/library.cpp

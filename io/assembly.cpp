@@ -11,6 +11,7 @@
 
 #include "kernels/huge_pages.hpp"
 #include "solver/errors.hpp"
+#include "solver/matrix/complex_rows.hpp"
 
 namespace krylith::io {
 namespace {
@@ -85,7 +86,8 @@ template <class Visit>
 void for_each_stored(const Entries& entries, Visit visit) {
     bool is_mirror_image = false;
     for (const EntryChunk& chunk : entries.chunks)
-        for (const Entry& entry : chunk.entries()) {
+        for (Entry entry : chunk.entries()) {
+            if (entries.is_complex) entry.column /= 2;
             if (entry.row == entry.column || entry.value == 0) continue;
             if (!is_mirror_image) visit(entry);
             is_mirror_image = !is_mirror_image;
@@ -233,11 +235,11 @@ bool fill_rows(RowBlock& A, Entries entries, int threads) {
 void require_finite(const RowBlock& A, const std::string& name) {
     for (Index i = 0; i < A.rows(); ++i)
         for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p)
-            if (!std::isfinite(A.value[p]))
+            if (!std::isfinite(A.at(p).re) || !std::isfinite(A.at(p).im))
                 throw input_error(
                     "{}: the entries at row {}, column {} (counting from 1) come to {}; values must be "
                     "finite",
-                    name, A.partition.first() + i + 1, A.column[p] + 1, A.value[p]);
+                    name, A.partition.first() + i + 1, A.column[p] + 1, value_text(A.at(p), A.is_complex));
 }
 
 // Moves rows only if summing repeats has upset the balance.
@@ -286,6 +288,7 @@ void Entries::grow() {
 }
 
 void Entries::append(Entries later) {
+    is_complex = later.is_complex;
     std::move(later.chunks.begin(), later.chunks.end(), std::back_inserter(chunks));
 }
 
@@ -321,13 +324,17 @@ void require_one_of_each_pair(const Communicator& comm, const Entries& entries, 
 RowBlock assemble(const Communicator& comm, Entries entries, GlobalIndex rows, GlobalIndex columns,
                   const std::string& name, int threads) {
     return comm.collectively([&] {
+        const bool is_complex = entries.is_complex;
+        if (is_complex) columns *= 2;
         require_numberable(name, rows, columns);
         RowBlock A{comm.size() > 1 ? balanced_partition(comm, entries, rows) : Partition::even(comm, rows),
                    columns};
         if (comm.size() > 1) entries = collect_own(comm, std::move(entries), A.partition);
         require_fits_one_rank(count_of(entries), comm.sum(count_of(entries)), "entries");
-        if (!fill_rows(A, std::move(entries), threads)) {
-            sort_and_sum(A);
+        const bool is_done = fill_rows(A, std::move(entries), threads);
+        if (!is_done) sort_and_sum(A);
+        if (is_complex) join_parts(A);
+        if (!is_done) {
             require_finite(A, name);
             A.column.shrink_to_fit();
             A.value.shrink_to_fit();

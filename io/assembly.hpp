@@ -24,7 +24,7 @@ void require_plausible_shape(const std::string& place, GlobalIndex rows, GlobalI
                              GlobalIndex entries);
 
 // Unless it is general, a file stores one of each two entries that mirror each other.
-enum class Symmetry { general, symmetric, skew };
+enum class Symmetry { general, symmetric, skew, hermitian };
 
 struct Entry {
     std::uint32_t row, column;
@@ -59,6 +59,8 @@ private:
 // Entries in the order that they were added, at 16 bytes each.
 struct Entries {
     std::vector<EntryChunk> chunks;
+    // Then the parts are entries of their own, in the columns that spread_parts gives.
+    bool is_complex = false;
 
     // Indices count from 0. The caller has checked them against the shape.
     void add(GlobalIndex row, GlobalIndex column, double value) {
@@ -68,6 +70,15 @@ struct Entries {
     void add_mirrored(GlobalIndex i, GlobalIndex j, double value, Symmetry symmetry) {
         add(i, j, value);
         if (symmetry != Symmetry::general && i != j) add(j, i, symmetry == Symmetry::skew ? -value : value);
+    }
+    // For entries of either kind; real ones take the real part.
+    void add_value(GlobalIndex i, GlobalIndex j, Complex value, Symmetry symmetry = Symmetry::general) {
+        if (!is_complex) return add_mirrored(i, j, value.re, symmetry);
+        const bool is_mirrored = symmetry != Symmetry::general && i != j;
+        add(i, 2 * j, value.re);
+        if (is_mirrored) add(j, 2 * i, symmetry == Symmetry::skew ? -value.re : value.re);
+        add(i, 2 * j + 1, value.im);
+        if (is_mirrored) add(j, 2 * i + 1, symmetry == Symmetry::symmetric ? value.im : -value.im);
     }
     void append(Entries later);
 

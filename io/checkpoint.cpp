@@ -24,7 +24,7 @@ std::uint64_t hash_of(GlobalIndex row, GlobalIndex column, double value) {
 std::uint64_t hash_of(const Vectors& vectors) {
     std::uint64_t sum = 0;
     for (int k = 0; k < vectors.count; ++k)
-        for (GlobalIndex row = vectors.partition.first(); const double value : vectors[k])
+        for (GlobalIndex row = vectors.partition.first() * vectors.parts(); const double value : vectors[k])
             sum += hash_of(row++, -1 - k, value);
     return sum;
 }
@@ -73,7 +73,8 @@ Checkpoint read_existing(const Communicator& comm, const std::string& path, std:
         checkpoint.histories.emplace_back(first, next);
     }
     const bool fits = checkpoint.x.partition.total() == b.partition.total() &&
-                      checkpoint.x.count == b.count && std::ssize(checkpoint.histories) == b.count;
+                      checkpoint.x.count == b.count && checkpoint.x.is_complex == b.is_complex &&
+                      std::ssize(checkpoint.histories) == b.count;
     if (numbers(root, "checksum") != std::vector{static_cast<double>(checksum(comm, checkpoint))} || !fits)
         throw input_error("it is damaged: its checksum is wrong");
     checkpoint.x = repartition(comm, std::move(checkpoint.x), b.partition);
@@ -86,8 +87,10 @@ std::uint64_t fingerprint(const Communicator& comm, const RowBlock& A, const Vec
     std::uint64_t sum = hash_of(b);
 #pragma omp parallel for reduction(+ : sum) num_threads(threads)
     for (Index i = 0; i < A.rows(); ++i)
-        for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p)
-            sum += hash_of(A.partition.first() + i, A.column[p], A.value[p]);
+        for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p) {
+            sum += hash_of(A.partition.first() + i, A.column[p], A.at(p).re);
+            if (A.is_complex) sum += hash_of(A.partition.first() + i, A.columns + A.column[p], A.at(p).im);
+        }
     return comm.sum(sum) & exact_in_a_double;
 }
 

@@ -49,7 +49,7 @@ private:
     const std::string& path_;
     std::int64_t number_;
     std::string_view text_;
-    std::array<std::string_view, 3> words_;
+    std::array<std::string_view, 4> words_;
     int count_ = 0;
 };
 

@@ -22,10 +22,12 @@ Vectors dense_columns(const Communicator& comm, const RowBlock& A, const std::st
     if (too_sparse || A.columns > std::numeric_limits<int>::max())
         throw input_error("{}: a {} by {} matrix with {} entries has too many columns to be taken as vectors",
                           place, rows, A.columns, entries);
-    Vectors vectors{A.partition, static_cast<int>(A.columns), std::vector<double>(A.rows() * A.columns)};
+    Vectors vectors{A.partition, static_cast<int>(A.columns),
+                    std::vector<double>(A.rows() * A.columns * A.parts()), A.is_complex};
     for (Index i = 0; i < A.rows(); ++i)
         for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p)
-            vectors[static_cast<int>(A.column[p])][i] = A.value[p];
+            std::copy_n(A.value.begin() + std::ptrdiff_t{p} * A.parts(), A.parts(),
+                        vectors[static_cast<int>(A.column[p])].begin() + std::ptrdiff_t{i} * A.parts());
     return vectors;
 }
 
@@ -36,7 +38,7 @@ GlobalIndex rows_vouched_for(const Communicator& comm, const RowBlock& A) {
 Vectors fit_to_rows(const Communicator& comm, Vectors vectors, const Partition& rows, const std::string& name,
                     const std::string& advice) {
     if (vectors.partition.total() == 1 && rows.total() != 1) {  // a row, which is laid out as a column is
-        vectors.partition = Partition::of_counts(comm, std::ssize(vectors.values));
+        vectors.partition = Partition::of_counts(comm, std::ssize(vectors.values) / vectors.parts());
         vectors.count = 1;
     }
     if (vectors.count == 0) throw input_error("{} has no columns; {}", name, advice);

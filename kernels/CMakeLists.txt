@@ -14,6 +14,7 @@ set(portable
     portable/least_squares.cpp
     portable/long_rows.cpp
     portable/nodes.cpp
+    portable/real_form.cpp
     portable/recurrence.cpp
     portable/residual.cpp
     portable/rows.cpp

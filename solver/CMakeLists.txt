@@ -10,6 +10,7 @@ set(preconditioners
     chebyshev
     schwarz
     fields
+    rotated
     transformed)
 list(TRANSFORM preconditioners APPEND "_factory()")
 list(JOIN preconditioners ", " factory_calls)
@@ -48,6 +49,7 @@ krylith_add_layer(krylith_solver
     krylov/stopping.cpp
     krylov/sums.cpp
     matrix/algebra.cpp
+    matrix/complex_rows.cpp
     matrix/constraints.cpp
     matrix/derived.cpp
     matrix/diagonal.cpp

@@ -36,11 +36,14 @@ Attempt::Attempt(CheckedMatrix& A, std::unique_ptr<Preconditioner<double>> M, in
 }
 
 WorkingSystem& Attempt::system(Transpose transpose) {
-    return transformed_ != nullptr ? transformed_->system(transpose) : as_given_;
+    if (transformed_ != nullptr) return transformed_->system(transpose);
+    return transpose == Transpose::yes && transposed_as_given_ ? *transposed_as_given_ : as_given_;
 }
 
 void Attempt::prepare(DistributedMatrix<double>* transposed) {
     if (transposed != nullptr && !is_transpose_current_) {
+        if (transformed_ == nullptr && !transposed_as_given_)
+            transposed_as_given_.emplace(*transposed).matrix().pack();
         M_->prepare_transpose(*transposed);
         is_transpose_current_ = true;
     }
@@ -96,6 +99,12 @@ std::optional<Corrector> Attempt::refinement(DistributedMatrix<double>& A, Trans
     };
     if (!try_to_allocate(transpose, allocate)) return {};
     return Corrector{as_given_, *method};
+}
+
+void Attempt::precondition(std::span<const double> x, std::span<double> y, Transpose transpose) {
+    M_->make_room(1);
+    A_.matrix.comm().agree();
+    M_->apply(x, y, transpose);
 }
 
 Corrector Attempt::corrector(Transpose transpose) {

@@ -27,6 +27,8 @@ public:
     // For iterative refinement of that many, in the system as given. Empty if there is no memory for it.
     std::optional<Corrector> refinement(DistributedMatrix<double>& A, Transpose transpose, int lanes);
 
+    // After prepare(): y = M x, in the system as given.
+    void precondition(std::span<const double> x, std::span<double> y, Transpose transpose);
     // After the options have named another Krylov method. Then comes prepare().
     void forget_method() {
         workspaces_ = {};
@@ -65,9 +67,10 @@ private:
     int lanes_granted_ = 1;
     double largest_;  // of A's entries, at the analysis
     std::unique_ptr<Preconditioner<double>> M_;
-    Transformed* transformed_;       // M, unless it is the caller's
+    Transformed* transformed_;       // M, if it is one
     Preconditioner<double>* inner_;  // what is applied to the working system
     WorkingSystem as_given_;
+    std::optional<WorkingSystem> transposed_as_given_;
     std::array<Workspace, 2> workspaces_;  // for A and for its transpose, each made when first needed
     bool is_transpose_current_ = false;
     double fill_ = 0, imbalance_ = 1, refresh_cost_ = 0;

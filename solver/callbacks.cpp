@@ -44,7 +44,7 @@ Apply guarded(const Apply& callback, const char* name, const Device& device, std
     };
 }
 
-std::string find_fault(const Apply& callback, const char* name, DistributedMatrix<double>& A) {
+std::string find_fault(const Apply& callback, const char* name, DistributedMatrix<double>& A, int parts) {
     const Device& device = A.device();
     const Communicator& comm = A.comm();
     const GlobalIndex first = A.rows().first();
@@ -57,13 +57,13 @@ std::string find_fault(const Apply& callback, const char* name, DistributedMatri
     callback(x, again);
 
     if (const Occurrences bad = comm.merged(find_non_finite(device, y, first)))
-        return fmt::format("the {} returns NaN or infinity in row {}{}", name, bad.first + 1,
-                           like_more(bad.count));
+        return fmt::format("the {} returns NaN or infinity in row {}{}", name, bad.first / parts + 1,
+                           like_more(divide_up<GlobalIndex>(bad.count, parts)));
     const double size = length(A, y);
     if (size == 0) return fmt::format("the {} returns only zeros", name);
     if (const Occurrences bad = comm.merged(find_zeros(device, y, first)))
-        return fmt::format("the {} always returns zero in row {}{}", name, bad.first + 1,
-                           like_more(bad.count));
+        return fmt::format("the {} always returns zero in row {}{}", name, bad.first / parts + 1,
+                           like_more(divide_up<GlobalIndex>(bad.count, parts)));
     add_scaled<double, double>(device, 1, y, again);
     if (!(length(A, again) <= 1e-2 * size))
         return fmt::format("the {} is not linear: it does not turn -x into minus what it makes of x", name);

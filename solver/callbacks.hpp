@@ -23,6 +23,6 @@ Apply guarded(const Apply& callback, const char* name, const Device& device, std
 std::unique_ptr<Preconditioner<double>> callers_preconditioner(Apply precondition);
 
 // Tries a function on random values, and says what is plainly wrong with it; empty if nothing is. Collective.
-std::string find_fault(const Apply& callback, const char* name, DistributedMatrix<double>& A);
+std::string find_fault(const Apply& callback, const char* name, DistributedMatrix<double>& A, int parts);
 
 }  // namespace krylith

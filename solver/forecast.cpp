@@ -24,16 +24,18 @@ Forecast forecast(const Communicator& comm, const Device& device, const RowBlock
         const MatrixFacts facts = facts_of(checked, options);
         Forecast found{.needs_matching = !facts.diagonal.is_strong()};
         if (checked.survey.zero_diagonal && facts.can_gather)
-            found.deficiency = explain_deficiency(checked.matrix);
-        found.fields = find_fields(checked.matrix, checked.block_size).list;
+            found.deficiency = explain_deficiency(checked.matrix, checked.is_complex);
+        if (!checked.is_complex) found.fields = find_fields(checked.matrix, checked.block_size).list;
         found.independent_rows =
             (facts.shape ? facts.shape : sample_graph_shape(checked.matrix, checked.block_size))
                 .value_or(GraphShape{})
-                .independent_rows;
+                .independent_rows /
+            checked.parts();
         const Problem<double> problem{.A = checked.matrix,
                                       .options = options,
                                       .block_size = checked.block_size,
-                                      .diagonal = facts.diagonal};
+                                      .diagonal = facts.diagonal,
+                                      .is_complex = checked.is_complex};
         for (const Choice& choice : choices_for(facts, options)) {
             if ((choice.is_exact || choice.is_probe) && !build(problem, choice.description).flaw.empty())
                 continue;

@@ -6,6 +6,7 @@
 #include "kernels/portable/long_rows.hpp"
 #include "solver/errors.hpp"
 #include "solver/krylov/cg.hpp"
+#include "solver/precond/rotated.hpp"
 #include "solver/prepare/preparation.hpp"
 #include "solver/stages.hpp"
 
@@ -16,8 +17,14 @@ MatrixFacts facts_of(CheckedMatrix& A, const Settings& options, const MatrixFact
     const Device& device = A.matrix.device();
     const bool assesses = depends_on_diagonal(options) && !A.survey.zero_diagonal;
     const Diagonal diagonal = assesses ? assess_diagonal(A.matrix) : Diagonal{};
+    std::optional<Diagonal> rotated;
+    if (A.is_complex && (options.is_automatic() || options.preconditioner == "amg")) {
+        Rotation rotation(A.matrix);
+        rotated = assess_diagonal(rotation.matrix);
+    }
     if (earlier != nullptr) {
         MatrixFacts facts = *earlier;
+        facts.rotated_diagonal = rotated;
         facts.diagonal = diagonal;
         return facts;
     }
@@ -27,6 +34,7 @@ MatrixFacts facts_of(CheckedMatrix& A, const Settings& options, const MatrixFact
                       .diagonal = diagonal,
                       .can_gather = is_gatherable(A.matrix, options),
                       .resources = {device.is_gpu(), comm.size(), device.threads(), announces_long_stages()}};
+    facts.rotated_diagonal = rotated;
     comm.broadcast(facts.resources);  // the root's, which would make the exact factors
     if (depends_on_shape(facts, options)) facts.shape = sample_graph_shape(A.matrix, A.block_size);
     return facts;
@@ -54,6 +62,7 @@ Problem<double> Ladder::problem() const {
     if (A_.fields) problem.fields = *A_.fields;
     problem.dimensions = A_.dimensions;
     problem.coordinates = A_.coordinates;
+    problem.is_complex = A_.is_complex;
     return problem;
 }
 

@@ -5,6 +5,7 @@
 #include <deque>
 #include <utility>
 
+#include "kernels/portable/real_form.hpp"
 #include "kernels/portable/residual.hpp"
 #include "kernels/portable/vectors.hpp"
 #include "solver/comm/transport.hpp"
@@ -12,6 +13,7 @@
 #include "solver/forecast.hpp"
 #include "solver/krylov/methods.hpp"
 #include "solver/krylov/sums.hpp"
+#include "solver/matrix/complex_rows.hpp"
 #include "solver/matrix/fields.hpp"
 #include "solver/matrix/intake.hpp"
 #include "solver/matrix/structure.hpp"
@@ -24,26 +26,33 @@
 namespace krylith {
 namespace {
 
-void require_vector(const DistributedMatrix<double>& A, const char* name, std::span<const double> vector) {
+void require_vector(const DistributedMatrix<double>& A, const char* name, std::span<const double> vector,
+                    int parts) {
     const Partition& rows = A.rows();
     if (std::ssize(vector) != rows.count())
         throw input_error("{} has {} values on rank {}, which owns {} rows", name, vector.size(),
                           A.comm().rank(), rows.count());
     if (const Occurrences bad = find_non_finite(A.device(), vector, rows.first()))
         throw input_error("{} holds {} at row {} (counting from 1)", name,
-                          value_at(A.device(), &vector[bad.first - rows.first()]), bad.first + 1);
+                          value_at(A.device(), &vector[bad.first - rows.first()]), bad.first / parts + 1);
 }
 
-void require_weights(const DistributedMatrix<double>& A, std::span<const double> weights) {
+void require_weights(const DistributedMatrix<double>& A, std::span<const double> weights, int parts) {
     if (const Occurrences bad = find_bad_weights(A.device(), weights, A.rows().first()))
         throw input_error("weights must be positive and finite, and are not at row {} (counting from 1)",
-                          bad.first + 1);
+                          bad.first / parts + 1);
 }
 
 Settings with_text(const Options& options, std::string_view text) {
     Settings settings(options);
     krylith::set_options(settings, text);
     return settings;
+}
+
+void count_complex_values(Result& result) {
+    result.halo /= 2;
+    for (LevelSize& level : result.levels)
+        level = {divide_up<GlobalIndex>(level.rows, 2), divide_up<GlobalIndex>(level.entries, 4)};
 }
 
 // Null if none can be built, or if the work has been stopped.
@@ -184,9 +193,9 @@ Result LinearSolver::solve(std::span<const double> b, std::span<double> x, const
 double LinearSolver::check_vectors(std::span<const double> b, std::span<const double> x,
                                    const SolveTerms& terms) {
     DistributedMatrix<double>& A = state_->A.matrix;
-    require_vector(A, "the right-hand side", b);
-    require_vector(A, "the initial guess", x);
-    if (terms.weights) require_weights(A, *terms.weights);
+    require_vector(A, "the right-hand side", b, state_->A.parts());
+    require_vector(A, "the initial guess", x, state_->A.parts());
+    if (terms.weights) require_weights(A, *terms.weights, state_->A.parts());
     const Equations equations{standing_for(A, state_->callbacks.multiply), b, terms.weights};
     const double b_norm = equations.norm_of(b);
     if (!std::isfinite(b_norm))
@@ -206,8 +215,8 @@ Orientation& LinearSolver::orient(Transpose transpose) {
             "leave transpose off",
             state.callbacks.multiply ? "operator" : "preconditioner");
     if (!state.transposed)
-        state.transposed =
-            comm().collectively([&] { return std::make_unique<Orientation>(state.A.matrix, transpose); });
+        state.transposed = comm().collectively(
+            [&] { return std::make_unique<Orientation>(state.A.matrix, Transpose::yes); });
     state.transposed->bring_up_to_date();
     return *state.transposed;
 }
@@ -256,8 +265,22 @@ std::vector<Result> LinearSolver::solve_together(std::span<Column> columns, cons
         device.wait();
         later_setup += state.ladder.take_seconds();
         results.front().setup_seconds = std::exchange(state.unreported_setup_seconds, 0) + later_setup;
-        for (Result& result : results) result.solve_seconds = (solve.seconds() - later_setup) / count;
+        for (Result& result : results) {
+            result.solve_seconds = (solve.seconds() - later_setup) / count;
+            if (state.A.is_complex) count_complex_values(result);
+        }
         return results;
+    });
+}
+
+void LinearSolver::precondition(std::span<const double> x, std::span<double> y, Transpose transpose) {
+    comm().collectively([&] {
+        Orientation& orientation = orient(transpose);
+        Attempt* attempt =
+            state_->changing_ladder([&] { return state_->ladder.current(orientation.transposed()); });
+        if (attempt == nullptr)
+            throw input_error("there is no preconditioner: {}", state_->ladder.escalation().flaw());
+        attempt->precondition(x, y, orientation.transpose());
     });
 }
 
@@ -299,7 +322,9 @@ void LinearSolver::set_options(const Settings& options) {
     };
     if (state.options.block_size && !options.block_size)
         throw input_error("block-size can be set to auto only before the matrix");
-    if (options.block_size) state.A.block_size = checked_block_size(rows, *options.block_size);
+    if (const int parts = state.A.parts(); options.block_size)
+        state.A.block_size =
+            block_size_in_parts(checked_block_size(rows / parts, *options.block_size), parts);
     if (bearing_on_analysis(options) != bearing_on_analysis(state.options)) state.ladder.reset();
     state.options = options;
 }
@@ -311,12 +336,19 @@ void LinearSolver::set_callbacks(const Callbacks& callbacks) {
     state_->ladder.reset();
 }
 
+void LinearSolver::require_real(const char* hint) const {
+    if (state_->A.is_complex)
+        throw input_error("{} is a hint for real systems, and this one is complex", hint);
+}
+
 void LinearSolver::set_fields(std::span<const double> labels) {
+    require_real("fields");
     state_->A.fields = comm().collectively([&] { return numbered_fields(state_->A.matrix, labels); });
     state_->ladder.reset();
 }
 
 void LinearSolver::set_coordinates(int dimensions, std::span<const double> coordinates) {
+    require_real("coordinates");
     CheckedMatrix& A = state_->A;
     const Partition& rows = A.matrix.rows();
     A.coordinates = comm().collectively([&] {
@@ -338,28 +370,34 @@ void LinearSolver::set_coordinates(int dimensions, std::span<const double> coord
 }
 
 std::vector<Field> LinearSolver::fields() const {
-    return state_->ladder.built() != nullptr ? state_->ladder.built()->fields() : std::vector<Field>();
+    if (state_->ladder.built() == nullptr || state_->A.is_complex) return {};
+    return state_->ladder.built()->fields();
 }
 
 Method LinearSolver::method() const { return state_->ladder.method(); }
 
 GlobalIndex LinearSolver::independent_rows() const {
-    return state_->ladder.shape().value_or(GraphShape{}).independent_rows;
+    return state_->ladder.shape().value_or(GraphShape{}).independent_rows / state_->A.parts();
 }
 
-RowBlock LinearSolver::rows_on_host() const { return to_row_block(state_->A.matrix); }
+RowBlock LinearSolver::rows_on_host() const {
+    RowBlock rows = to_row_block(state_->A.matrix);
+    if (state_->A.is_complex) return complex_form(comm(), rows);
+    return rows;
+}
 
 const Communicator& LinearSolver::comm() const { return state_->A.matrix.comm(); }
 
 std::optional<Inertia> LinearSolver::inertia() const {
     const Ladder& ladder = state_->ladder;
-    if (ladder.built() == nullptr || ladder.reused() == Reuse::preconditioner) return {};
+    if (state_->A.is_complex || ladder.built() == nullptr || ladder.reused() == Reuse::preconditioner)
+        return {};
     const std::optional<Inertia> found = ladder.built()->inertia();
     // Rounding has then given a zero eigenvalue a sign.
     return found && found->zero == 0 && state_->has_shown_singular ? std::nullopt : found;
 }
 
-int LinearSolver::block_size() const { return state_->A.block_size; }
+int LinearSolver::block_size() const { return state_->A.block_size / state_->A.parts(); }
 
 CheckedMatrix take_in_for(const Communicator& comm, const Device& device, DeviceRows A,
                           const Options& options) {

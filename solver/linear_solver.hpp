@@ -44,6 +44,9 @@ struct Column {
 
 // Solves with one square matrix, on one device for each rank. Every call is collective. Under a StageWatch,
 // long set-ups can be stopped; the solve is then `interrupted`.
+//
+// A complex matrix is solved in its real form. Its values, vectors and weights are pairs of doubles, and
+// either kind of transpose is the conjugate one. Messages and results go by complex rows.
 class LinearSolver {
 public:
     // These two check and analyse A, and build the preconditioner.
@@ -84,6 +87,8 @@ public:
     int block_size() const;
     // Of the present values, if the preconditioner in use has found it.
     std::optional<Inertia> inertia() const;
+    // y = M x on the device, with the preconditioner in use, which is built if need be.
+    void precondition(std::span<const double> x, std::span<double> y, Transpose transpose);
     // The Krylov method in use.
     Method method() const;
     // As in GraphShape, if the choice of a preconditioner looked at that.
@@ -93,6 +98,7 @@ public:
     RowBlock rows_on_host() const;
 
 private:
+    void require_real(const char* hint) const;
     Orientation& orient(Transpose transpose);
 
     std::unique_ptr<SolverState> state_;

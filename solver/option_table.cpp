@@ -175,11 +175,11 @@ OptionSpec lu_memory_option() {
     return spec;
 }
 
-// For real values the adjoint is the transpose.
 OptionSpec transpose_option() {
-    OptionSpec spec = choice("transpose", &Settings::transpose,
-                             {{"off", Transpose::no}, {"on", Transpose::yes}, {"conjugate", Transpose::yes}},
-                             "Solve with the matrix's transpose");
+    OptionSpec spec =
+        choice("transpose", &Settings::transpose,
+               {{"off", Transpose::no}, {"on", Transpose::yes}, {"conjugate", Transpose::conjugate}},
+               "Solve with the matrix's transpose, or its conjugate transpose");
     spec.is_switch = true;
     return spec;
 }

@@ -168,9 +168,10 @@ void Solving::weigh_rows_by_matrix() {
 }
 
 void Solving::look_for_culprit() {
-    if (found_.has_own_operator) found_.culprit = find_fault(state_.callbacks.multiply, "operator", A_);
+    if (found_.has_own_operator)
+        found_.culprit = find_fault(state_.callbacks.multiply, "operator", A_, state_.A.parts());
     if (found_.has_own_preconditioner && found_.culprit.empty())
-        found_.culprit = find_fault(state_.callbacks.precondition, "preconditioner", A_);
+        found_.culprit = find_fault(state_.callbacks.precondition, "preconditioner", A_, state_.A.parts());
 }
 
 Result Solving::judge() {

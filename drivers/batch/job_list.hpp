@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-// The text of a job list, as docs/batch.md describes it. Touches no file.
+// The text of a job list, as docs/job-lists.md describes it. Touches no file.
 namespace krylith::batch {
 
 inline constexpr int job_list_format = 1;

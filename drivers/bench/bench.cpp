@@ -13,6 +13,7 @@
 #include "solver/comm/placement.hpp"
 #include "solver/comm/transport.hpp"
 #include "solver/errors.hpp"
+#include "solver/matrix/complex_rows.hpp"
 #include "solver/matrix/structure.hpp"
 #include "solver/option_table.hpp"
 
@@ -54,6 +55,7 @@ std::vector<std::string> chosen_problems(const Request& request, const Device& d
 System system_in_file(const Communicator& comm, const std::string& name, int threads) {
     System system = io::read_system(comm, name, {.threads = threads});
     require_square(name, system.A);
+    if (is_complex(system)) make_complex(system);
     if (!system.b) system.b = product_with_x_true(system.A, threads);
     system.b->count = 1;
     system.b->values.resize(system.b->length());

@@ -6,6 +6,7 @@
 
 #include <krylith/krylith.hpp>
 
+#include "drivers/cpp/front_end.hpp"
 #include "kernels/portable/vectors.hpp"
 #include "solver/errors.hpp"
 #include "solver/option_table.hpp"
@@ -19,6 +20,7 @@ Solver solver_on_device(const Setting& setting, Settings options) {
     options.device = setting.device.is_gpu() ? DeviceKind::gpu : DeviceKind::cpu;
     Solver solver;
     solver.set_options(options_text(options));
+    FrontEnd::of(solver).is_complex = setting.system->A.is_complex;
     return solver;
 }
 
@@ -29,7 +31,8 @@ Layout layout_of(const Setting& setting, bool on_gpu) {
 // A caller with the whole system on its host, and 32-bit columns if they fit.
 class HostCaller {
 public:
-    explicit HostCaller(const Setting& setting) : setting_(setting), A_(setting.system->A), x_(A_.rows()) {
+    explicit HostCaller(const Setting& setting)
+        : setting_(setting), A_(setting.system->A), x_(setting.system->b->length()) {
         if (A_.columns <= std::numeric_limits<Index>::max())
             narrow_.assign(A_.column.begin(), A_.column.end());
     }
@@ -72,8 +75,9 @@ std::vector<double> values_of_next_step(const RowBlock& A) {
     std::vector<double> D(A.columns), values(A.value.size());
     for (GlobalIndex i = 0; i < A.columns; ++i) D[i] = 1 + 0.01 * std::sin(3.0 * i / A.columns);
     for (Index i = 0; i < A.rows(); ++i)
-        for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p)  // symmetry is kept to the bit
-            values[p] = D[A.partition.first() + i] * D[A.column[p]] * A.value[p];
+        for (Index p = A.parts() * A.row_start[i]; p < A.parts() * A.row_start[i + 1];
+             ++p)  // symmetry is kept to the bit
+            values[p] = D[A.partition.first() + i] * D[A.column[p / A.parts()]] * A.value[p];
     return values;
 }
 
@@ -191,6 +195,8 @@ Measurement next_step(const Setting& setting) {
 }
 
 Measurement newton_sequence(const Setting& setting) {
+    if (setting.system->A.is_complex)
+        throw input_error("bench sequence takes a real matrix, and this one is complex");
     const Device& device = setting.device;
     const Settings options = stopping_on_residual(setting);
     const Caller caller(setting);

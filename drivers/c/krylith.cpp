@@ -7,6 +7,7 @@
 #include <krylith/krylith.h>
 #include <krylith/krylith.hpp>
 
+#include "drivers/cpp/front_end.hpp"
 #include "drivers/cpp/settings.hpp"
 
 struct krylith_solver {
@@ -17,6 +18,7 @@ struct krylith_solver {
 
     bool has_matrix = false, has_operator = false, in_call = false;
     std::int64_t rows = 0, entries = 0;
+    int parts = 1;  // doubles in a value
 
     int iterations = 0;
     double relative_residual = 0;
@@ -147,7 +149,7 @@ int set_matrix(krylith_solver* solver, Form form, std::int64_t rows, std::int64_
         krylith::Layout layout = solver->layout;
         layout.base = base;
         const krylith::Indices columns = indices(column, entries, bits);
-        const std::span numbers(values, entries);
+        const std::span numbers(values, entries * solver->parts);
         solver->solver.set_matrix(
             form == Form::csr
                 ? krylith::Matrix::csr(indices(row_array, rows + 1, bits), columns, numbers, layout)
@@ -159,10 +161,10 @@ int set_matrix(krylith_solver* solver, Form form, std::int64_t rows, std::int64_
     });
 }
 
-krylith::Apply wrapped(const char* name, krylith_apply apply, void* context) {
+krylith::Apply wrapped(const char* name, krylith_apply apply, void* context, const krylith_solver* solver) {
     if (apply == nullptr) return {};
     return [=](std::span<const double> x, std::span<double> y) {
-        const int status = apply(context, std::ssize(x), x.data(), y.data());
+        const int status = apply(context, std::ssize(x) / solver->parts, x.data(), y.data());
         if (status != 0) throw input_error("{} failed with status {}", name, status);
     };
 }
@@ -271,6 +273,14 @@ int krylith_use_gpu_arrays(krylith_solver* solver, void* stream) {
     });
 }
 
+int krylith_use_complex(krylith_solver* solver) {
+    const auto check = [&] { check_no_matrix(*solver, "the use of complex values"); };
+    return call(solver, check, [&] {
+        krylith::FrontEnd::of(solver->solver).is_complex = true;
+        solver->parts = 2;
+    });
+}
+
 int krylith_set_options(krylith_solver* solver, const char* options) {
     const auto check = [&] {
         if (options == nullptr) throw input_error("options is NULL, but must be a string");
@@ -302,8 +312,9 @@ int krylith_update_values(krylith_solver* solver, int64_t entries, const double*
         if (reuse < 0 || reuse >= std::ssize(kept))
             throw input_error("reuse is {}, but must be a KRYLITH_REUSE_ constant", reuse);
     };
-    return call(solver, check,
-                [&] { solver->solver.update_values(std::span(values, entries), kept[reuse]); });
+    return call(solver, check, [&] {
+        solver->solver.update_values(std::span(values, entries * solver->parts), kept[reuse]);
+    });
 }
 
 int krylith_set_fields(krylith_solver* solver, int64_t rows, const int* labels) {
@@ -334,7 +345,7 @@ int krylith_set_operator(krylith_solver* solver, int64_t rows, krylith_apply mul
     };
     return call(solver, check, [&] {
         require_same(*solver, multiply != nullptr, "whether multiply is given");
-        krylith::Apply function = wrapped("multiply", multiply, context);
+        krylith::Apply function = wrapped("multiply", multiply, context, solver);
         if (multiply != nullptr && !solver->has_matrix) {
             solver->solver.set_matrix(krylith::Matrix::empty(rows, solver->layout));
             solver->rows = rows;
@@ -347,7 +358,7 @@ int krylith_set_operator(krylith_solver* solver, int64_t rows, krylith_apply mul
 int krylith_set_preconditioner(krylith_solver* solver, krylith_apply precondition, void* context) {
     return call(solver, no_check, [&] {
         require_same(*solver, precondition != nullptr, "whether precondition is given");
-        solver->solver.set_preconditioner(wrapped("precondition", precondition, context));
+        solver->solver.set_preconditioner(wrapped("precondition", precondition, context, solver));
     });
 }
 
@@ -385,7 +396,7 @@ int krylith_solve(krylith_solver* solver, int64_t rows, int count, const double*
         check_array("x", x, rows * count);
     };
     return call(solver, check, [&] {
-        const std::int64_t size = rows * count;
+        const std::int64_t size = rows * count * solver->parts;
         return record(*solver,
                       solver->solver.solve(count, std::span(b, size), std::span(x, size), solver->tolerance));
     });

@@ -23,7 +23,8 @@ std::string symmetry_text(double share, const char* mirror) {
 void print(std::ostream& out, const Inspection& inspection) {
     const MatrixFacts& facts = inspection.facts;
     print_row(out, "matrix", fmt::format("{}, read in {:.3g} s", inspection.name, inspection.read_seconds));
-    print_row(out, "size", fmt::format("{} by {}", facts.rows, facts.columns));
+    print_row(out, "size",
+              fmt::format("{} by {}{}", facts.rows, facts.columns, facts.is_complex ? ", complex" : ""));
     print_row(out, "entries",
               fmt::format("{}, with {}", facts.entries, counted(facts.stored_zeros, "stored zero")));
     print_row(out, "row lengths",

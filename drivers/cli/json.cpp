@@ -69,9 +69,14 @@ void add_outcome(Json& json, const Outcome& outcome) {
                               {"difference", or_null(outcome.direct_difference)}};
     if (const auto& check = outcome.reference_difference)
         json["reference"] = {{"passed", check->passed}, {"difference", check->value}};
-    for (const RowDifference& row : outcome.worst_rows)
-        json["reference"]["worst_rows"].push_back(
-            {{"row", row.row}, {"column", row.column}, {"value", row.value}, {"reference", row.reference}});
+    for (const RowDifference& row : outcome.worst_rows) {
+        Json& one = json["reference"]["worst_rows"].emplace_back(Json{{"row", row.row},
+                                                                      {"column", row.column},
+                                                                      {"value", row.value.re},
+                                                                      {"reference", row.reference.re}});
+        if (row.value.im != 0 || row.reference.im != 0)
+            one["imaginary"] = {{"value", row.value.im}, {"reference", row.reference.im}};
+    }
     json["history"] = result.history;
 }
 
@@ -131,6 +136,7 @@ std::string to_json(const SolveRequest& request, const SolveReport& report) {
     json["matrix"] = request.matrix.name();
     json["rows"] = report.rows;
     json["entries"] = report.entries;
+    json["complex"] = report.is_complex;
     json["block_size"] = report.block_size;
     json["ranks"] = report.ranks;
     json["threads"] = report.threads;
@@ -180,6 +186,7 @@ std::string to_json(const Inspection& inspection) {
     json["rows"] = facts.rows;
     json["columns"] = facts.columns;
     json["entries"] = facts.entries;
+    json["complex"] = facts.is_complex;
     json["stored_zeros"] = facts.stored_zeros;
     json["row_lengths"] = {{"min", facts.shortest_row}, {"max", facts.longest_row}};
     json["empty_rows"] = facts.empty_rows;

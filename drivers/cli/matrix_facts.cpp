@@ -13,7 +13,7 @@ namespace {
 
 struct Entry {
     GlobalIndex row, column;
-    double value;
+    Complex value;
 };
 
 struct Nonzeros {
@@ -35,7 +35,7 @@ Nonzeros nonzeros_of(const Communicator& comm, std::span<const double> values) {
     return {count, {comm.min(least), comm.max(most)}};
 }
 
-void raise_to(double& maximum, double value) { maximum = std::max(maximum, std::abs(value)); }
+void raise_to(double& maximum, Complex value) { maximum = std::max(maximum, modulus(value)); }
 
 // Sends each entry to the rank that `owner` gives for its column; one for which it gives -1 stays out.
 template <class Owner>
@@ -48,7 +48,7 @@ std::vector<Entry> send_to_columns(const Communicator& comm, const RowBlock& A, 
     for (Index i = 0; i < A.rows() && !entries.empty(); ++i)
         for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p)
             if (const int rank = owner(A.column[p]); rank >= 0)
-                entries[next[rank]++] = {A.partition.first() + i, A.column[p], A.value[p]};
+                entries[next[rank]++] = {A.partition.first() + i, A.column[p], A.at(p)};
     return comm.exchange<Entry>(entries, counts).values;
 }
 
@@ -70,7 +70,7 @@ std::vector<double> square_column_maxima(const RowBlock& A, std::span<const Entr
     std::vector<double> maxima(A.rows());
     const GlobalIndex first = A.partition.first();
     for (Index p = 0; p < A.entries(); ++p)
-        if (A.partition.owns(A.column[p])) raise_to(maxima[A.column[p] - first], A.value[p]);
+        if (A.partition.owns(A.column[p])) raise_to(maxima[A.column[p] - first], A.at(p));
     for (const Entry& guest : guests) raise_to(maxima[guest.column - first], guest.value);
     return maxima;
 }
@@ -92,7 +92,7 @@ struct MirrorCounts {
         const auto mirror = std::lower_bound(A.column.begin() + A.row_start[row], end, entry.row);
         if (mirror == end || *mirror != entry.row) return;
         ++mirrored;
-        if (A.value[mirror - A.column.begin()] == entry.value) equal += is_nonzero;
+        if (A.at(static_cast<Index>(mirror - A.column.begin())) == entry.value) equal += is_nonzero;
     }
 
     void add(const MirrorCounts& other) {
@@ -114,7 +114,7 @@ MirrorCounts count_mirrors(const Communicator& comm, const RowBlock& A, std::spa
         for (Index i = 0; i < A.rows(); ++i)
             for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p)
                 if (A.partition.owns(A.column[p]))
-                    of_thread.count(A, {A.partition.first() + i, A.column[p], A.value[p]});
+                    of_thread.count(A, {A.partition.first() + i, A.column[p], A.at(p)});
 #pragma omp for nowait
         for (const Entry& guest : guests) of_thread.count(A, guest);
 #pragma omp critical
@@ -132,7 +132,10 @@ double share(GlobalIndex part, GlobalIndex whole) {
 
 MatrixFacts examine(const Communicator& comm, const RowBlock& A, int threads) {
     MatrixFacts facts{A.partition.total(), A.columns, comm.sum<GlobalIndex>(A.entries())};
-    const Nonzeros values = nonzeros_of(comm, A.value);
+    facts.is_complex = A.is_complex;
+    std::vector<double> moduli(A.is_complex ? A.entries() : 0);
+    for (Index p = 0; p < std::ssize(moduli); ++p) moduli[p] = modulus(A.at(p));
+    const Nonzeros values = nonzeros_of(comm, A.is_complex ? moduli : A.value);
     facts.stored_zeros = facts.entries - values.count;
     facts.magnitudes = values.range;
 
@@ -141,7 +144,7 @@ MatrixFacts examine(const Communicator& comm, const RowBlock& A, int threads) {
     for (Index i = 0; i < A.rows(); ++i) {
         shortest = std::min(shortest, A.row_start[i + 1] - A.row_start[i]);
         longest = std::max(longest, A.row_start[i + 1] - A.row_start[i]);
-        for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p) raise_to(maxima[i], A.value[p]);
+        for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p) raise_to(maxima[i], A.at(p));
     }
     facts.longest_row = comm.max(longest);
     facts.shortest_row = std::min(comm.min(shortest), facts.longest_row);
@@ -155,9 +158,10 @@ MatrixFacts examine(const Communicator& comm, const RowBlock& A, int threads) {
         });
         maxima = square_column_maxima(A, guests);
         const MirrorCounts mirrors = count_mirrors(comm, A, guests, threads);
-        facts.square = {share(mirrors.mirrored, mirrors.stored), share(mirrors.equal, mirrors.nonzero),
-                        facts.rows - mirrors.nonzero_diagonals, detect_block_size(comm, A),
-                        bytes_for_solve(true, facts.rows, facts.entries, {})};
+        facts.square = {
+            share(mirrors.mirrored, mirrors.stored), share(mirrors.equal, mirrors.nonzero),
+            facts.rows - mirrors.nonzero_diagonals, detect_block_size(comm, A),
+            bytes_for_solve(true, facts.rows * A.parts(), facts.entries * A.parts() * A.parts(), {})};
     } else {
         maxima = rectangular_column_maxima(comm, A);
     }

@@ -27,6 +27,7 @@ struct MatrixFacts {
     GlobalIndex empty_rows = 0, empty_columns = 0;  // with no value but zero
     Range magnitudes, row_maxima, column_maxima;
     std::optional<SquareFacts> square;
+    bool is_complex = false;
 };
 
 // Rows must be sorted by column. Collective.

@@ -66,6 +66,7 @@ void solve_all(const Context& context, const SolveRequest& request, const Chosen
     FrontEnd::of(solver) = {.comm = context.comm,
                             .choose_device = [&](Demand) { return chosen; },
                             .reads_environment = false,
+                            .is_complex = inputs.A.is_complex,
                             .watch =
                                 [&](int column, const Progress& progress) {
                                     line.show(column, inputs.b.count, progress);
@@ -128,8 +129,8 @@ void validate(const Communicator& comm, const Options& options, const Inputs& in
 void check_solutions(const Communicator& comm, const SolveRequest& request, const Inputs& inputs,
                      SolveReport& report) {
     if (inputs.b_is_made_up)
-        report.columns[0].error =
-            reference::relative_difference(comm, inputs.x[0], own_x_true(inputs.x.partition));
+        report.columns[0].error = reference::relative_difference(
+            comm, inputs.x[0], own_x_true(inputs.x.partition, inputs.x.parts()));
     for (int k = 0; inputs.reference && k < inputs.x.count; ++k) {
         const double difference = reference::relative_difference(comm, inputs.x[k], (*inputs.reference)[k]);
         report.columns[k].reference_difference = {difference, difference <= request.reference_tol};
@@ -171,9 +172,13 @@ SolveReport solve(const Context& context, const SolveRequest& request) {
     Inputs inputs = read_inputs(context, request, threads_in(context));
     report.rows = inputs.A.partition.total();
     report.entries = comm.sum<GlobalIndex>(inputs.A.entries());
+    report.is_complex = inputs.A.is_complex;
     report.seconds.read = reading.seconds();
 
-    const Demand demand{report.rows, gpu_bytes_wanted(inputs.A.rows(), inputs.A.entries(), request.options)};
+    const GlobalIndex parts = inputs.A.parts();
+    const Demand demand{
+        parts * report.rows,
+        gpu_bytes_wanted(parts * inputs.A.rows(), parts * parts * inputs.A.entries(), request.options)};
     if (!chosen) chosen = device_in(context, request.options, demand);
     solve_all(context, request, *chosen, inputs, trap, report);
     describe_placement(context, chosen->device, report);

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "drivers/cli/common.hpp"
+#include "kernels/portable/real_form.hpp"
 #include "solver/errors.hpp"
+#include "solver/matrix/complex_rows.hpp"
 #include "solver/matrix/derived.hpp"
 #include "solver/matrix/intake.hpp"
 #include "solver/matrix/structure.hpp"
@@ -12,10 +14,14 @@
 namespace krylith::cli {
 namespace {
 
-RowBlock transposed_rows(const Communicator& comm, const RowBlock& A, int threads) {
+RowBlock transposed_rows(const Communicator& comm, const RowBlock& A, Transpose transpose, int threads) {
     const Device host = Device::cpu(threads);
     CheckedMatrix checked = take_in(comm, host, upload(host, A));
-    return to_row_block(transpose_of(checked.matrix).matrix());
+    RowBlock rows = to_row_block(transpose_of(checked.matrix).matrix());
+    if (!A.is_complex) return rows;
+    rows = complex_form(comm, rows);
+    if (transpose == Transpose::yes) conjugate(host, rows.value);
+    return rows;
 }
 
 Error count_mismatch(const std::string& name, const Vectors& vectors, const Vectors& b, const char* option) {
@@ -27,7 +33,7 @@ Error count_mismatch(const std::string& name, const Vectors& vectors, const Vect
 Vectors initial_guesses(const std::string& name, std::optional<Vectors> x0, const Vectors& b) {
     if (x0 && x0->count == b.count) return std::move(*x0);
     if (x0 && x0->count != 1) throw count_mismatch(name, *x0, b, "--x0");
-    Vectors x{b.partition, b.count, std::vector<double>(b.values.size())};
+    Vectors x{b.partition, b.count, std::vector<double>(b.values.size()), b.is_complex};
     for (int k = 0; x0 && k < x.count; ++k) std::ranges::copy(x0->values, x[k].begin());
     return x;
 }
@@ -40,9 +46,9 @@ Inputs read_inputs(const Context& context, const SolveRequest& request, int thre
     require_square(request.matrix.name(), system.A);
     split_between_blocks(comm, system, request.options.block_size);
 
-    Inputs inputs{std::move(system.A)};
+    Inputs inputs;
     const auto read = [&](const std::string& name, io::Role role, const char* option) {
-        return io::read_vectors(comm, name, role, inputs.A.partition, option,
+        return io::read_vectors(comm, name, role, system.A.partition, option,
                                 {request.matrix.layout, threads});
     };
     if (!request.rhs.empty()) system.b = read(request.rhs, io::Role::rhs, "--rhs");
@@ -56,10 +62,18 @@ Inputs read_inputs(const Context& context, const SolveRequest& request, int thre
     if (!request.coordinates.empty())
         inputs.coordinates = read(request.coordinates, io::Role::rhs, "--coordinates");
 
+    if ((inputs.fields && inputs.fields->is_complex) ||
+        (inputs.coordinates && inputs.coordinates->is_complex))
+        throw input_error("--fields and --coordinates take real values, not complex ones");
+    if (is_complex(system) || (inputs.reference && inputs.reference->is_complex)) {
+        make_complex(system);
+        if (inputs.reference) make_complex(*inputs.reference);
+    }
+    inputs.A = std::move(system.A);
     inputs.b_is_made_up = !system.b;
-    const bool is_transposed = request.options.transpose == Transpose::yes;
+    const bool is_transposed = request.options.transpose != Transpose::no;
     if (is_transposed && (inputs.b_is_made_up || request.validate || !request.checkpoint.empty()))
-        inputs.transposed = transposed_rows(comm, inputs.A, threads);
+        inputs.transposed = transposed_rows(comm, inputs.A, request.options.transpose, threads);
     inputs.b = system.b ? std::move(*system.b) : product_with_x_true(inputs.solved_matrix(), threads);
     inputs.x = initial_guesses(request.x0.empty() ? request.matrix.name() : request.x0, std::move(system.x0),
                                inputs.b);
@@ -69,7 +83,9 @@ Inputs read_inputs(const Context& context, const SolveRequest& request, int thre
         context.out
             << fmt::format(
                    "no right-hand side was given: solving for b = {} x_true, with x_true[i] = 1 + sin(i)/2\n",
-                   is_transposed ? "A^T" : "A")
+                   !is_transposed                                                        ? "A"
+                   : request.options.transpose == Transpose::yes || !inputs.A.is_complex ? "A^T"
+                                                                                         : "A^H")
             << std::flush;
     return inputs;
 }

@@ -7,6 +7,7 @@
 
 #include "drivers/cli/common.hpp"
 #include "solver/errors.hpp"
+#include "solver/matrix/complex_rows.hpp"
 #include "solver/option_table.hpp"
 
 namespace krylith::cli {
@@ -60,7 +61,7 @@ void print_checks(std::ostream& out, const SolveRequest& request, const SolveRep
 }
 
 double distance(const RowDifference& row) {
-    const double difference = std::abs(row.value - row.reference);
+    const double difference = modulus({row.value.re - row.reference.re, row.value.im - row.reference.im});
     return std::isnan(difference) ? INFINITY : difference;
 }
 
@@ -78,7 +79,7 @@ std::vector<RowDifference> find_worst_rows(const Communicator& comm, const Vecto
                                            const Vectors& reference, int k) {
     std::vector<RowDifference> mine, worst;
     for (Index i = 0; i < x.partition.count(); ++i)
-        keep_if_among_worst(mine, {x.partition.first() + i + 1, k + 1, x[k][i], reference[k][i]});
+        keep_if_among_worst(mine, {x.partition.first() + i + 1, k + 1, x.at(i, k), reference.at(i, k)});
     for (const RowDifference& row : comm.gather<RowDifference>(mine)) keep_if_among_worst(worst, row);
     comm.broadcast(worst);
     return worst;
@@ -91,8 +92,9 @@ std::string reference_text(const SolveRequest& request, const Check& check) {
 
 std::string row_text(const SolveReport& report, const RowDifference& row) {
     return fmt::format("row {}{} is {}, the reference {}", row.row,
-                       report.columns.size() > 1 ? fmt::format(" of column {}", row.column) : "", row.value,
-                       row.reference);
+                       report.columns.size() > 1 ? fmt::format(" of column {}", row.column) : "",
+                       value_text(row.value, report.is_complex),
+                       value_text(row.reference, report.is_complex));
 }
 
 Outcome SolveReport::worst() const {

@@ -23,7 +23,7 @@ struct Check {
 struct RowDifference {
     GlobalIndex row = 0;  // from 1, as in every message
     int column = 0;       // the right-hand side, from 1
-    double value = 0, reference = 0;
+    Complex value, reference;
 };
 
 // The few rows of vector `k` that differ most, the worst first. Collective.
@@ -48,6 +48,7 @@ struct Outcome {
 struct SolveReport {
     GlobalIndex rows = 0, entries = 0;
     int block_size = 1;
+    bool is_complex = false;
     std::optional<Inertia> inertia;
     std::vector<Field> fields;
     GlobalIndex independent_rows = 0;  // of a block, if it seems to fall into such

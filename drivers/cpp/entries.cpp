@@ -50,9 +50,22 @@ std::pair<std::vector<Index>, std::vector<Index>> grouped_by_row(const std::vect
     return {std::move(row_start), std::move(order)};
 }
 
+// From sums of complex values to those of their real parts and of their imaginary parts, in turn.
+void sum_parts_apart(std::vector<Index>& sum_start, std::vector<Index>& order) {
+    std::vector<Index> start{0}, terms;
+    terms.reserve(2 * order.size());
+    for (std::size_t sum = 0; sum + 1 < sum_start.size(); ++sum)
+        for (const int part : {0, 1}) {
+            for (Index k = sum_start[sum]; k < sum_start[sum + 1]; ++k) terms.push_back(2 * order[k] + part);
+            start.push_back(static_cast<Index>(terms.size()));
+        }
+    sum_start = std::move(start);
+    order = std::move(terms);
+}
+
 }  // namespace
 
-Partition Entries::partition_of(const Communicator& comm, const Matrix& A) {
+Partition Entries::partition_of(const Communicator& comm, const Matrix& A, int parts) {
     if (A.layout.base != 0 && A.layout.base != 1)
         throw input_error("base must be 0 or 1, not {}", A.layout.base);
     for (const Indices* indices : {&A.row_start, &A.row, &A.column})
@@ -66,13 +79,14 @@ Partition Entries::partition_of(const Communicator& comm, const Matrix& A) {
                           A.rows);
     if (is_csr(A) && A.row.size > 0)
         throw input_error("row_start and row are both given; a matrix is CSR or triplets");
-    if (A.values.size() != A.column.size)
-        throw input_error("values has {} entries, but column has {}", A.values.size(), A.column.size);
+    if (A.values.size() != A.column.size * parts)
+        throw input_error("values has {} entries, but column has {}", A.values.size() / parts, A.column.size);
     if (!is_csr(A) && A.row.size != A.column.size)
         throw input_error("row has {} entries, but column has {}", A.row.size, A.column.size);
     if (std::ssize(A.values) < 0)
         throw input_error("the number of entries is negative, {}", std::ssize(A.values));
     require_fits_one_rank(A.rows, A.rows, "rows");
+    if (parts == 2) require_real_form_fits(A.rows, std::ssize(A.values) / 2);
     require_fits_one_rank(std::ssize(A.values), std::ssize(A.values), "entries");
 
     Partition partition = Partition::of_counts(comm, A.rows);
@@ -80,10 +94,13 @@ Partition Entries::partition_of(const Communicator& comm, const Matrix& A) {
     return partition;
 }
 
-DeviceRows Entries::take(const CallersArrays& arrays, const Partition& partition, const Matrix& A) {
-    count_ = A.values.size();
-    if (partition.total() < INT32_MAX) return {partition, take_as<Index>(arrays, partition, A)};
-    return {partition, take_as<GlobalIndex>(arrays, partition, A)};
+DeviceRows Entries::take(const CallersArrays& arrays, const Partition& partition, const Matrix& A,
+                         int parts) {
+    count_ = A.column.size;
+    parts_ = parts;
+    if (parts * partition.total() < INT32_MAX)
+        return {partition, take_as<Index>(arrays, partition, A), parts == 2};
+    return {partition, take_as<GlobalIndex>(arrays, partition, A), parts == 2};
 }
 
 template <class Column>
@@ -143,16 +160,18 @@ Csr<double, Column> Entries::sort(const Device& device, const std::vector<Index>
     }
     const auto entries = static_cast<Index>(count_);
     sum_start.push_back(entries);
-    sums_ = {to_device(device, sum_start), to_device(device, order), sequence(device, entries, 1, 0)};
-    summing_.emplace(device, sums_.view(), entries, 0, ProductKernel::own);
+    if (parts_ == 2) sum_parts_apart(sum_start, order);
+    sums_ = {to_device(device, sum_start), to_device(device, order),
+             sequence(device, parts_ * entries, 1, 0)};
+    summing_.emplace(device, sums_.view(), parts_ * entries, 0, ProductKernel::own);
     return {to_device(device, sorted_start), to_device(device, sorted_column)};
 }
 
 std::span<const double> Entries::in_order(const CallersArrays& arrays, std::span<const double> values,
                                           Array<double>& room) const {
-    if (values.size() != count_)
-        throw input_error("values has {} entries, but the matrix was set with {}", std::ssize(values),
-                          count_);
+    if (values.size() != count_ * parts_)
+        throw input_error("values has {} entries, but the matrix was set with {}",
+                          std::ssize(values) / parts_, count_);
     arrays.require("values", values.data(), count_);
     if (!summing_) return arrays.on_device(values, room);
     Array<double> unsorted;

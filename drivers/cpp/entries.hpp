@@ -12,10 +12,10 @@ namespace krylith {
 class Entries {
 public:
     // Checks the sizes that need no look into an array, and returns who owns which rows. Collective.
-    static Partition partition_of(const Communicator& comm, const Matrix& A);
+    static Partition partition_of(const Communicator& comm, const Matrix& A, int parts);
 
     // Checks the indices, and returns the rows sorted and with repeats summed.
-    DeviceRows take(const CallersArrays& arrays, const Partition& partition, const Matrix& A);
+    DeviceRows take(const CallersArrays& arrays, const Partition& partition, const Matrix& A, int parts);
     // Values for those rows, on the device: `values` itself, or made in `room`.
     std::span<const double> in_order(const CallersArrays& arrays, std::span<const double> values,
                                      Array<double>& room) const;
@@ -28,6 +28,7 @@ private:
                              std::vector<Index> order, const std::vector<Column>& column);
 
     std::size_t count_ = 0;
+    int parts_ = 1;  // doubles in a value
     // A row of ones for each sorted entry, over the caller's that add up to it. Absent if they came sorted.
     Csr<double> sums_;
     std::optional<SparseProduct<double>> summing_;

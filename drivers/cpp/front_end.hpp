@@ -18,11 +18,15 @@ struct FrontEnd {
     // In place of all its options, before the matrix is set.
     static void configure(Solver& solver, const Settings& options);
 
+    // y = M x, or with M's adjoint, on the caller's arrays, whose sizes are right.
+    static void precondition(Solver& solver, std::span<const double> x, std::span<double> y, bool adjoint);
+
     // For set_matrix.
     std::optional<Communicator>
         comm;  // in place of a duplicate of the layout's, so that errors reach all ranks
     std::function<ChosenDevice(Demand)> choose_device;
     bool reads_environment = true;
+    bool is_complex = false;  // then each value of the matrix and the vectors is two doubles
 
     // For solve.
     std::optional<Transpose> transpose;  // in place of the option

@@ -1,12 +1,13 @@
 #include <utility>
 
-#include <krylith/krylith.hpp>
+#include <krylith/complex.hpp>
 
 #include "drivers/cpp/files_read.hpp"
 #include "drivers/cpp/settings.hpp"
 #include "io/files.hpp"
 #include "solver/comm/placement.hpp"
 #include "solver/errors.hpp"
+#include "solver/matrix/complex_rows.hpp"
 #include "solver/matrix/structure.hpp"
 
 namespace krylith {
@@ -19,7 +20,7 @@ Environment::~Environment() {
     if (started_mpi_) end_mpi();
 }
 
-LinearSystem read_system(MPI_Comm comm, const std::string& name) {
+static LinearSystem read_as(bool is_wanted_complex, MPI_Comm comm, const std::string& name) {
     const Communicator ranks = communicator_for(comm);
     return ranks.collectively([&] {
         System system = io::read_system(ranks, name, {.threads = threads_for_rank(ranks)});
@@ -27,6 +28,10 @@ LinearSystem read_system(MPI_Comm comm, const std::string& name) {
         if (system.A.columns != system.A.partition.total())
             throw input_error("{}: the matrix is {} by {}, not square", name, system.A.partition.total(),
                               system.A.columns);
+        if (is_wanted_complex)
+            make_complex(system);
+        else if (is_complex(system))
+            throw input_error("{}: the values are complex; use read_complex_system", name);
         split_between_blocks(ranks, system, {});
 
         const auto A = std::make_shared<const RowBlock>(std::move(system.A));
@@ -40,6 +45,18 @@ LinearSystem read_system(MPI_Comm comm, const std::string& name) {
         if (system.x0) read.x0 = std::move(system.x0->values);
         return read;
     });
+}
+
+LinearSystem read_system(MPI_Comm comm, const std::string& name) { return read_as(false, comm, name); }
+
+ComplexSystem read_complex_system(MPI_Comm comm, const std::string& name) {
+    const LinearSystem read = read_as(true, comm, name);
+    const auto joined = [](const std::vector<double>& pairs) {
+        std::vector<std::complex<double>> values(pairs.size() / 2);
+        for (std::size_t k = 0; k < values.size(); ++k) values[k] = {pairs[2 * k], pairs[2 * k + 1]};
+        return values;
+    };
+    return {{read.A}, read.first_row, joined(read.b), joined(read.x0), read.right_hand_sides};
 }
 
 }  // namespace krylith

@@ -6,15 +6,17 @@
 #include "drivers/cpp/files_read.hpp"
 #include "drivers/cpp/settings.hpp"
 #include "io/files.hpp"
+#include "kernels/portable/real_form.hpp"
 #include "solver/option_table.hpp"
 
 namespace krylith {
 namespace {
 
-void require_vectors(const Setup& setup, const char* name, std::span<const double> vectors, int count) {
-    if (std::ssize(vectors) != GlobalIndex{setup.rows.count()} * count)
-        throw input_error("{} has {} values on rank {}, which owns {} rows{}", name, std::ssize(vectors),
-                          setup.comm.rank(), setup.rows.count(),
+void require_vectors(const Setup& setup, const char* name, std::span<const double> vectors, int count,
+                     int parts) {
+    if (std::ssize(vectors) != GlobalIndex{setup.rows.count()} * count * parts)
+        throw input_error("{} has {} values on rank {}, which owns {} rows{}", name,
+                          std::ssize(vectors) / parts, setup.comm.rank(), setup.rows.count(),
                           count == 1 ? "" : fmt::format(" of each of {} vectors", count));
     setup.arrays.require(name, vectors.data(), vectors.size());
 }
@@ -23,8 +25,8 @@ void require_arguments(const Setup& setup, int count, std::span<const double> b,
                        const Tolerance& tolerance) {
     if (count < 1) throw input_error("count must be 1 or more, not {}", count);
     require_same(setup.comm, count, "count");
-    require_vectors(setup, "b", b, count);
-    require_vectors(setup, "x", x, count);
+    require_vectors(setup, "b", b, count, setup.parts);
+    require_vectors(setup, "x", x, count, setup.parts);
     const std::less<const double*> before;
     if (before(b.data(), x.data() + x.size()) && before(x.data(), b.data() + b.size()))
         throw input_error("b and x overlap; x needs an array of its own");
@@ -42,9 +44,10 @@ std::string save_failure(const Setup& setup, std::span<const double> b, std::spa
     try {
         setup.comm.collectively([&] {
             if (setup.comm.is_root()) require_not_read(path);
-            io::write_contents(setup.comm, path,
-                               {setup.solver->rows_on_host(), Vectors{setup.rows, 1, to_host(device, b)},
-                                Vectors{setup.rows, 1, to_host(device, x0)}});
+            io::write_contents(
+                setup.comm, path,
+                {setup.solver->rows_on_host(), Vectors{setup.rows, 1, to_host(device, b), setup.parts == 2},
+                 Vectors{setup.rows, 1, to_host(device, x0), setup.parts == 2}});
         });
     } catch (const Error& error) {
         return fmt::format("the system could not be saved: {}", error.what());
@@ -52,6 +55,32 @@ std::string save_failure(const Setup& setup, std::span<const double> b, std::spa
     const std::string text = options_text(replay);
     return fmt::format("the system is saved in {}; replay it with krylith solve{}{}", path,
                        text.empty() ? "" : ", adding ", text);
+}
+
+// The real form's transpose is the adjoint, and A^T x = b is A^H conj(x) = conj(b).
+std::vector<Result> solve_with_plain_transpose(const Setup& setup, std::vector<Column> columns,
+                                               SolveTerms terms) {
+    const Device& device = setup.arrays.device();
+    const auto conjugated = [&](std::span<const double> vector) {
+        Array<double> result = to_device(device, vector);
+        conjugate(device, result);
+        return result;
+    };
+    const std::vector<Column> given = columns;
+    std::vector<Array<double>> b(columns.size()), x(columns.size());
+    for (std::size_t k = 0; k < columns.size(); ++k) {
+        columns[k].b = b[k] = conjugated(given[k].b);
+        columns[k].x = x[k] = conjugated(given[k].x);
+    }
+    if (const IterateObserver observe = terms.on_best_iterate)
+        terms.on_best_iterate = [&conjugated, observe](std::span<const double> best,
+                                                       const std::vector<double>& history) {
+            observe(conjugated(best), history);
+        };
+    std::vector<Result> results = setup.solver->solve_together(columns, terms);
+    for (std::size_t k = 0; k < columns.size(); ++k) copy(device, conjugated(x[k]), given[k].x);
+    device.wait();
+    return results;
 }
 
 // Takes columns that view the caller's arrays.
@@ -65,7 +94,9 @@ std::vector<Result> solve_block(const Setup& setup, std::span<const Column> give
         columns[k].x = arrays.on_device(given[k].x, x_room[k]);
         if (saves) guesses[k] = to_device(arrays.device(), columns[k].x);
     }
-    std::vector<Result> results = setup.solver->solve_together(columns, terms);
+    std::vector<Result> results = setup.parts == 2 && terms.transpose == Transpose::yes
+                                      ? solve_with_plain_transpose(setup, columns, terms)
+                                      : setup.solver->solve_together(columns, terms);
     if (arrays.need_copies()) {
         for (std::size_t k = 0; k < given.size(); ++k) copy(arrays.device(), columns[k].x, given[k].x);
         arrays.device().wait();
@@ -87,11 +118,12 @@ std::vector<Result> Setup::solve(int count, std::span<const double> b, std::span
     require_arguments(*this, count, b, x, tolerance);
     SolveTerms terms{.rtol = tolerance.rtol, .atol = tolerance.atol};
     terms.transpose = front_end.transpose.value_or(options.transpose);
-    if (front_end.watch) require_same(comm, terms.transpose == Transpose::yes, "transpose");
+    if (front_end.watch) require_same(comm, static_cast<int>(*terms.transpose), "transpose");
     Array<double> weights_room;
     if (comm.any(!tolerance.weights.empty())) {
-        require_vectors(*this, "weights", tolerance.weights, 1);
+        require_vectors(*this, "weights", tolerance.weights, 1, 1);
         terms.weights = arrays.on_device(tolerance.weights, weights_room);
+        if (parts == 2) terms.weights = weights_room = each_twice(arrays.device(), *terms.weights);
     }
     // A monitor can tell the right-hand sides apart only by their order.
     const bool in_turn = count == 1 || comm.any(monitor || front_end.before_column);
@@ -99,10 +131,9 @@ std::vector<Result> Setup::solve(int count, std::span<const double> b, std::span
     int width = width_from(0);
 
     std::vector<Column> columns;
-    const std::size_t length = rows.count();
     for (int k = 0; k < count; ++k) {
         Column& column = columns.emplace_back(
-            Column{b.subspan(k * length, length), x.subspan(k * length, length), monitor});
+            Column{b.subspan(k * length(), length()), x.subspan(k * length(), length()), monitor});
         if (!monitor && front_end.watch)
             column.monitor = [&front_end, k](const Progress& progress) {
                 return front_end.watch(k, progress);

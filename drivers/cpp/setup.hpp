@@ -14,6 +14,9 @@ struct Setup {
     std::vector<Result> solve(int count, std::span<const double> b, std::span<double> x,
                               const Tolerance& tolerance, const Monitor& monitor, const FrontEnd& front_end);
 
+    // Of a vector, in doubles.
+    std::size_t length() const { return std::size_t(rows.count()) * parts; }
+
     Communicator comm;
     Partition rows;
     std::string from_environment;
@@ -21,6 +24,7 @@ struct Setup {
     CallersArrays arrays;
     Entries entries;
     std::unique_ptr<LinearSolver> solver;
+    int parts = 1;  // doubles in a value
     bool has_operator = false;
     std::string device_warning;
     std::string fault;  // after one, the ranks' solvers are out of step

@@ -11,6 +11,7 @@
 #include "solver/callbacks.hpp"
 #include "solver/comm/trials.hpp"
 #include "solver/forecast.hpp"
+#include "solver/matrix/complex_rows.hpp"
 #include "solver/option_table.hpp"
 
 namespace krylith {
@@ -99,7 +100,7 @@ struct Solver::State {
         require_same(comm, static_cast<bool>(callbacks.multiply), "whether an operator is set");
         require_same(comm, static_cast<bool>(callbacks.precondition), "whether a preconditioner is set");
         const auto on_device = [&](const Apply& function) {
-            return setup->arrays.on_device(comm, on_callers_gpu(function), setup->rows.count());
+            return setup->arrays.on_device(comm, on_callers_gpu(function), setup->length());
         };
         const Callbacks wrapped{on_device(callbacks.multiply), on_device(callbacks.precondition)};
         comm.agree();
@@ -124,6 +125,19 @@ Solver::State& Solver::state() {
 FrontEnd& FrontEnd::of(Solver& solver) { return solver.state().front_end; }
 LinearSolver& FrontEnd::core_of(Solver& solver) { return *solver.state().setup->solver; }
 void FrontEnd::configure(Solver& solver, const Settings& options) { solver.state().options = options; }
+
+void FrontEnd::precondition(Solver& solver, std::span<const double> x, std::span<double> y, bool adjoint) {
+    Solver::State& held = solver.state();
+    held.with_matrix("precondition", [&](Setup& setup) {
+        const CallersArrays& arrays = setup.arrays;
+        held.pass_on_callbacks();
+        Array<double> room, result(arrays.device(), y.size());
+        setup.solver->precondition(arrays.on_device(x, room), result,
+                                   adjoint ? Transpose::conjugate : Transpose::no);
+        copy(arrays.device(), result, y);
+        arrays.device().wait();
+    });
+}
 
 void Solver::set_options(std::string_view text) {
     State& held = state();
@@ -150,20 +164,25 @@ void Solver::set_matrix(const Matrix& A) {
     held.setup = held.collectively(comm, true, [&] {
         const std::string from_environment = front_end.reads_environment ? environment_options(comm) : "";
         const Settings options = in_force(comm, held.options, from_environment);
-        const Partition rows = Entries::partition_of(comm, A);
+        const int parts = front_end.is_complex ? 2 : 1;
+        require_same<std::string>(comm, front_end.is_complex ? "complex" : "real", "the kind of values");
+        const Partition rows = Entries::partition_of(comm, A, parts),
+                        worked = parts == 2 ? real_form(comm, rows) : rows;
+        const GlobalIndex entries = parts * std::ssize(A.values);
         const Setup* old = held.setup.get();
-        const Demand demand = demand_of(rows, std::ssize(A.values), options, old);
+        const Demand demand = demand_of(worked, entries, options, old);
         const auto [device, warning] = front_end.choose_device ? front_end.choose_device(demand)
                                                                : device_for(comm, A.layout, options, demand);
         if (old != nullptr) old->arrays.device().give_back_spare();
-        require_memory(comm, device, rows.count(), std::ssize(A.values), options);
+        require_memory(comm, device, worked.count(), entries, options);
 
         decltype(held.setup) setup(new Setup{comm, rows, from_environment, options, {device, A.layout}});
+        setup->parts = parts;
         setup->device_warning = warning;
         setup->arrays.take_turn();
         setup->solver = std::make_unique<LinearSolver>(
             take_in_for(old != nullptr ? taking_over_nccl(comm, old->solver->comm()) : comm, device,
-                        setup->entries.take(setup->arrays, rows, A), options),
+                        setup->entries.take(setup->arrays, rows, A, parts), options),
             options);
         device.wait();
         return setup;

@@ -1,10 +1,11 @@
 ! Krylith's Fortran interface. docs/fortran.md is its manual.
 module krylith
     use krylith_c
+    use krylith_complex
     implicit none
     private
     public :: krylith_solve_csr, krylith_last_error, krylith_last_warnings, krylith_version
-    public :: krylith_apply, krylith_monitor
+    public :: krylith_apply, krylith_monitor, krylith_complex_solver
     ! Not bound to the type: programs are compiled against the order of its procedures.
     public :: krylith_set_fields, krylith_set_coordinates
 
@@ -119,11 +120,7 @@ contains
         character(*), intent(in), optional :: options
         integer, intent(in), optional :: comm
         type(krylith_solver) :: new
-        status = c_create(new%handle)
-        if (status == KRYLITH_OK .and. present(comm)) status = c_set_communicator(new%handle, comm)
-        ! Made with no options too, because it is collective and another rank may have some.
-        if (status == KRYLITH_OK .and. .not. present(options)) call new%set_options("", status)
-        if (status == KRYLITH_OK .and. present(options)) call new%set_options(options, status)
+        status = create_with(new%handle, options, comm)
         if (status /= KRYLITH_OK) then
             call new%destroy()
             return
@@ -153,7 +150,7 @@ contains
         real(dp), intent(in) :: values(:)
         integer, intent(out) :: status
         integer, intent(in), optional :: base
-        status = check_csr(self, size(row_start, kind=i64), size(column, kind=i64), values)
+        status = check_csr(self%handle, size(row_start, kind=i64), size(column, kind=i64), size(values, kind=i64))
         if (status == KRYLITH_OK) status = c_set_csr(self%handle, size(row_start, kind=i64) - 1, &
             size(values, kind=i64), row_start, column, values, 32, given_or(base, 1))
     end subroutine
@@ -164,7 +161,7 @@ contains
         real(dp), intent(in) :: values(:)
         integer, intent(out) :: status
         integer, intent(in), optional :: base
-        status = check_csr(self, size(row_start, kind=i64), size(column, kind=i64), values)
+        status = check_csr(self%handle, size(row_start, kind=i64), size(column, kind=i64), size(values, kind=i64))
         if (status == KRYLITH_OK) status = c_set_csr(self%handle, size(row_start, kind=i64) - 1, &
             size(values, kind=i64), row_start, column, values, 64, given_or(base, 1))
     end subroutine
@@ -176,7 +173,7 @@ contains
         real(dp), intent(in) :: values(:)
         integer, intent(out) :: status
         integer, intent(in), optional :: base
-        status = check_triplets(self, size(row, kind=i64), size(column, kind=i64), values)
+        status = check_triplets(self%handle, size(row, kind=i64), size(column, kind=i64), size(values, kind=i64))
         if (status == KRYLITH_OK) status = c_set_triplets(self%handle, int(rows, i64), &
             size(values, kind=i64), row, column, values, 32, given_or(base, 1))
     end subroutine
@@ -188,7 +185,7 @@ contains
         real(dp), intent(in) :: values(:)
         integer, intent(out) :: status
         integer, intent(in), optional :: base
-        status = check_triplets(self, size(row, kind=i64), size(column, kind=i64), values)
+        status = check_triplets(self%handle, size(row, kind=i64), size(column, kind=i64), size(values, kind=i64))
         if (status == KRYLITH_OK) status = c_set_triplets(self%handle, int(rows, i64), &
             size(values, kind=i64), row, column, values, 64, given_or(base, 1))
     end subroutine
@@ -257,7 +254,7 @@ contains
         real(dp), intent(in) :: b(:)
         real(dp), intent(inout) :: x(:)
         integer, intent(out) :: status
-        status = check_equal(self, "size(x)", size(x, kind=i64), "size(b)", size(b, kind=i64))
+        status = check_equal(self%handle, "size(x)", size(x, kind=i64), "size(b)", size(b, kind=i64))
         if (status == KRYLITH_OK) status = c_solve(self%handle, size(b, kind=i64), 1, b, x)
     end subroutine
 
@@ -266,9 +263,7 @@ contains
         real(dp), intent(in) :: b(:, :)
         real(dp), intent(inout) :: x(:, :)
         integer, intent(out) :: status
-        status = check_equal(self, "size(x, 1)", size(x, 1, i64), "size(b, 1)", size(b, 1, i64))
-        if (status == KRYLITH_OK) &
-            status = check_equal(self, "size(x, 2)", size(x, 2, i64), "size(b, 2)", size(b, 2, i64))
+        status = check_shapes(self%handle, shape(x, i64), shape(b, i64))
         if (status == KRYLITH_OK) status = c_solve(self%handle, size(b, 1, i64), size(b, 2), b, x)
     end subroutine
 
@@ -286,44 +281,6 @@ contains
         class(krylith_solver), intent(in) :: self
         character(:), allocatable :: text
         text = from_c(c_warnings(self%handle))
-    end function
-
-    integer function check_csr(self, offsets, columns, values) result(status)
-        class(krylith_solver), intent(in) :: self
-        integer(i64), intent(in) :: offsets, columns
-        real(dp), intent(in) :: values(:)
-        if (offsets == 0) then
-            status = c_refuse(self%handle, "row_start is empty, but must be one longer than the rows"//c_null_char)
-        else
-            status = check_equal(self, "size(column)", columns, "size(values)", size(values, kind=i64))
-        end if
-    end function
-
-    integer function check_triplets(self, rows, columns, values) result(status)
-        class(krylith_solver), intent(in) :: self
-        integer(i64), intent(in) :: rows, columns
-        real(dp), intent(in) :: values(:)
-        status = check_equal(self, "size(row)", rows, "size(values)", size(values, kind=i64))
-        if (status == KRYLITH_OK) status = check_equal(self, "size(column)", columns, "size(values)", rows)
-    end function
-
-    ! A refusal stands in for the C call, so that the other ranks hear of it in theirs.
-    integer function check_equal(self, name, value, other_name, other) result(status)
-        class(krylith_solver), intent(in) :: self
-        character(*), intent(in) :: name, other_name
-        integer(i64), intent(in) :: value, other
-        character(100) :: why
-        status = KRYLITH_OK
-        if (value == other) return
-        write (why, "(*(g0))") name, " is ", value, ", but ", other_name, " is ", other
-        status = c_refuse(self%handle, trim(why)//c_null_char)
-    end function
-
-    integer function given_or(given, default)
-        integer, intent(in), optional :: given
-        integer, intent(in) :: default
-        given_or = default
-        if (present(given)) given_or = given
     end function
 
     type(c_ptr) function slot(self, which)

@@ -1,4 +1,4 @@
-! krylith.h, declared for Fortran. Only the module krylith uses it.
+! krylith.h, declared for Fortran, and what the solvers share in calling it. It is not for users.
 module krylith_c
     use, intrinsic :: iso_c_binding
     implicit none
@@ -26,6 +26,10 @@ module krylith_c
             type(c_ptr), value :: solver
             integer(c_int), value :: comm
         end function
+        integer(c_int) function c_use_complex(solver) bind(c, name="krylith_use_complex")
+            import
+            type(c_ptr), value :: solver
+        end function
         integer(c_int) function c_set_options(solver, options) bind(c, name="krylith_set_options")
             import
             type(c_ptr), value :: solver
@@ -37,7 +41,7 @@ module krylith_c
             type(c_ptr), value :: solver
             integer(c_int64_t), value :: rows, entries
             type(*), intent(in) :: row_start(*), column(*)
-            real(c_double), intent(in) :: values(*)
+            type(*), intent(in) :: values(*)
             integer(c_int), value :: index_bits, base
         end function
         integer(c_int) function c_set_triplets(solver, rows, entries, row, column, values, index_bits, base) &
@@ -46,7 +50,7 @@ module krylith_c
             type(c_ptr), value :: solver
             integer(c_int64_t), value :: rows, entries
             type(*), intent(in) :: row(*), column(*)
-            real(c_double), intent(in) :: values(*)
+            type(*), intent(in) :: values(*)
             integer(c_int), value :: index_bits, base
         end function
         integer(c_int) function c_update_values(solver, entries, values, reuse) &
@@ -54,7 +58,7 @@ module krylith_c
             import
             type(c_ptr), value :: solver
             integer(c_int64_t), value :: entries
-            real(c_double), intent(in) :: values(*)
+            type(*), intent(in) :: values(*)
             integer(c_int), value :: reuse
         end function
         integer(c_int) function c_set_fields(solver, rows, labels) bind(c, name="krylith_set_fields")
@@ -99,8 +103,8 @@ module krylith_c
             type(c_ptr), value :: solver
             integer(c_int64_t), value :: rows
             integer(c_int), value :: count
-            real(c_double), intent(in) :: b(*)
-            real(c_double), intent(inout) :: x(*)
+            type(*), intent(in) :: b(*)
+            type(*), intent(inout) :: x(*)
         end function
         integer(c_int) function c_refuse(solver, why) bind(c, name="krylith_refuse")
             import
@@ -134,6 +138,60 @@ contains
         call c_f_pointer(address, letters, [c_strlen(address)])
         allocate (character(size(letters)) :: text)
         if (len(text) > 0) text = transfer(letters, text)
+    end function
+
+    integer function create_with(handle, options, comm) result(status)
+        type(c_ptr), intent(out) :: handle
+        character(*), intent(in), optional :: options
+        integer, intent(in), optional :: comm
+        status = c_create(handle)
+        if (status == 0 .and. present(comm)) status = c_set_communicator(handle, comm)
+        ! Made with no options too, because it is collective and another rank may have some.
+        if (status == 0 .and. .not. present(options)) status = c_set_options(handle, c_null_char)
+        if (status == 0 .and. present(options)) status = c_set_options(handle, trim(options)//c_null_char)
+    end function
+
+    integer function check_csr(handle, offsets, columns, values) result(status)
+        type(c_ptr), intent(in) :: handle
+        integer(c_int64_t), intent(in) :: offsets, columns, values
+        if (offsets == 0) then
+            status = c_refuse(handle, "row_start is empty, but must be one longer than the rows"//c_null_char)
+        else
+            status = check_equal(handle, "size(column)", columns, "size(values)", values)
+        end if
+    end function
+
+    integer function check_triplets(handle, rows, columns, values) result(status)
+        type(c_ptr), intent(in) :: handle
+        integer(c_int64_t), intent(in) :: rows, columns, values
+        status = check_equal(handle, "size(row)", rows, "size(values)", values)
+        if (status == 0) status = check_equal(handle, "size(column)", columns, "size(values)", rows)
+    end function
+
+    integer function check_shapes(handle, x, b) result(status)
+        type(c_ptr), intent(in) :: handle
+        integer(c_int64_t), intent(in) :: x(2), b(2)
+        status = check_equal(handle, "size(x, 1)", x(1), "size(b, 1)", b(1))
+        if (status == 0) status = check_equal(handle, "size(x, 2)", x(2), "size(b, 2)", b(2))
+    end function
+
+    ! A refusal stands in for the C call, so that the other ranks hear of it in theirs.
+    integer function check_equal(handle, name, value, other_name, other) result(status)
+        type(c_ptr), intent(in) :: handle
+        character(*), intent(in) :: name, other_name
+        integer(c_int64_t), intent(in) :: value, other
+        character(100) :: why
+        status = 0
+        if (value == other) return
+        write (why, "(*(g0))") name, " is ", value, ", but ", other_name, " is ", other
+        status = c_refuse(handle, trim(why)//c_null_char)
+    end function
+
+    integer function given_or(given, default)
+        integer, intent(in), optional :: given
+        integer, intent(in) :: default
+        given_or = default
+        if (present(given)) given_or = given
     end function
 
 end module

@@ -11,8 +11,9 @@ namespace krylith {
 // Throws an input error for a matrix that is empty or not square.
 void require_square(const std::string& name, const RowBlock& A);
 
-// This rank's part of x_true[i] = 1 + sin(i)/2, and of the product with it.
-std::vector<double> own_x_true(const Partition& rows);
+// This rank's part of x_true[i] = 1 + sin(i)/2, and of the product with it. It is real, but in pairs for
+// a complex system.
+std::vector<double> own_x_true(const Partition& rows, int parts = 1);
 Vectors product_with_x_true(const RowBlock& A, int threads);
 
 }  // namespace krylith

@@ -5,7 +5,7 @@
 #include <tuple>
 #include <utility>
 
-#include <krylith/krylith.hpp>
+#include <krylith/complex.hpp>
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
@@ -40,7 +40,9 @@ struct View {
             PyBuffer_Release(&buffer);
         }
     }
-    std::span<double> doubles() const { return {static_cast<double*>(data), size}; }
+    std::span<double> doubles() const {
+        return {static_cast<double*>(data), size * item_size / sizeof(double)};
+    }
     Indices indices() const {
         return item_size == 4 ? Indices(static_cast<const std::int32_t*>(data), size)
                               : Indices(static_cast<const std::int64_t*>(data), size);
@@ -92,7 +94,7 @@ public:
     // changed from here, by `on_success`.
     void set_matrix(std::int64_t rows, py::handle row_start, py::handle row, py::handle column,
                     py::handle values, std::optional<MPI_Fint> comm, std::optional<std::uintptr_t> stream,
-                    py::handle on_success) {
+                    bool is_complex, py::handle on_success) {
         const Matrix matrix{.rows = rows,
                             .row_start = View(row_start).indices(),
                             .row = View(row).indices(),
@@ -101,6 +103,7 @@ public:
                             .layout = {.comm = communicator(comm),
                                        .on_gpu = stream.has_value(),
                                        .stream = pointer_at(stream.value_or(0))}};
+        FrontEnd::of(solver_).is_complex = is_complex;
         without_gil([&] {
             solver_.set_matrix(matrix);
             if (comm && ranks_.handle() == MPI_COMM_NULL) ranks_ = Communicator(matrix.layout.comm);
@@ -123,8 +126,18 @@ public:
         without_gil([&] { solver_.set_coordinates(dimensions, view.doubles()); });
     }
 
+    void precondition(py::handle x, py::handle y, bool adjoint) {
+        const View from(x), to(y);
+        if (functions_in_use_ != std::pair(false, false)) {
+            solver_.set_operator({});
+            solver_.set_preconditioner({});
+            functions_in_use_ = std::pair(false, false);
+        }
+        interruptibly([&] { FrontEnd::precondition(solver_, from.doubles(), to.doubles(), adjoint); });
+    }
+
     py::list solve(int count, py::handle b, py::handle x, std::optional<double> rtol,
-                   std::optional<double> atol, py::handle weights, std::optional<bool> transpose,
+                   std::optional<double> atol, py::handle weights, std::optional<int> transpose,
                    py::handle multiply, py::handle precondition, py::handle monitor) {
         const View b_view(b), x_view(x);
         const Tolerance tolerance{rtol, atol, View(weights).doubles()};
@@ -134,7 +147,7 @@ public:
         const Monitor in_order = [this](const Progress& progress) { return watch(progress); };
         solver_.set_monitor(monitor.is_none() ? Monitor{} : in_order);
         FrontEnd::of(solver_).transpose =
-            transpose ? std::optional(*transpose ? Transpose::yes : Transpose::no) : std::nullopt;
+            transpose ? std::optional(static_cast<Transpose>(*transpose)) : std::nullopt;
         if (const std::pair given(!multiply.is_none(), !precondition.is_none()); functions_in_use_ != given) {
             solver_.set_operator(given.first ? calling(multiply_) : Apply{});
             solver_.set_preconditioner(given.second ? calling(precondition_) : Apply{});
@@ -242,7 +255,7 @@ void raise_in_python(std::exception_ptr thrown) {  // NOLINT(performance-unneces
 py::tuple read_matrix(const std::string& name) {
     const Matrix A = [&] {
         const py::gil_scoped_release release;
-        return read_system(MPI_COMM_NULL, name).A;
+        return read_complex_system(MPI_COMM_NULL, name).A.pairs;
     }();
     const auto copied = [](const void* data, std::size_t bytes) {
         return py::bytes(static_cast<const char*>(data), bytes);
@@ -267,6 +280,7 @@ PYBIND11_MODULE(_core, module) {
         .def("update_values", &BoundSolver::update_values)
         .def("set_fields", &BoundSolver::set_fields)
         .def("set_coordinates", &BoundSolver::set_coordinates)
+        .def("precondition", &BoundSolver::precondition)
         .def("solve", &BoundSolver::solve);
 }
 

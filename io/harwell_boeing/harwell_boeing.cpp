@@ -9,6 +9,7 @@
 #include "io/assembly.hpp"
 #include "io/harwell_boeing/header.hpp"
 #include "io/vectors.hpp"
+#include "solver/matrix/complex_rows.hpp"
 
 namespace krylith::io {
 namespace {
@@ -46,20 +47,20 @@ public:
             rows.push_back(static_cast<std::uint32_t>(row - 1));
         });
 
-        Entries entries;
+        Entries entries{.is_complex = header_.is_complex};
         bool above = false, below = false;
         auto column = columns.begin();
-        const auto add = [&](GlobalIndex k, double value) {
+        const auto add = [&](GlobalIndex k, Complex value) {
             if (k == column->end) ++column;
             const GlobalIndex i = rows[k - mine.first], j = column->index;
             if (matrix.symmetry == Symmetry::skew && i == j && value != 0)
                 throw cards_.error("a skew-symmetric matrix has a zero diagonal, but row {} has {}", i + 1,
-                                   value);
-            entries.add_mirrored(i, j, value, matrix.symmetry);
+                                   value_text(value, header_.is_complex));
+            entries.add_value(i, j, value, matrix.symmetry);
             if (matrix.symmetry != Symmetry::general && i != j) (i < j ? above : below) = true;
         };
         if (matrix.value_format != nullptr)
-            read_run("values", *matrix.value_format, matrix.entries, mine, add);
+            read_values("values", *matrix.value_format, matrix.entries, mine, add);
         else
             for (GlobalIndex k = mine.first; k < mine.end; ++k) add(k, 1);
         if (comm_.any(above) && comm_.any(below))
@@ -71,9 +72,9 @@ public:
 
     Entries dense(std::string_view what, GlobalIndex length) {
         const GlobalIndex count = length * header_.right_hand_sides;
-        Entries entries;
-        read_run(what, header_.vector_format, count, share_of(count),
-                 [&](GlobalIndex k, double value) { entries.add(k % length, k / length, value); });
+        Entries entries{.is_complex = header_.is_complex};
+        read_values(what, header_.vector_format, count, share_of(count),
+                    [&](GlobalIndex k, Complex value) { entries.add_value(k % length, k / length, value); });
         return entries;
     }
 
@@ -111,6 +112,20 @@ private:
                 begin = end;
             });
         return columns;
+    }
+
+    // As read_run, for values of one number or two.
+    template <class Take>
+    void read_values(std::string_view what, const FortranFormat& format, GlobalIndex count, Range mine,
+                     Take take) {
+        if (!header_.is_complex) return read_run(what, format, count, mine, take);
+        double real = 0;
+        read_run(what, format, 2 * count, {2 * mine.first, 2 * mine.end}, [&](GlobalIndex k, double part) {
+            if (k % 2 == 0)
+                real = part;
+            else
+                take(k / 2, Complex(real, part));
+        });
     }
 
     // Calls take(k, number) for each k in `mine`, of a run of `count` numbers. Collective.

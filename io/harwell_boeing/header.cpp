@@ -63,12 +63,14 @@ void read_type_line(Header& header, Cards& cards) {
         std::string_view("urshz").find(type[1]) == std::string_view::npos ||
         (type[2] != 'a' && type[2] != 'e'))
         throw cards.error("{} is not a Harwell-Boeing matrix type, such as RUA or RSA", quoted_word(word));
-    if (type[0] == 'c') throw cards.error("the values are complex, and Krylith solves only real systems");
+
     if (type[2] == 'e') throw cards.error("the matrix is elemental (type {}); save it assembled", word);
     if (type[0] == 'q')
         throw cards.error("the values of type {} lie in another file; save them with the matrix", word);
     header.is_pattern = type[0] == 'p';
-    if (type[1] == 's' || type[1] == 'h') header.symmetry = Symmetry::symmetric;
+    header.is_complex = type[0] == 'c';
+    if (type[1] == 's') header.symmetry = Symmetry::symmetric;
+    if (type[1] == 'h') header.symmetry = Symmetry::hermitian;
     if (type[1] == 'z') header.symmetry = Symmetry::skew;
 
     const auto sizes = sizes_in(cards, line, 3, 4, "the numbers of rows, columns and entries");

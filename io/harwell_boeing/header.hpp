@@ -34,7 +34,7 @@ private:
 };
 
 struct HarwellBoeingHeader {
-    bool is_pattern = false;
+    bool is_pattern = false, is_complex = false;
     Symmetry symmetry = Symmetry::general;
     GlobalIndex rows = 0, columns = 0, entries = 0;
     FortranFormat pointer_format, index_format, value_format, vector_format;

@@ -62,8 +62,7 @@ Binsparse parse_binsparse(const std::string& text, const std::string& place) {
     for (const char* key : {"values", "values_type"}) {
         const Json& type = member(member(keys, "data_types"), key);
         if (!type.is_string()) continue;
-        if (type.get<std::string>().find("complex") != std::string::npos)
-            throw input_error("{}: the values are complex, and Krylith solves real systems only", place);
+        matrix.is_complex = type.get<std::string>().find("complex") != std::string::npos;
         matrix.one_value = type.get<std::string>().starts_with("iso[");
     }
 
@@ -73,11 +72,16 @@ Binsparse parse_binsparse(const std::string& text, const std::string& place) {
 
     const Json& structure = member(keys, "structure");
     if (structure.is_null() || structure == "general") return matrix;
-    matrix.upper = structure == "symmetric_upper" || structure == "skew_symmetric_upper";
-    if (!matrix.upper && structure != "symmetric_lower" && structure != "skew_symmetric_lower")
+    matrix.upper = structure == "symmetric_upper" || structure == "skew_symmetric_upper" ||
+                   structure == "hermitian_upper";
+    if (!matrix.upper && structure != "symmetric_lower" && structure != "skew_symmetric_lower" &&
+        structure != "hermitian_lower")
         throw refuse("structure", "save the matrix in full");
     if (matrix.rows != matrix.columns) throw refuse("structure", "that needs a square shape");
-    matrix.symmetry = structure.get<std::string>().starts_with("skew") ? Symmetry::skew : Symmetry::symmetric;
+    const auto name = structure.get<std::string>();
+    matrix.symmetry = name.starts_with("skew")        ? Symmetry::skew
+                      : name.starts_with("hermitian") ? Symmetry::hermitian
+                                                      : Symmetry::symmetric;
     return matrix;
 }
 

@@ -15,6 +15,7 @@ struct Binsparse {
     Layout layout = Layout::csr;  // whether the first index is the row or the column
     bool coordinates = false;     // the first index is listed for each entry
     bool one_value = false;       // all entries share one value
+    bool is_complex = false;      // the array of values then alternates real and imaginary parts
     bool has_fill_value = false;
     Symmetry symmetry = Symmetry::general;
     bool upper = false;  // which triangle is stored, if only one is

@@ -23,6 +23,20 @@ bool is_number(H5T_class_t kind) {
     return kind == H5T_INTEGER || kind == H5T_FLOAT || kind == H5T_ENUM;  // h5py's booleans are an enum
 }
 
+using PartNames = std::array<const char*, 2>;
+
+std::optional<PartNames> names_of_parts(hid_t type) {
+    if (H5Tget_class(type) != H5T_COMPOUND || H5Tget_nmembers(type) != 2) return {};
+    const auto has_number = [&](const char* name) {
+        const int member = H5Tget_member_index(type, name);
+        const H5T_class_t kind = member < 0 ? H5T_NO_CLASS : H5Tget_member_class(type, member);
+        return kind == H5T_FLOAT || kind == H5T_INTEGER;
+    };
+    for (const PartNames& names : {PartNames{"r", "i"}, {"real", "imag"}, {"re", "im"}})
+        if (std::ranges::all_of(names, has_number)) return names;
+    return {};
+}
+
 GlobalIndex value_count(const Object& dataset) {
     return H5Sget_simple_extent_npoints(dataset.place.own(H5Dget_space(dataset.id)));
 }
@@ -177,6 +191,14 @@ Handle access_without_locks(const Place& place) {
     place.check(H5Pset_file_locking(access, false, true));
 #endif
     return access;
+}
+
+Handle complex_type(const Place& place, hid_t like) {
+    const PartNames names = (like < 0 ? std::nullopt : names_of_parts(like)).value_or(PartNames{"r", "i"});
+    Handle type = place.own(H5Tcreate(H5T_COMPOUND, 2 * sizeof(double)));
+    for (std::size_t k = 0; k < 2; ++k)
+        place.check(H5Tinsert(type, names[k], k * sizeof(double), H5T_NATIVE_DOUBLE));
+    return type;
 }
 
 void Place::fail() const {
@@ -360,10 +382,15 @@ H5T_class_t Object::type_class() const { return place.check(H5Tget_class(place.o
 
 bool Object::holds_numbers() const { return is_number(type_class()); }
 
-void Object::require_readable() const {
-    if (type_class() == H5T_COMPOUND && H5Tget_nmembers(place.own(H5Dget_type(id))) == 2)
-        throw input_error("{}: the values are complex, and Krylith solves real systems only", place.text());
-    if (!holds_numbers())
+bool Object::is_complex() const { return names_of_parts(place.own(H5Dget_type(id))).has_value(); }
+
+void Object::require_readable(bool may_be_complex) const {
+    if (is_complex() && !may_be_complex)
+        throw input_error("{}: the values are complex, but must be real", place.text());
+    if (type_class() == H5T_COMPOUND && !is_complex())
+        throw input_error("{}: holds a compound type; complex values are two numbers named r and i",
+                          place.text());
+    if (!holds_numbers() && !is_complex())
         throw input_error("{}: holds neither integers nor floating-point numbers", place.text());
     require_stored(*this);
 }

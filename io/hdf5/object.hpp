@@ -113,12 +113,17 @@ struct Object {
     std::vector<GlobalIndex> shape() const;
     H5T_class_t type_class() const;
     bool holds_numbers() const;
-    // Refuses what is not real numbers, cannot be decoded, or claims more values than the file holds.
-    void require_readable() const;
+    // A compound of two numbers named r and i, as h5py has it, real and imag, as MATLAB does, or re and im.
+    bool is_complex() const;
+    // Refuses what is not numbers, cannot be decoded, or claims more values than the file holds.
+    void require_readable(bool may_be_complex = false) const;
     double single_number() const;
     // One string, or an array of bytes.
     std::string text(GlobalIndex most_bytes) const;
 };
+
+// Two doubles, with the names that a dataset's complex type has; or by default with h5py's.
+Handle complex_type(const Place& place, hid_t like = H5I_INVALID_HID);
 
 // Of a dataset's positions along `axis`, `count` from `first` on; along any other axis, all.
 struct Slice {
@@ -127,7 +132,7 @@ struct Slice {
 };
 
 // Moves each rank's slice, which is in row-major order in memory. Slices must not overlap. Collective.
-// Instantiated for GlobalIndex and double.
+// Instantiated for GlobalIndex and double. A complex value is two doubles.
 template <class T>
 std::vector<T> read_slice(const Communicator& comm, const Object& dataset, Slice slice);
 // `comm` holds the ranks that opened `file` together.

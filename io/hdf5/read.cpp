@@ -12,6 +12,7 @@
 #include "io/hdf5/sparse.hpp"
 #include "io/tar/tar.hpp"
 #include "io/vectors.hpp"
+#include "solver/matrix/complex_rows.hpp"
 
 namespace krylith::io {
 namespace {
@@ -19,26 +20,30 @@ namespace {
 using hdf5::Object;
 
 Vectors read_dense(const Communicator& comm, const Object& dataset) {
-    dataset.require_readable();
+    dataset.require_readable(true);
     const hdf5::DenseShape shape = dense_shape(dataset);
     if (shape.count < 1 || shape.count > std::numeric_limits<int>::max() ||
         (shape.length == 0 && shape.count > 1))
         throw input_error("{}: has shape ({}), but vectors are n values, or n by k", dataset.place.text(),
                           fmt::join(dataset.shape(), ", "));
-    Vectors vectors{Partition::even(comm, shape.length), static_cast<int>(shape.count)};
+    Vectors vectors{
+        Partition::even(comm, shape.length), static_cast<int>(shape.count), {}, dataset.is_complex()};
+    const std::size_t parts = vectors.parts();
     vectors.values = hdf5::read_slice<double>(
         comm, dataset, {vectors.partition.first(), vectors.partition.count(), shape.axis});
     if (shape.axis == 0 && shape.count > 1) {
         const std::vector<double> by_row = vectors.values;
         for (std::size_t i = 0; i < vectors.length(); ++i)
-            for (int k = 0; k < vectors.count; ++k) vectors[k][i] = by_row[i * vectors.count + k];
+            for (int k = 0; k < vectors.count; ++k)
+                vectors[k][i] = by_row[(i / parts * vectors.count + k) * parts + i % parts];
     }
     for (std::size_t i = 0; i < vectors.length(); ++i)
         for (int k = 0; k < vectors.count; ++k)
             if (!std::isfinite(vectors[k][i]))
                 throw input_error(
                     "{}: the value in row {}, column {} (counting from 1) is {}; values must be finite",
-                    dataset.place.text(), vectors.partition.first() + i + 1, k + 1, vectors[k][i]);
+                    dataset.place.text(), vectors.partition.first() + i / parts + 1, k + 1,
+                    value_text(vectors.at(i / parts, k), vectors.is_complex));
     return vectors;
 }
 
@@ -64,16 +69,17 @@ Vectors read_as_vectors(const Communicator& comm, const Object& object, GlobalIn
 RowBlock read_as_matrix(const Communicator& comm, const Object& object, const ReadOptions& options) {
     if (hdf5::is_sparse(object)) return hdf5::read_sparse(comm, object, options);
     const Vectors columns = read_dense(comm, object);
-    RowBlock A{columns.partition, columns.count};
+    RowBlock A{.partition = columns.partition, .columns = columns.count, .is_complex = columns.is_complex};
     require_fits_one_rank(std::ssize(columns.values), A.partition.total() * A.columns, "entries");
     A.column.reserve(columns.values.size());
     A.value.reserve(columns.values.size());
     for (Index i = 0; i < A.rows(); ++i) {
         for (int j = 0; j < columns.count; ++j) {
             A.column.push_back(j);
-            A.value.push_back(columns[j][i]);
+            A.value.push_back(columns.at(i, j).re);
+            if (A.is_complex) A.value.push_back(columns.at(i, j).im);
         }
-        A.row_start.push_back(static_cast<Index>(A.value.size()));
+        A.row_start.push_back(static_cast<Index>(A.column.size()));
     }
     return A;
 }

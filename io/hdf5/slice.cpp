@@ -17,8 +17,10 @@ namespace {
 constexpr GlobalIndex piece_values = GlobalIndex{1} << 24;
 
 template <class T>
-hid_t memory_type() {
-    return std::is_same_v<T, double> ? H5T_NATIVE_DOUBLE : H5T_NATIVE_INT64;
+Handle memory_type(hid_t dataset, const Place& place) {
+    const Handle stored = place.own(H5Dget_type(dataset));
+    if (std::is_same_v<T, double> && H5Tget_class(stored) == H5T_COMPOUND) return complex_type(place, stored);
+    return place.own(H5Tcopy(std::is_same_v<T, double> ? H5T_NATIVE_DOUBLE : H5T_NATIVE_INT64));
 }
 
 Handle transfer_properties([[maybe_unused]] const Communicator& comm, const Place& place) {
@@ -43,7 +45,8 @@ void move_slice(const Communicator& comm, hid_t dataset, const Place& place, Sli
     count[slice.axis] = slice.count;
     const Handle in_memory =
         place.own(H5Screate_simple(static_cast<int>(count.size()), count.data(), nullptr));
-    const Handle properties = transfer_properties(comm, place);
+    const Handle properties = transfer_properties(comm, place),
+                 type = memory_type<std::remove_const_t<T>>(dataset, place);
 
     const auto select = [&](hid_t space, GlobalIndex first, GlobalIndex length) {
         start[slice.axis] = first;
@@ -59,8 +62,7 @@ void move_slice(const Communicator& comm, hid_t dataset, const Place& place, Sli
         select(in_memory, done, length);
         select(in_file, slice.first + done, length);
         comm.agree();
-        place.check(transfer(dataset, memory_type<std::remove_const_t<T>>(), in_memory, in_file, properties,
-                             length > 0 ? values : &nothing));
+        place.check(transfer(dataset, type, in_memory, in_file, properties, length > 0 ? values : &nothing));
     }
 }
 
@@ -117,7 +119,8 @@ std::vector<T> read_slice(const Communicator& comm, const Object& dataset, Slice
     const Place& place = dataset.place;
     std::vector<GlobalIndex> shape = dataset.shape();
     shape[slice.axis] = slice.count;
-    std::vector<T> values(std::reduce(shape.begin(), shape.end(), GlobalIndex{1}, std::multiplies{}));
+    std::vector<T> values(std::reduce(shape.begin(), shape.end(), GlobalIndex{dataset.is_complex() ? 2 : 1},
+                                      std::multiplies{}));
     if (is_contiguous(dataset) && is_in_named_file(dataset) && can_open_together(comm, place.file)) {
         const Handle file = open_together(comm, place.file, place);
         comm.collectively([&] {

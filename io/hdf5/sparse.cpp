@@ -25,10 +25,13 @@ struct Sequence {
     Object dataset;
     GlobalIndex length = 0;
     int axis = 0;
+    bool is_complex = false;
+    int numbers_each = 1;  // of the dataset, for one value
 
     template <class T>
     std::vector<T> read(const Communicator& comm, GlobalIndex first, GlobalIndex count) const {
-        return length > 0 ? read_slice<T>(comm, dataset, {first, count, axis}) : std::vector<T>();
+        return length > 0 ? read_slice<T>(comm, dataset, {first * numbers_each, count * numbers_each, axis})
+                          : std::vector<T>();
     }
 };
 
@@ -46,7 +49,7 @@ Sequence open_sequence(const Object& group, const char* name, bool integers) {
     if (is_matlab_sparse(group) && std::string_view(name) != "jc" && !group.find(name))
         return no_sequence(group);
     Object dataset = open_dataset(group, name);
-    dataset.require_readable();
+    dataset.require_readable(!integers);
     if (integers && dataset.type_class() != H5T_INTEGER)
         throw input_error("{}: must hold integers", dataset.place.text());
     const std::vector<GlobalIndex> shape = dataset.shape();
@@ -54,7 +57,8 @@ Sequence open_sequence(const Object& group, const char* name, bool integers) {
         throw input_error("{}: must have one dimension, but its shape is ({})", dataset.place.text(),
                           fmt::join(shape, ", "));
     const int axis = shape.size() == 2 && shape[0] == 1 ? 1 : 0;
-    return {std::move(dataset), shape[axis], axis};
+    const bool is_complex = dataset.is_complex();
+    return {std::move(dataset), shape[axis], axis, is_complex};
 }
 
 Layout layout_in_file(const Object& group) {
@@ -80,7 +84,6 @@ struct Compressed {
     Layout layout = Layout::unstated;
     bool may_have_spare_room = false;
     Binsparse form{};
-    double shared_value = 0;  // in place of `values`, if form.one_value
 
     GlobalIndex lines() const { return layout == Layout::csr ? rows : columns; }
     GlobalIndex line_length() const { return layout == Layout::csr ? columns : rows; }
@@ -124,6 +127,22 @@ std::string binsparse_text(const Object& group) {
                       group.place.text());
 }
 
+Sequence open_binsparse_values(const Object& group, const Binsparse& form) {
+    if (form.one_value && !form.is_complex) return {open_dataset(group, "values")};
+    Sequence values = open_sequence(group, "values", false);
+    if (form.is_complex && !values.is_complex) {
+        if (values.length % 2 != 0)
+            throw input_error("{}: holds {} numbers, but complex values are two each",
+                              values.dataset.place.text(), values.length);
+        values.length /= 2;
+        values.is_complex = true;
+        values.numbers_each = 2;
+    }
+    if (form.one_value && values.length != 1)
+        throw input_error("{}: must hold one value, not {}", values.dataset.place.text(), values.length);
+    return values;
+}
+
 Compressed describe_binsparse(const Object& group, Layout asked) {
     const Binsparse form = parse_binsparse(binsparse_text(group), group.place.text());
     if (const double fill = form.has_fill_value ? open_dataset(group, "fill_value").single_number() : 0;
@@ -135,15 +154,12 @@ Compressed describe_binsparse(const Object& group, Layout asked) {
     Compressed matrix{group.place,
                       open_sequence(group, form.coordinates ? "indices_0" : "pointers_to_1", true),
                       open_sequence(group, "indices_1", true),
-                      form.one_value ? no_sequence(group) : open_sequence(group, "values", false),
+                      open_binsparse_values(group, form),
                       form.rows,
                       form.columns,
                       form.layout};
     matrix.form = form;
-    if (form.one_value)
-        matrix.shared_value = open_dataset(group, "values").single_number();
-    else
-        require_one_per_index(matrix, matrix.values.length, "values");
+    if (!form.one_value) require_one_per_index(matrix, matrix.values.length, "values");
     if (form.entries) require_one_per_index(matrix, *form.entries, "entries in the Binsparse description");
     if (form.coordinates)
         require_one_per_index(matrix, matrix.starts.length, "in indices_0");
@@ -225,8 +241,13 @@ std::vector<GlobalIndex> read_indices(const Communicator& comm, const Compressed
 
 std::vector<double> read_values(const Communicator& comm, const Compressed& matrix, GlobalIndex first,
                                 GlobalIndex count) {
-    return matrix.form.one_value ? std::vector<double>(count, matrix.shared_value)
-                                 : matrix.values.read<double>(comm, first, count);
+    if (!matrix.form.one_value) return matrix.values.read<double>(comm, first, count);
+    const std::vector<double> shared = matrix.values.is_complex
+                                           ? matrix.values.read<double>(Communicator(), 0, 1)
+                                           : std::vector{matrix.values.dataset.single_number()};
+    std::vector<double> values(count * shared.size());
+    for (std::size_t k = 0; k < values.size(); ++k) values[k] = shared[k % shared.size()];
+    return values;
 }
 
 // The lines as rows: the matrix if it is CSR, and its transpose if it is CSC.
@@ -245,11 +266,12 @@ RowBlock read_lines(const Communicator& comm, const Compressed& matrix) {
 
     lines.column = read_indices(comm, matrix, matrix.indices, matrix.layout == Layout::csr, first, count);
     lines.value = read_values(comm, matrix, first, count);
+    lines.is_complex = matrix.values.is_complex;
     return lines;
 }
 
 void add_entry(Entries& entries, const Compressed& matrix, GlobalIndex line, GlobalIndex index,
-               double value) {
+               Complex value) {
     const bool by_row = matrix.layout == Layout::csr;
     const GlobalIndex i = by_row ? line : index, j = by_row ? index : line;
     if (matrix.form.symmetry != Symmetry::general && i != j && (i < j) != matrix.form.upper)
@@ -257,15 +279,15 @@ void add_entry(Entries& entries, const Compressed& matrix, GlobalIndex line, Glo
             "{}: the entry at row {}, column {} (counting from 1) is outside the {} triangle, which "
             "the Binsparse structure names",
             matrix.place.text(), i + 1, j + 1, matrix.form.upper ? "upper" : "lower");
-    entries.add_mirrored(i, j, value, matrix.form.symmetry);
+    entries.add_value(i, j, value, matrix.form.symmetry);
 }
 
 Entries entries_of_lines(const Communicator& comm, const Compressed& matrix) {
     const RowBlock lines = read_lines(comm, matrix);
-    Entries entries;
+    Entries entries{.is_complex = matrix.values.is_complex};
     for (Index k = 0; k < lines.rows(); ++k)
         for (Index p = lines.row_start[k]; p < lines.row_start[k + 1]; ++p)
-            add_entry(entries, matrix, lines.partition.first() + k, lines.column[p], lines.value[p]);
+            add_entry(entries, matrix, lines.partition.first() + k, lines.column[p], lines.at(p));
     return entries;
 }
 
@@ -277,8 +299,10 @@ Entries entries_of_coordinates(const Communicator& comm, const Compressed& matri
     const auto lines = read_indices(comm, matrix, matrix.starts, !by_row, share.first(), share.count());
     const auto indices = read_indices(comm, matrix, matrix.indices, by_row, share.first(), share.count());
     const auto values = read_values(comm, matrix, share.first(), share.count());
-    Entries entries;
-    for (Index p = 0; p < share.count(); ++p) add_entry(entries, matrix, lines[p], indices[p], values[p]);
+    Entries entries{.is_complex = matrix.values.is_complex};
+    for (Index p = 0; p < share.count(); ++p)
+        add_entry(entries, matrix, lines[p], indices[p],
+                  entries.is_complex ? pair_at(values.data(), p) : values[p]);
     return entries;
 }
 

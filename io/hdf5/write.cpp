@@ -76,6 +76,10 @@ void lay_out(const Place& place, const std::string& path, const Contents& conten
     add_attribute(place, file, "krylith_format", H5T_NATIVE_INT64, {}, &hdf5::format_version);
     for (const auto& [name, values] : attributes)
         add_attribute(place, file, name, H5T_NATIVE_DOUBLE, {std::ssize(values)}, values.data());
+    const Handle pair = hdf5::complex_type(place);
+    const auto type_of = [&](const auto& held) -> hid_t {
+        return held.is_complex ? pair : H5T_NATIVE_DOUBLE;
+    };
     if (contents.A) {
         const std::array shape{contents.A->partition.total(), contents.A->columns};
         const Handle group = place.own(
@@ -85,21 +89,22 @@ void lay_out(const Place& place, const std::string& path, const Contents& conten
         add_text(place, group, "encoding-version", "0.1.0");  // for AnnData
         add_dataset(place, group, "indptr", H5T_NATIVE_INT64, {shape[0] + 1});
         add_dataset(place, group, "indices", H5T_NATIVE_INT64, {entries});
-        add_dataset(place, group, "data", H5T_NATIVE_DOUBLE, {entries});
+        add_dataset(place, group, "data", type_of(*contents.A), {entries});
     }
     for (const auto& [name, vectors] : vectors_in(contents)) {
         std::vector<GlobalIndex> shape{vectors.partition.total()};
         if (vectors.count != 1) shape.push_back(vectors.count);
-        add_dataset(place, file, name, H5T_NATIVE_DOUBLE, shape);
+        add_dataset(place, file, name, type_of(vectors), shape);
     }
     place.check(H5Fclose(file.release()));
 }
 
 GlobalIndex most_bytes(const Contents& contents, GlobalIndex entries, std::span<const Attribute> attributes) {
     constexpr GlobalIndex description_bytes = 16384, value_bytes = 8;
-    GlobalIndex values = contents.A ? contents.A->partition.total() + 1 + 2 * entries : 0;
+    GlobalIndex values =
+        contents.A ? contents.A->partition.total() + 1 + (1 + contents.A->parts()) * entries : 0;
     for (const auto& [name, vectors] : vectors_in(contents))
-        values += vectors.partition.total() * vectors.count;
+        values += vectors.partition.total() * vectors.count * vectors.parts();
     for (const Attribute& attribute : attributes) values += std::ssize(attribute.values);
     return description_bytes + values * value_bytes;
 }
@@ -126,8 +131,9 @@ void write_matrix(const Communicator& writers, hid_t file, const Place& place, c
 
 void write_vectors(const Communicator& writers, hid_t file, const Place& place, const Vectors& vectors) {
     std::vector<double> by_row(vectors.count > 1 ? vectors.values.size() : 0);
-    for (std::size_t p = 0; p < by_row.size(); ++p)
-        by_row[p] = vectors[static_cast<int>(p % vectors.count)][p / vectors.count];
+    for (std::size_t p = 0, parts = vectors.parts(); p < by_row.size(); ++p)
+        by_row[p] = vectors[static_cast<int>(p / parts % vectors.count)]
+                           [p / parts / vectors.count * parts + p % parts];
     hdf5::write_slice(writers, file, place, {vectors.partition.first(), vectors.partition.count()},
                       vectors.count > 1 ? by_row.data() : vectors.values.data());
 }

@@ -7,6 +7,7 @@
 
 #include "io/text_file.hpp"
 #include "io/text_line.hpp"
+#include "solver/matrix/complex_rows.hpp"
 
 namespace krylith::io {
 namespace {
@@ -52,7 +53,9 @@ const char* skip_blanks(const char* p) {
 class Parser {
 public:
     Parser(const Header& header, const Appendix& appendix, const Part& part)
-        : header_(header), appendix_(appendix), part_(part), at_(part.start) {}
+        : header_(header), appendix_(appendix), part_(part), at_(part.start) {
+        body_.matrix.is_complex = body_.rhs.is_complex = body_.solution.is_complex = header.is_complex;
+    }
 
     Parsed run() && {
         TextFile file(header_.input, part_.begin, part_.end);
@@ -88,15 +91,9 @@ private:
         if (header_.is_coordinate && !(read_usual_index(p, header_.rows, row) &&
                                        (header_.is_vector || read_usual_index(p, header_.columns, column))))
             return nullptr;
-        double value = 1;
-        if (!header_.is_pattern) {
-            // Signs are often random, so a branch on them would often be mispredicted.
-            const int negative = *p == '-' ? 1 : 0;
-            const auto [past, failure] = std::from_chars(p + negative, end, value);
-            if (failure != std::errc() || !std::isfinite(value) || std::signbit(value)) return nullptr;
-            value = std::copysign(value, -negative);
-            p = skip_blanks(past);
-        }
+        Complex value = 1;
+        if (!header_.is_pattern && !read_usual_number(p, end, value.re)) return nullptr;
+        if (header_.is_complex && !(is_blank(p[-1]) && read_usual_number(p, end, value.im))) return nullptr;
         if (*p != '\n') return nullptr;
         if (!header_.is_coordinate)
             add_to_array(value);
@@ -105,6 +102,16 @@ private:
         else
             add(row, column, value);
         return p;
+    }
+
+    static bool read_usual_number(const char*& p, const char* end, double& value) {
+        // Signs are often random, so a branch on them would often be mispredicted.
+        const int negative = *p == '-' ? 1 : 0;
+        const auto [past, failure] = std::from_chars(p + negative, end, value);
+        if (failure != std::errc() || !std::isfinite(value) || std::signbit(value)) return false;
+        value = std::copysign(value, -negative);
+        p = skip_blanks(past);
+        return true;
     }
 
     bool read_usual_index(const char*& p, GlobalIndex size, GlobalIndex& index) const {
@@ -128,19 +135,31 @@ private:
             line.require_count(indices, header_.is_vector
                                             ? "an index alone, as the banner says pattern"
                                             : "row and column alone, as the banner says pattern");
+        else if (header_.is_complex)
+            line.require_count(indices + 2, header_.is_vector ? "index, real part and imaginary part"
+                                                              : "row, column, real part and imaginary part");
         else
             line.require_count(indices + 1, header_.is_vector ? "index and value" : "row, column and value");
         const GlobalIndex row = index(line, 0, "row index", header_.rows);
         const GlobalIndex column = header_.is_vector ? 0 : index(line, 1, "column index", header_.columns);
-        const double value = header_.is_pattern ? 1 : line.finite_number(indices);
+        const Complex value = header_.is_pattern ? 1 : value_at(line, indices);
         if (header_.symmetry == Symmetry::skew && row == column && value != 0)
-            throw line.error("a skew-symmetric matrix has a zero diagonal, but this entry is {}", value);
+            throw line.error("a skew-symmetric matrix has a zero diagonal, but this entry is {}",
+                             value_text(value, header_.is_complex));
         add(row, column, value);
     }
 
-    static double sole_number(const TextLine& line) {
-        line.require_count(1, "one number on the line");
-        return line.finite_number(0);
+    Complex value_at(const TextLine& line, int k) const {
+        const double real = line.finite_number(k);
+        return {real, header_.is_complex ? line.finite_number(k + 1) : 0};
+    }
+
+    Complex sole_number(const TextLine& line) const {
+        if (header_.is_complex)
+            line.require_count(2, "a real and an imaginary part on the line");
+        else
+            line.require_count(1, "one number on the line");
+        return value_at(line, 0);
     }
 
     GlobalIndex index(const TextLine& line, int k, std::string_view name, GlobalIndex size) const {
@@ -166,18 +185,19 @@ private:
         const bool is_rhs = k < appendix_.rhs;
         const GlobalIndex length = is_rhs ? header_.rows : header_.columns;
         const GlobalIndex i = (is_rhs ? k : k - appendix_.rhs) - (appendix_.has_lengths ? 1 : 0);
-        line.require_count(1, "one number of the vectors that the AMGX banner lists");
+        line.require_count(header_.is_complex && i >= 0 ? 2 : 1,
+                           "one number of the vectors that the AMGX banner lists");
         if (i < 0 && line.finite_number(0) != static_cast<double>(length))
             throw line.error("expected the appended vector's length, {}, but found {}", length, line.word(0));
-        if (k == 0 && i == 0 && line.word(0) == std::to_string(length))
+        if (k == 0 && i == 0 && !header_.is_complex && line.word(0) == std::to_string(length))
             throw line.error(
                 "if {0} is the appended vector's length, values are missing; if it is a value, write {0}.0",
                 length);
-        if (i >= 0) (is_rhs ? body_.rhs : body_.solution).add(i, 0, line.finite_number(0));
+        if (i >= 0) (is_rhs ? body_.rhs : body_.solution).add_value(i, 0, value_at(line, 0));
     }
 
     // An array goes column by column, through only the lower triangle if it is symmetric.
-    void add_to_array(double value) {
+    void add_to_array(Complex value) {
         while (at_.record >= column_end_) {
             ++column_;
             const GlobalIndex above = header_.symmetry == Symmetry::skew ? column_ + 1 : column_;
@@ -186,8 +206,8 @@ private:
         add(header_.rows - (column_end_ - at_.record), column_, value);
     }
 
-    void add(GlobalIndex row, GlobalIndex column, double value) {
-        body_.matrix.add_mirrored(row, column, value, header_.symmetry);
+    void add(GlobalIndex row, GlobalIndex column, Complex value) {
+        body_.matrix.add_value(row, column, value, header_.symmetry);
     }
 
     const Header& header_;

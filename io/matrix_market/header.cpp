@@ -56,14 +56,17 @@ void read_banner(Header& header, const TextLine& line, std::string_view words) {
                                                              "hermitian"};
     std::string_view rest = words;
     const std::string_view field = take_word(rest);
-    if (field == "complex") throw line.error("the values are complex, and Krylith solves only real systems");
+    header.is_complex = field == "complex";
     // With no field, the values are real.
     if (std::ranges::count(symmetries, field) == 0)
-        take_choice(line, words, "field", {"real", "double", "integer", "unsigned-integer", "pattern"});
+        take_choice(line, words, "field",
+                    {"real", "double", "complex", "integer", "unsigned-integer", "pattern"});
     header.is_pattern = field == "pattern";
     const std::string_view symmetry = take_choice(line, words, "symmetry", symmetries);
     if (symmetry != "general")
-        header.symmetry = symmetry == "skew-symmetric" ? Symmetry::skew : Symmetry::symmetric;
+        header.symmetry = symmetry == "skew-symmetric" ? Symmetry::skew
+                          : symmetry == "hermitian"    ? Symmetry::hermitian
+                                                       : Symmetry::symmetric;
 
     if (const std::string_view extra = take_word(words); !extra.empty() && !starts_comment(extra[0]))
         throw line.error("the banner ends in {}, which is not part of Matrix Market", quoted_word(extra));

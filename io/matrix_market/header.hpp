@@ -14,7 +14,7 @@ constexpr int matrix_market_version = 1;
 // A file with no banner is taken as a vector, one number a line, whose length is not yet known.
 struct MatrixMarketHeader {
     Input input;
-    bool has_banner = false, is_vector = true, is_coordinate = false, is_pattern = false;
+    bool has_banner = false, is_vector = true, is_coordinate = false, is_pattern = false, is_complex = false;
     Symmetry symmetry = Symmetry::general;
     GlobalIndex rows = 0, columns = 1;
     GlobalIndex stored = 0;  // records of the matrix

@@ -14,7 +14,7 @@ System read_all(const Communicator& comm, Header header, int threads) {
         require_one_of_each_pair(comm, body.matrix, header.rows, header.input.name);
     if (!header.is_coordinate && header.symmetry == Symmetry::skew) {
         const Partition even = Partition::even(comm, header.rows);
-        for (GlobalIndex i = even.first(); i < even.end(); ++i) body.matrix.add(i, i, 0);
+        for (GlobalIndex i = even.first(); i < even.end(); ++i) body.matrix.add_value(i, i, 0);
     }
     System system{
         assemble(comm, std::move(body.matrix), header.rows, header.columns, header.input.name, threads)};

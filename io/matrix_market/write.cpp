@@ -17,7 +17,7 @@ namespace {
 class Writer {
 public:
     Writer(const Communicator& comm, const std::string& path, bool gzip, std::string_view format,
-           std::string_view size)
+           bool is_complex, std::string_view size)
         : comm_(comm), path_(path), file_(comm, path), archive_(nullptr, archive_write_free) {
         if (!comm.is_root()) return;
         archive_.reset(archive_write_new());
@@ -34,8 +34,8 @@ public:
         check(archive_write_set_bytes_per_block(archive_.get(), 0));
         check(archive_write_open_fd(archive_.get(), file_.descriptor()));
         check(archive_write_header(archive_.get(), entry.get()));
-        write(fmt::format("%%MatrixMarket matrix {} real general\n% krylith_format {}\n{}\n", format,
-                          matrix_market_version, size));
+        write(fmt::format("%%MatrixMarket matrix {} {} general\n% krylith_format {}\n{}\n", format,
+                          is_complex ? "complex" : "real", matrix_market_version, size));
     }
 
     // print(k, text) appends this rank's line k, and is called for each k in order.
@@ -80,24 +80,30 @@ private:
 
 void write_matrix_market(const Communicator& comm, const std::string& path, const RowBlock& A, bool gzip) {
     Writer writer(
-        comm, path, gzip, "coordinate",
+        comm, path, gzip, "coordinate", A.is_complex,
         fmt::format("{} {} {}", A.partition.total(), A.columns, comm.sum<GlobalIndex>(A.entries())));
     Index row = 0;
     writer.write_lines(A.entries(), [&](Index p, fmt::memory_buffer& text) {
         while (A.row_start[row + 1] <= p) ++row;
         // The shortest digits that read back exactly.
-        fmt::format_to(fmt::appender(text), FMT_COMPILE("{} {} {}\n"), A.partition.first() + row + 1,
-                       A.column[p] + 1, A.value[p]);
+        fmt::format_to(fmt::appender(text), FMT_COMPILE("{} {} {}"), A.partition.first() + row + 1,
+                       A.column[p] + 1, A.at(p).re);
+        if (A.is_complex) fmt::format_to(fmt::appender(text), FMT_COMPILE(" {}"), A.at(p).im);
+        text.push_back('\n');
     });
     writer.commit();
 }
 
 void write_matrix_market(const Communicator& comm, const std::string& path, const Vectors& vectors,
                          bool gzip) {
-    Writer writer(comm, path, gzip, "array", fmt::format("{} {}", vectors.partition.total(), vectors.count));
+    Writer writer(comm, path, gzip, "array", vectors.is_complex,
+                  fmt::format("{} {}", vectors.partition.total(), vectors.count));
     for (int k = 0; k < vectors.count; ++k)
         writer.write_lines(vectors.partition.count(), [&](Index i, fmt::memory_buffer& text) {
-            fmt::format_to(fmt::appender(text), FMT_COMPILE("{:.16e}\n"), vectors[k][i]);
+            fmt::format_to(fmt::appender(text), FMT_COMPILE("{:.16e}"), vectors.at(i, k).re);
+            if (vectors.is_complex)
+                fmt::format_to(fmt::appender(text), FMT_COMPILE(" {:.16e}"), vectors.at(i, k).im);
+            text.push_back('\n');
         });
     writer.commit();
 }

@@ -18,7 +18,7 @@ namespace krylith::io {
 namespace {
 
 constexpr std::int64_t vector_marker = 1211214, matrix_marker = 1211216;
-constexpr std::int64_t value_bytes = 8;
+constexpr std::int64_t double_bytes = 8;
 
 // Index sets, bags and meshes have markers close by.
 bool is_marker(std::int64_t number) { return number / 100 == matrix_marker / 100; }
@@ -36,12 +36,27 @@ std::int64_t index_width(const Input& input, std::int64_t marker) {
     return 0;
 }
 
+// Such a number is as wide as a complex one. As a double, its first half is near 1 whatever its size, and its
+// second half is random bits.
+bool look_quadruple(std::span<const double> halves) {
+    bool has_random_bits = false;
+    for (std::size_t k = 0; k < halves.size(); k += 2) {
+        const double first = std::abs(halves[k]), second = std::abs(halves[k + 1]);
+        if (first != 0 && (first < 0x1p-8 || first > 0x1p8)) return false;
+        has_random_bits = has_random_bits || (second != 0 && !(second > 1e-60 && second < 1e60));
+    }
+    return has_random_bits;
+}
+
 // Where a file's numbers lie. The file is known to be long enough for them.
 struct Survey {
     GlobalIndex rows = 0, columns = 0, entries = 0;
     std::int64_t lengths = 0, indices = 0, values = 0;  // of the matrix, if there is one
     std::int64_t first_vector = 0;
     int vectors = 0;  // of `rows` values each
+    int parts = 1;    // doubles in a value
+
+    std::int64_t value_bytes() const { return parts * double_bytes; }
 };
 
 class File {
@@ -84,21 +99,22 @@ public:
                         "{}: row {} has column {} (counting from 0), outside the {} by {} matrix; write the "
                         "file again",
                         input_.name, A.partition.first() + i, A.column[p], survey_.rows, A.columns);
-        A.value = read<double>(survey_.values + first * value_bytes, count);
+        A.value = read<double>(survey_.values + first * survey_.value_bytes(), count * survey_.parts);
+        A.is_complex = survey_.parts == 2;
         return put_in_order(comm, std::move(A), input_.name);
     }
 
     Vectors vectors(const Partition& rows, int first, int count) {
-        Vectors result{rows, count};
+        Vectors result{rows, count, {}, survey_.parts == 2};
         result.values.reserve(result.length() * count);
         for (int k = first; k < first + count; ++k) {
-            const auto values =
-                read<double>(vector_at(k) + 2 * width_ + rows.first() * value_bytes, rows.count());
-            for (Index i = 0; i < rows.count(); ++i)
+            const auto values = read<double>(vector_at(k) + 2 * width_ + rows.first() * survey_.value_bytes(),
+                                             GlobalIndex{rows.count()} * survey_.parts);
+            for (GlobalIndex i = 0; i < std::ssize(values); ++i)
                 if (!std::isfinite(values[i]))
                     throw input_error(
                         "{}: value {} of vector {} (counting from 1) is {}; values must be finite",
-                        input_.name, rows.first() + i + 1, k + 1, values[i]);
+                        input_.name, rows.first() + i / survey_.parts + 1, k + 1, values[i]);
             result.values.insert(result.values.end(), values.begin(), values.end());
         }
         return result;
@@ -116,8 +132,8 @@ private:
         survey_.lengths = 4 * width_;
         survey_.indices = survey_.lengths + survey_.rows * width_;
         survey_.values = survey_.indices + survey_.entries * width_;
-        survey_.first_vector = survey_.values + survey_.entries * value_bytes;
         require_doubles(survey_.values, survey_.entries);
+        survey_.first_vector = survey_.values + survey_.entries * survey_.value_bytes();
         require_plausible_shape(input_.name, survey_.rows, survey_.columns, survey_.rows + survey_.entries);
     }
 
@@ -128,7 +144,7 @@ private:
     }
 
     std::int64_t vector_at(int k) const {
-        return survey_.first_vector + k * (2 * width_ + survey_.rows * value_bytes);
+        return survey_.first_vector + k * (2 * width_ + survey_.rows * survey_.value_bytes());
     }
 
     bool is_vector_at(std::int64_t place) {
@@ -151,7 +167,7 @@ private:
 
     // The only sign of a value's width is where the next object starts.
     void require_doubles(std::int64_t values, GlobalIndex count) {
-        const std::int64_t end = values + count * value_bytes;
+        const std::int64_t end = values + count * double_bytes;
         // Single precision is asked first, because the vectors after it may fill the room exactly.
         const std::int64_t middle = values + count * 4;
         if (count > 0 && is_boundary(middle) && (!stream_.seek(end) || starts_vector(middle)))
@@ -160,12 +176,14 @@ private:
                 "built for double precision",
                 input_.name);
         if (is_boundary(end)) return;
-        if (is_boundary(values + count * 16))
+        if (!is_boundary(values + count * 16))
+            throw stream_.finish() < end + width_ ? cut_short() : no_object_at(end);
+        if (look_quadruple(read<double>(values, 2 * std::min<GlobalIndex>(count, 1000))))
             throw input_error(
-                "{}: the values are complex, or in quadruple precision, and Krylith solves only real systems "
-                "in double precision",
+                "{}: the values seem to be in quadruple precision; write it from a PETSc built for double "
+                "precision",
                 input_.name);
-        throw stream_.finish() < end + width_ ? cut_short() : no_object_at(end);
+        survey_.parts = 2;
     }
 
     bool starts_vector(std::int64_t place) {
@@ -196,7 +214,7 @@ private:
     template <class T>
     std::vector<T> read(std::int64_t place, GlobalIndex count) {
         constexpr GlobalIndex piece = 1 << 13;
-        const std::int64_t width = std::is_same_v<T, double> ? value_bytes : width_;
+        const std::int64_t width = std::is_same_v<T, double> ? double_bytes : width_;
         std::vector<T> numbers;
         numbers.reserve(count + 1);  // for the end of the last row
         std::vector<char> bytes;

@@ -38,6 +38,9 @@ struct Problem {
     // If a partition has moved the rows: the numbers that this rank's had before, on the host.
     std::span<const GlobalIndex> old_rows;
 
+    // A is the real form of a complex matrix, as in kernels/portable/real_form.hpp. The block size is even.
+    bool is_complex = false;
+
     // The coordinates for `rows` other rows, where move(from, to) takes a vector to those. Collective.
     template <class Move>
     Array<double> moved_coordinates(std::size_t rows, const Move& move) const {

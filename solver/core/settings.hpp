@@ -8,7 +8,8 @@
 
 namespace krylith {
 
-enum class Transpose { no, yes };
+// Only an option is `conjugate`. Methods work on real matrices, and get one of the others.
+enum class Transpose { no, yes, conjugate };
 
 // By name; each is a number or a word.
 using Parameters = std::map<std::string, std::variant<double, std::string>, std::less<>>;

@@ -5,7 +5,9 @@
 #include <utility>
 
 #include "kernels/portable/columns.hpp"
+#include "kernels/portable/real_form.hpp"
 #include "solver/errors.hpp"
+#include "solver/matrix/complex_rows.hpp"
 #include "solver/matrix/structure.hpp"
 
 namespace krylith {
@@ -41,18 +43,19 @@ void sort_on_host(const Device& device, const Partition& partition, Csr<double, 
 
 template <class Column>
 [[noreturn]] void refuse_non_finite(const Device& device, const Csr<double, Column>& A, GlobalIndex first_row,
-                                    GlobalIndex row) {
+                                    GlobalIndex row, int parts) {
     const Index begin = value_at(device, A.row_start.data() + (row - first_row));
     const Index end = value_at(device, A.row_start.data() + (row - first_row) + 1);
     const auto values = to_host(device, std::span<const double>(A.value).subspan(begin, end - begin));
     const auto bad = std::ranges::find_if(values, [](double value) { return !std::isfinite(value); });
     const GlobalIndex column = value_at(device, A.column.data() + begin + (bad - values.begin()));
-    throw input_error("the matrix holds {} at row {}, column {} (counting from 1)", *bad, row + 1,
-                      column + 1);
+    throw input_error("the matrix holds {} at row {}, column {} (counting from 1)", *bad, row / parts + 1,
+                      column / parts + 1);
 }
 
 template <class Column>
-MatrixSurvey check_and_sort(const Device& device, const Partition& partition, Csr<double, Column>& A) {
+MatrixSurvey check_and_sort(const Device& device, const Partition& partition, Csr<double, Column>& A,
+                            int parts) {
     if (A.rows() != partition.count() || A.column.size() != A.value.size())
         throw input_error(
             "the matrix's {} rows have {} offsets, {} columns and {} values, which do not fit together",
@@ -69,7 +72,7 @@ MatrixSurvey check_and_sort(const Device& device, const Partition& partition, Cs
         sort_on_host(device, partition, A);
         survey = survey_matrix(device, A.view(), partition.first(), partition.total());
     }
-    if (survey.non_finite) refuse_non_finite(device, A, partition.first(), survey.non_finite.first);
+    if (survey.non_finite) refuse_non_finite(device, A, partition.first(), survey.non_finite.first, parts);
     return survey;
 }
 
@@ -96,7 +99,7 @@ std::vector<std::string> warnings_about(const CheckedMatrix& A) {
     const auto warn = [&](const char* what, const Occurrences& empty) {
         if (empty)
             warnings.push_back(fmt::format("{} {} is empty{}, so the matrix is singular", what,
-                                           empty.first + 1, like_more(empty.count)));
+                                           empty.first / A.parts() + 1, like_more(empty.count / A.parts())));
     };
     warn("row", A.survey.empty);
     if (A.survey.zero_diagonal) warn("column", find_empty_columns(A.matrix));
@@ -110,24 +113,48 @@ DeviceRows upload(const Device& device, const RowBlock& A) {
         throw input_error("the matrix is {} by {}, but only a square system can be solved",
                           A.partition.total(), A.columns);
     const auto with_columns = [&]<class Column>(Array<Column> columns) {
-        return DeviceRows{A.partition, Csr<double, Column>{to_device(device, A.row_start), std::move(columns),
-                                                           to_device(device, A.value)}};
+        return DeviceRows{A.partition,
+                          Csr<double, Column>{to_device(device, A.row_start), std::move(columns),
+                                              to_device(device, A.value)},
+                          A.is_complex};
     };
-    return A.columns < INT32_MAX ? with_columns(upload_narrowed(device, A.column))
-                                 : with_columns(to_device(device, A.column));
+    return A.parts() * A.columns < INT32_MAX ? with_columns(upload_narrowed(device, A.column))
+                                             : with_columns(to_device(device, A.column));
+}
+
+void require_real_form_fits(GlobalIndex rows, GlobalIndex entries) {
+    if (2 * rows > most_per_rank || 4 * entries > most_per_rank)
+        throw input_error(
+            "a rank holds at most {} rows and {} entries of a complex matrix, and one has {} and {}; use "
+            "more ranks",
+            most_per_rank / 2, most_per_rank / 4, rows, entries);
+}
+
+// The kernels take no larger block, so one is then split into its unknowns.
+int block_size_in_parts(int block_size, int parts) {
+    return block_size * parts <= 256 ? block_size * parts : parts;
 }
 
 CheckedMatrix take_in(const Communicator& comm, const Device& device, DeviceRows rows,
                       std::optional<int> block_size) {
-    const Partition& partition = rows.partition;
+    Partition& partition = rows.partition;
     const auto take = [&](auto& A) {
-        const MatrixSurvey survey = comm.merged(check_and_sort(device, partition, A));
-        const int blocks = block_size_of(comm, device, partition, A.view(), block_size);
+        int blocks = 0;
+        if (rows.is_complex) {
+            require_real_form_fits(A.rows(), A.entries());
+            blocks = block_size_in_parts(block_size_of(comm, device, partition, A.view(), block_size), 2);
+            partition = real_form(comm, partition);
+            A = real_form(device, A.view());
+        }
+        const MatrixSurvey survey =
+            comm.merged(check_and_sort(device, partition, A, rows.is_complex ? 2 : 1));
+        if (!rows.is_complex) blocks = block_size_of(comm, device, partition, A.view(), block_size);
         return CheckedMatrix{
             DistributedMatrix<double>::from_global(comm, device, partition, partition, std::move(A)), survey,
             blocks};
     };
     CheckedMatrix checked = std::visit(take, rows.csr);
+    checked.is_complex = rows.is_complex;
     checked.warnings = warnings_about(checked);
     return checked;
 }
@@ -135,9 +162,11 @@ CheckedMatrix take_in(const Communicator& comm, const Device& device, DeviceRows
 void replace_values(CheckedMatrix& A, std::span<const double> values) {
     DistributedMatrix<double>& matrix = A.matrix;
     CsrView<double> updated = matrix.local();
-    if (std::ssize(values) != updated.entries)
-        throw input_error("{} new values were given for the {} entries of rank {}", values.size(),
-                          updated.entries, matrix.comm().rank());
+    if (std::ssize(values) != updated.entries / A.parts())
+        throw input_error("{} new values were given for the {} entries of rank {}", values.size() / A.parts(),
+                          updated.entries / A.parts() / A.parts(), matrix.comm().rank());
+    Array<double> in_real_form;
+    if (A.is_complex) values = in_real_form = real_form_values(matrix.device(), updated, values.data());
     updated.value = values.data();
     // With local column numbers, rows are found by their local numbers too.
     MatrixSurvey survey = survey_matrix(matrix.device(), updated, 0, INT32_MAX);
@@ -145,7 +174,7 @@ void replace_values(CheckedMatrix& A, std::span<const double> values) {
         if (*rows) rows->first += matrix.rows().first();
     if (survey.non_finite)
         throw input_error("values holds NaN or infinity in row {} (counting from 1)",
-                          survey.non_finite.first + 1);
+                          survey.non_finite.first / A.parts() + 1);
     A.survey = matrix.comm().merged(survey);
     copy(matrix.device(), values, matrix.values());
     A.warnings = warnings_about(A);

@@ -16,6 +16,7 @@ namespace krylith {
 struct DeviceRows {
     Partition partition;
     std::variant<Csr<double, Index>, Csr<double, GlobalIndex>> csr;
+    bool is_complex = false;  // then each entry has two values, and the rows are sorted
 };
 
 // Columns become 32-bit on the way if the matrix is small enough.
@@ -30,7 +31,16 @@ struct CheckedMatrix {
     std::optional<Array<double>> fields;
     int dimensions = 0;
     Array<double> coordinates;
+    // Then `matrix` is the real form, whose rows all else here counts too.
+    bool is_complex = false;
+
+    int parts() const { return is_complex ? 2 : 1; }
 };
+
+// Refuses a complex share whose real form 32-bit indices cannot count.
+void require_real_form_fits(GlobalIndex rows, GlobalIndex entries);
+// The block size of the matrix that is worked on, from the user's.
+int block_size_in_parts(int block_size, int parts);
 
 // Refuses what is not a finite matrix, sorts rows and sums repeats, and notes empty rows and columns.
 // Collective.

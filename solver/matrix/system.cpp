@@ -5,9 +5,16 @@
 #include <numeric>
 #include <utility>
 
+#include "solver/matrix/complex_rows.hpp"
+
 namespace krylith {
 
 void sort_and_sum(RowBlock& A) {
+    if (A.is_complex) {
+        spread_parts(A);
+        sort_and_sum(A);
+        return join_parts(A);
+    }
     std::vector<std::pair<GlobalIndex, double>> row;
     Index kept = 0;
     for (Index i = 0, begin = 0; i < A.rows(); ++i) {
@@ -54,6 +61,7 @@ RowBlock repartition(const Communicator& comm, RowBlock A, const Partition& targ
     A.row_start.assign(lengths.size() + 1, 0);
     std::inclusive_scan(lengths.begin(), lengths.end(), A.row_start.begin() + 1);
     A.column = comm.exchange<GlobalIndex>(A.column, entry_counts).values;
+    for (std::int64_t& count : entry_counts) count *= A.parts();
     A.value = comm.exchange<double>(A.value, entry_counts).values;
     A.partition = target;
     return A;
@@ -61,8 +69,9 @@ RowBlock repartition(const Communicator& comm, RowBlock A, const Partition& targ
 
 Vectors repartition(const Communicator& comm, Vectors vectors, const Partition& target) {
     if (vectors.partition == target) return vectors;
-    const auto counts = vectors.partition.overlaps(target);
-    Vectors moved{target, vectors.count, {}};
+    std::vector<std::int64_t> counts = vectors.partition.overlaps(target);
+    for (std::int64_t& count : counts) count *= vectors.parts();
+    Vectors moved{target, vectors.count, {}, vectors.is_complex};
     moved.values.resize(moved.length() * moved.count);
     for (int k = 0; k < vectors.count; ++k) {
         const auto received = comm.exchange<double>(vectors[k], counts).values;

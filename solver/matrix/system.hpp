@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "kernels/complex.hpp"
 #include "solver/comm/partition.hpp"
 
 namespace krylith {
@@ -15,7 +16,10 @@ struct RowBlock {
     std::vector<Index> row_start{0};
     std::vector<GlobalIndex> column;
     std::vector<double> value;
+    bool is_complex = false;  // then each entry has two values: its real and its imaginary part
 
+    int parts() const { return is_complex ? 2 : 1; }
+    Complex at(Index p) const { return is_complex ? pair_at(value.data(), p) : value[p]; }
     Index rows() const { return partition.count(); }
     Index entries() const { return row_start.back(); }
 };
@@ -25,10 +29,17 @@ struct Vectors {
     Partition partition;
     int count = 1;
     std::vector<double> values;
+    bool is_complex = false;  // as in RowBlock
 
+    int parts() const { return is_complex ? 2 : 1; }
+    Complex at(std::size_t i, int k) const {
+        const double* first = values.data() + length() * k + i * parts();
+        return is_complex ? pair_at(first, 0) : *first;
+    }
     std::span<double> operator[](int k) { return {values.data() + length() * k, length()}; }
     std::span<const double> operator[](int k) const { return {values.data() + length() * k, length()}; }
-    std::size_t length() const { return partition.count(); }
+    // In doubles.
+    std::size_t length() const { return std::size_t(partition.count()) * parts(); }
 };
 
 // What a file or a generator gives. The vectors are split as the matrix's rows are.

@@ -11,8 +11,13 @@
 namespace krylith {
 namespace {
 
-bool is_worth_coarsening(const MatrixFacts& A) { return A.diagonal.is_strong() && A.rows >= 5000; }
-bool starts_with_multigrid(const MatrixFacts& A) { return is_worth_coarsening(A) && A.diagonal.is_diffusive; }
+const Diagonal& coarsened_diagonal(const MatrixFacts& A) {
+    return A.rotated_diagonal ? *A.rotated_diagonal : A.diagonal;
+}
+bool is_worth_coarsening(const MatrixFacts& A) { return coarsened_diagonal(A).is_strong() && A.rows >= 5000; }
+bool starts_with_multigrid(const MatrixFacts& A) {
+    return is_worth_coarsening(A) && coarsened_diagonal(A).is_diffusive;
+}
 
 // The analysis, which gives the true cost of exact factors, then takes at most a tenth of a second.
 bool is_quick_to_analyse(const MatrixFacts& A) { return A.entries <= 300'000; }
@@ -65,14 +70,15 @@ public:
             add_multigrid("the matrix is large and looks like transport");
         }
         if (has_large_cells && can_coarsen_nodes && !are_apart) add_cell_inverses();
-        if (A_.rows >= 5000 && !cg_) {
+        // Real and imaginary parts would pass for fields, so a complex matrix must have constraints.
+        if (A_.rows >= 5000 && !cg_ && std::isinf(A_.rotated_diagonal.value_or(Diagonal{}).largest_entry)) {
             consider_lu_before("fields");
             add_fields();
         }
         consider_lu_before("ilu0");
         add("ilu0", !strong_, "an exact LU would be slow").patience = iterations_worth_lu("ilu0");
         // Multigrid may suit a matrix that does not look like transport.
-        if (is_worth_coarsening(A_) && !A_.diagonal.is_diffusive)
+        if (is_worth_coarsening(A_) && !starts_with_multigrid(A_))
             add_multigrid("it costs less than more fill");
         // Whatever the sample said: ilut is made by one thread, and takes longer than the analysis.
         add_cheap_lu(flops_worth(worth_of("ilut")));
@@ -99,8 +105,9 @@ private:
     Choice& add(std::string_view method, bool matching, const char* reason) {
         const Factory& factory = factory_of(method);
         // Matching breaks the symmetry that CG needs. Only exact factors make up for that.
-        const bool matches = matching && (cg_ ? factory.is_exact : factory.needs_diagonal);
-        return choices.emplace_back(Choice{.description = {"transformed",
+        const bool rotates = method == "amg" && A_.rotated_diagonal && A_.rotated_diagonal->is_strong();
+        const bool matches = matching && !rotates && (cg_ ? factory.is_exact : factory.needs_diagonal);
+        return choices.emplace_back(Choice{.description = {rotates ? "rotated" : "transformed",
                                                            {{"matching", matches ? "on" : "off"}},
                                                            {described(method, options_.of_parts)}},
                                            .reason = reason,
@@ -121,7 +128,8 @@ private:
     bool suits_single_precision() const {
         if (!has_single_precision_parts(described("amg", options_.of_parts))) return false;
         return options_.precision == Precision::mixed ||
-               (options_.precision == Precision::automatic && strong_ && A_.diagonal.spread <= 1e4);
+               (options_.precision == Precision::automatic && coarsened_diagonal(A_).is_strong() &&
+                coarsened_diagonal(A_).spread <= 1e4);
     }
 
     void add_multigrid(const char* reason) {

@@ -23,6 +23,8 @@ struct MatrixFacts {
     bool can_gather = true;  // onto one rank
     std::optional<GraphShape> shape;
     Resources resources;
+    // Of a complex matrix's Rotation, which multigrid is built for. All else here is of its real form.
+    std::optional<Diagonal> rotated_diagonal;
 };
 
 }  // namespace krylith

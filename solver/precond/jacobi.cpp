@@ -25,6 +25,7 @@ public:
     }
     bool refresh(const Problem<T>& problem) override {
         transposed_ = {};
+        parts_ = problem.is_complex ? 2 : 1;
         const Occurrences singular =
             invert_diagonal_blocks<T>(device_, problem.A.local(), blocks_,
                                       problem.wants_smoother ? Damping::l1 : Damping::none, inverse_);
@@ -34,10 +35,10 @@ public:
 
     void describe(Result& result) const override {
         if (!singular_) return;
-        const GlobalIndex row = singular_.first + 1;
+        const GlobalIndex row = singular_.first / parts_ + 1;
         const std::string more = like_more(singular_.count);
         result.warnings.push_back(
-            blocks_.size == 1
+            blocks_.size == parts_
                 ? fmt::format("row {} has a zero diagonal{}; Jacobi takes it as 1", row, more)
                 : fmt::format(
                       "the diagonal block at row {} is singular{}; block Jacobi uses its diagonal alone", row,
@@ -66,12 +67,13 @@ private:
     BlockRows blocks_;
     Array<T> inverse_, transposed_;
     Occurrences singular_;
+    int parts_ = 1;  // rows for each of the user's
 };
 
 template <class T, bool by_blocks>
 Built<T> build_jacobi(const Problem<T>& problem, const Description&) {
     const Partition& rows = problem.A.rows();
-    const int size = by_blocks ? problem.block_size : 1;
+    const int size = by_blocks ? problem.block_size : problem.is_complex ? 2 : 1;
     if (problem.options.reproducible && rows.splits_blocks_of(size))
         throw input_error(
             "the ranks' rows split a block of {}, so block-jacobi is not reproducible; give each rank whole "

@@ -134,7 +134,9 @@ Built<double> Transformed::build(const Problem<double>& problem, const Descripti
             node = std::move(scaled);
         }
     }
-    if (!node->deficiency_.empty()) built.singularity = {true, node->deficiency_};
+    if (!node->deficiency_.empty())
+        built.singularity = {true,
+                             problem.is_complex ? explain_deficiency(problem.A, true) : node->deficiency_};
     if (!built.flaw.empty()) return built;
     node->M_ = std::move(built.M);
     node->adopt_units();
@@ -164,7 +166,8 @@ Problem<double> Transformed::inner_problem(const Problem<double>& problem) const
             .partners = partners_,
             .dimensions = dimensions_,
             .coordinates = coordinates_,
-            .old_rows = is_partitioned_ ? system_.old_rows() : problem.old_rows};
+            .old_rows = is_partitioned_ ? system_.old_rows() : problem.old_rows,
+            .is_complex = problem.is_complex && !is_matched_};
 }
 
 void Transformed::apply(MultiVector<const double> x, MultiVector<double> y, Transpose transpose) {

@@ -30,8 +30,21 @@ std::string deficiency_on_all(const Communicator& comm, const Matching& on_root)
     return text;
 }
 
-Matching match_on_root(const Matrix& A) {
-    const HostMatrix whole = gather_matrix(A);
+// Of the complex matrix whose real form is R.
+HostMatrix moduli_of(const HostMatrix& R) {
+    HostMatrix A;
+    for (Index i = 0; i < R.rows(); i += 2) {
+        for (Index p = R.row_start[i]; p < R.row_start[i + 1]; p += 2) {
+            A.column.push_back(R.column[p] / 2);
+            A.value.push_back(modulus({R.value[p], R.value[p + 1]}));
+        }
+        A.row_start.push_back(static_cast<Index>(A.column.size()));
+    }
+    return A;
+}
+
+Matching match_on_root(const Matrix& A, bool is_complex = false) {
+    const HostMatrix whole = is_complex ? moduli_of(gather_matrix(A)) : gather_matrix(A);
     Matching matching;
     run_stage(A.comm(), matching_stage, [&] { matching = match(whole); });
     return matching;
@@ -141,7 +154,9 @@ void partition_by_graph(WorkingSystem& system, int block_size) {
     system.redistribute(std::move(own_new_number), A.comm().exchange(old_rows).values);
 }
 
-std::string explain_deficiency(const Matrix& A) { return deficiency_on_all(A.comm(), match_on_root(A)); }
+std::string explain_deficiency(const Matrix& A, bool is_complex) {
+    return deficiency_on_all(A.comm(), match_on_root(A, is_complex));
+}
 
 bool is_gatherable(const Matrix& A, const Options& options) {
     return gathered_size(A) <= options.gather_limit;

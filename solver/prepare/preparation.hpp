@@ -24,7 +24,7 @@ void partition_by_graph(WorkingSystem& system, int block_size);
 // With several ranks it gathers the matrix.
 FoundSymmetry find_symmetry(const DistributedMatrix<double>& A);
 // Empty unless A is structurally singular.
-std::string explain_deficiency(const DistributedMatrix<double>& A);
+std::string explain_deficiency(const DistributedMatrix<double>& A, bool is_complex);
 
 // What counts against the options' gather limit.
 GlobalIndex gathered_size(const DistributedMatrix<double>& A);

@@ -7,6 +7,7 @@
 #include <Eigen/SparseLU>
 
 #include "solver/errors.hpp"
+#include "solver/matrix/complex_rows.hpp"
 
 namespace krylith::reference {
 namespace {
@@ -72,6 +73,21 @@ bool factors_are_affordable(const Columns& A, const Eigen::VectorXi& position) {
     return true;
 }
 
+// A complex system as a real one of twice the size, which spares compiling Eigen's factorisation again.
+RowBlock as_real_system(const Communicator& comm, const RowBlock& A) {
+    RowBlock R{real_form(comm, A.partition), 2 * A.columns};
+    R.row_start.reserve(R.rows() + 1);
+    for (Index i = 0; i < R.rows(); ++i) {
+        for (Index p = A.row_start[i / 2]; p < A.row_start[i / 2 + 1]; ++p) {
+            const Complex z = A.at(p);
+            R.column.insert(R.column.end(), {2 * A.column[p], 2 * A.column[p] + 1});
+            R.value.insert(R.value.end(), {i % 2 == 0 ? z.re : z.im, i % 2 == 0 ? -z.im : z.re});
+        }
+        R.row_start.push_back(static_cast<Index>(R.column.size()));
+    }
+    return R;
+}
+
 // Overwrites the right-hand sides with the solutions, or returns why it cannot.
 std::string solve_in_place(const RowBlock& whole, Vectors& vectors) {
     constexpr const char* singular = "the matrix is singular";
@@ -111,6 +127,7 @@ double relative_difference(const Communicator& comm, std::span<const double> x,
 
 std::vector<Residual> residuals(const Communicator& comm, const RowBlock& A, const Vectors& b,
                                 const Vectors& x) {
+    if (A.is_complex) return residuals(comm, as_real_system(comm, A), b, x);
     const std::vector<GlobalIndex> foreign = foreign_columns(A);
     std::vector<std::int64_t> counts(comm.size());
     for (const GlobalIndex column : foreign) ++counts[A.partition.owner(column)];
@@ -147,7 +164,8 @@ DirectSolution solve_directly(const Communicator& comm, const RowBlock& A, const
             {},
             fmt::format("it takes at most {} rows and {} entries", direct_rows_limit, direct_entries_limit)};
     const Partition on_root = all_on_root(comm, A.partition.total());
-    const RowBlock whole = repartition(comm, A, on_root);
+    RowBlock whole = repartition(comm, A, on_root);
+    if (A.is_complex) whole = as_real_system(comm, whole);
     Vectors vectors = repartition(comm, b, on_root);
     std::string why_none = comm.is_root() ? solve_in_place(whole, vectors) : "";
     comm.broadcast(why_none);

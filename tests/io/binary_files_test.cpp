@@ -86,8 +86,7 @@ TEST_F(Petsc, RowsAreSplitByTheirEntries) {
 TEST_F(Petsc, BadFilesGiveTheCause) {
     const std::string one = reals({1});
     const std::vector<std::pair<std::string, std::string>> cases{
-        {petsc_pattern() + reals(std::vector<double>(10, 1)), ": the values are complex"},
-        {integers({vector_marker, 1}) + reals({1, 2}), ": the values are complex"},
+        {integers({vector_marker, 1}) + reals({1, 1e-200}), ": the values seem to be in quadruple precision"},
         {petsc_pattern() + integers({1, 2, 3, 4, 5}), ": the values are in single precision"},
         // The vector's 20 bytes end where doubles would.
         {petsc_pattern() + integers({1, 2, 3, 4, 5, vector_marker, 3, 1, 2, 3}),

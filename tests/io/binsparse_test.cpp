@@ -96,11 +96,11 @@ TEST_F(Binsparse, WhatIsNotSupportedIsRefusedByName) {
         {R"("shape": [3, 2000000000])", "3 by 2000000000 is too large"},
         {R"("shape": [3, 2])", "column index 2 at position 4"},
         {R"("nnz": 4)", "5 indices but 4 entries"},
-        {R"("data_types": {"values": "complex[float64]"})", "values are complex"},
+        {R"("data_types": {"values": "complex[float64]"})", "complex values are two each"},
         {R"("data_types": {"values": "iso[float64]"})", "must hold one value, not 5"},
         {R"("fill": 1)", "fill is 1"},
         {R"("fill": true)", "no dataset fill_value"},
-        {R"("structure": "hermitian_lower")", "hermitian_lower"},
+        {R"("structure": "banded")", "banded"},
         {R"("structure": "symmetric_lower", "shape": [3, 4])", "needs a square shape"}};
     for (const std::string& format : {csr, coo})
         for (const auto& [keys, reason] : refusals)  // Of two equal keys, the later counts.

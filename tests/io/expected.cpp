@@ -17,11 +17,24 @@ std::vector<std::string> cells_of(const std::string& line) {
     return cells;
 }
 
-struct Checksums {
-    double squares = 0, sum = 0, row_weighted_sum = 0, magnitude = 0;
+// Such as "3" or "152-2j".
+std::complex<double> number_in(const std::string& cell) {
+    std::size_t used = 0;
+    const double real = std::stod(cell, &used);
+    return {real, used < cell.size() ? std::stod(cell.substr(used)) : 0};
+}
 
-    void add(GlobalIndex row, double value) {
-        squares += value * value;
+struct Checksums {
+    double squares = 0, magnitude = 0;
+    std::complex<double> sum, row_weighted_sum;
+
+    static std::complex<double> on_all(std::complex<double> z) {
+        return {world().sum(z.real()), world().sum(z.imag())};
+    }
+
+    void add(GlobalIndex row, Complex entry) {
+        const std::complex value(entry.re, entry.im);
+        squares += std::norm(value);
         sum += value;
         row_weighted_sum += static_cast<double>(row + 1) * value;
         magnitude += std::abs(value);
@@ -32,8 +45,8 @@ struct Checksums {
         EXPECT_EQ(columns, expected.columns);
         const double rounding = 1e-12 * world().sum(magnitude);
         EXPECT_NEAR(std::sqrt(world().sum(squares)), expected.frobenius, 1e-11 * expected.frobenius);
-        EXPECT_NEAR(world().sum(sum), expected.sum, rounding);
-        EXPECT_NEAR(world().sum(row_weighted_sum), expected.row_weighted_sum, rounding * rows);
+        EXPECT_LE(std::abs(on_all(sum) - expected.sum), rounding);
+        EXPECT_LE(std::abs(on_all(row_weighted_sum) - expected.row_weighted_sum), rounding * rows);
     }
 };
 
@@ -53,13 +66,13 @@ std::vector<Expected> expected_files(const std::string& folder) {
         Expected& file =
             files.emplace_back(Expected{cell["file"], outside_data("formats/" + cell["file"]), cell["object"],
                                         cell["field"], cell["expect"] != "read"});
-        if (file.refused || file.field == "complex") continue;
+        if (file.refused) continue;
         file.rows = std::stoll(cell["rows"]);
         file.columns = std::stoll(cell["cols"]);
         file.entries = std::stoll(cell["entries"]);
         file.frobenius = std::stod(cell["frobenius"]);
-        file.sum = std::stod(cell["sum"]);
-        file.row_weighted_sum = std::stod(cell["row_weighted_sum"]);
+        file.sum = number_in(cell["sum"]);
+        file.row_weighted_sum = number_in(cell["row_weighted_sum"]);
     }
     return files;
 }
@@ -69,7 +82,7 @@ void expect_checksums(const RowBlock& A, const Expected& expected) {
     Checksums sums;
     for (Index i = 0; i < A.rows(); ++i)
         for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p)
-            sums.add(A.partition.first() + i, A.value[p]);
+            sums.add(A.partition.first() + i, A.at(p));
     sums.expect(A.partition.total(), A.columns, expected);
     EXPECT_EQ(world().sum<GlobalIndex>(A.entries()), expected.entries);
 }
@@ -79,7 +92,7 @@ void expect_checksums(const Vectors& vectors, const Expected& expected) {
     Checksums sums;
     for (int k = 0; k < vectors.count; ++k)
         for (Index i = 0; i < vectors.partition.count(); ++i)
-            sums.add(vectors.partition.first() + i, vectors[k][i]);
+            sums.add(vectors.partition.first() + i, vectors.at(i, k));
     sums.expect(vectors.partition.total(), vectors.count, expected);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <complex>
 #include <string>
 #include <vector>
 
@@ -14,9 +15,10 @@ struct Expected {
     std::string object;  // an HDF5 path, "matrix", "rhs", "x0", "solution" or "-"
     std::string field;   // "real", "integer", "pattern" or "complex"
     bool refused = false;
-    // All 0 for a refused or complex file.
+    // All 0 for a refused file.
     GlobalIndex rows = 0, columns = 0, entries = 0;
-    double frobenius = 0, sum = 0, row_weighted_sum = 0;
+    double frobenius = 0;
+    std::complex<double> sum, row_weighted_sum;
 };
 
 // The lines for one folder, such as "hdf5", or for all if it is "". Empty if the third-party data is absent.

@@ -43,11 +43,10 @@ TEST_F(Files, ThirdPartyFilesGiveTheirChecksums) {
     for (const Expected& file : files) {
         if (file.file.starts_with("hdf5/") && !file.refused) continue;
         SCOPED_TRACE(file.file);
-        if (file.refused || file.field == "complex") {
+        if (file.refused) {
             const Error error = error_of([&] { io::read_system(world(), file.path); });
             EXPECT_EQ(error.kind(), ErrorKind::input);
             EXPECT_THAT(error.what(), testing::StartsWith(file.path + ":"));
-            EXPECT_THAT(error.what(), HasSubstr(file.refused ? "" : "values are complex"));
             continue;
         }
         const System system = io::read_system(world(), file.path);

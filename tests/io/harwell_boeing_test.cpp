@@ -104,7 +104,6 @@ TEST_F(HarwellBoeing, RightHandSidesGuessesAndSolutionsFollow) {
 TEST_F(HarwellBoeing, BadFilesGiveLineAndCause) {
     const auto typed = [](const std::string& line) { return header(line, formats) + body; };
     const std::vector<std::pair<std::string, std::string>> cases{
-        {typed("CUA 3 3 5"), ":3: the values are complex"},
         {typed("RSE 3 3 5 9"), ":3: the matrix is elemental"},
         {typed("qua 3 3 5"), ":3: the values of type qua lie in another file"},
         {typed("XYZ 3 3 5"), ":3: \"XYZ\" is not a Harwell-Boeing matrix type"},

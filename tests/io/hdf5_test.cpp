@@ -39,8 +39,6 @@ TEST(Hdf5Formats, ThirdPartyFilesAreReadOrRefusedByName) {
         };
         if (file.refused)
             EXPECT_THAT(error_of(read).what(), HasSubstr(reasons.at(file.file)));
-        else if (file.field == "complex")
-            EXPECT_THAT(error_of(read).what(), HasSubstr("values are complex"));
         else if (file.columns == 1)
             expect_checksums(io::read_hdf5_vectors(world(), file.path, file.object, Role::rhs), file);
         else
@@ -342,8 +340,8 @@ TEST_F(Hdf5, BadDescriptionsAreRefusedByName) {
                 HasSubstr("bsr_matrix"));
     EXPECT_THAT(refusal_after([](auto& file) { file.remove("/A/data"); }), HasSubstr("no dataset data"));
     EXPECT_THAT(refusal_after([](auto& file) { file.remove("/A"); }), HasSubstr("holds no matrix"));
-    EXPECT_THAT(refusal_after([](auto& file) { file.complex_dataset("/A/data", 5); }),
-                HasSubstr("values are complex"));
+    EXPECT_THAT(refusal_after([](auto& file) { file.complex_dataset("/A/indices", 5); }),
+                HasSubstr("values are complex, but must be real"));
 }
 
 TEST_F(Hdf5, LzfChunksAreDecoded) {

@@ -127,9 +127,6 @@ def test_a_singular_system_gives_positive_info_and_finite_x():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"A": A * 1j}, "A is complex"),
-        ({"A": linalg.aslinearoperator(A * 1j)}, "operator is complex"),
-        ({"b": b * 1j}, "b is complex"),
         ({"A": A[:5]}, "must be square"),
         ({"A": b}, "two dimensions"),
         ({"A": "A.mtx"}, "A must be an array of real numbers"),

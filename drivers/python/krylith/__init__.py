@@ -1,9 +1,10 @@
 """Krylith solves large sparse linear systems on GPUs and CPUs."""
 
 from . import _core
-from ._gmres import gmres
+from ._direct import factorized, splu, spsolve
+from ._iterative import bicgstab, cg, gmres
 from ._result import Result, SolverWarning
 from ._solver import Solver
 
-__all__ = ["Result", "Solver", "SolverWarning", "gmres"]
+__all__ = ["Result", "Solver", "SolverWarning", "bicgstab", "cg", "factorized", "gmres", "splu", "spsolve"]
 __version__ = _core.version()

@@ -23,12 +23,14 @@ class Solver:
         values: _View,
         comm: int | None,
         stream: int | None,
+        is_complex: bool,
         on_success: Callable[[], None],
         /,
     ) -> None: ...
     def update_values(self, values: _View, reuse: int, /) -> None: ...
     def set_fields(self, labels: object) -> None: ...
     def set_coordinates(self, dimensions: int, points: object) -> None: ...
+    def precondition(self, x: _View, y: _View, adjoint: bool, /) -> None: ...
     def solve(
         self,
         count: int,
@@ -37,7 +39,7 @@ class Solver:
         rtol: float | None,
         atol: float | None,
         weights: _View,
-        transpose: bool | None,
+        transpose: int | None,
         multiply: _Apply,
         precondition: _Apply,
         monitor: Callable[[int, float], object] | None,

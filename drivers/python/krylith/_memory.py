@@ -1,5 +1,6 @@
 """Where the caller's arrays are: NumPy's on the host, or CuPy's on a GPU."""
 
+import copy
 import ctypes
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
@@ -9,14 +10,21 @@ from typing import Any, TypeAlias
 import numpy as np
 
 Array: TypeAlias = Any  # NumPy's or CuPy's
-DOUBLE = np.dtype(np.float64)
+DOUBLE, COMPLEX = np.dtype(np.float64), np.dtype(np.complex128)
 
 
 def is_cupy(thing: object) -> bool:
     return any(kind.__module__.partition(".")[0] in ("cupy", "cupyx") for kind in type(thing).__mro__)
 
 
+def is_complex(thing: Any) -> bool:
+    if isinstance(thing, list | tuple):
+        return any(map(is_complex, thing))
+    return isinstance(thing, complex) or getattr(getattr(thing, "dtype", None), "kind", None) == "c"
+
+
 class Host:
+    dtype: Any = DOUBLE  # of the system's values
     xp: Any = np
     stream_address: int | None = None
 
@@ -26,18 +34,29 @@ class Host:
 
     def doubles(self, name: str, given: object) -> Array:
         """The numbers in double precision, copied only if they must be converted."""
-        if type(given) is np.ndarray and given.dtype is DOUBLE and self.xp is np:
+        if type(given) is np.ndarray and given.dtype is self.dtype and self.xp is np:
             return given
         self.require_own(name, given)
         try:
             array = self.xp.asarray(given)
         except ValueError as error:
             raise ValueError(f"{name} is not an array of numbers: {error}") from None
-        if array.dtype.kind == "c":
-            raise ValueError(f"{name} is complex, and Krylith solves only real systems")
-        if array.dtype.kind not in "biuf":
-            raise ValueError(f"{name} must be an array of real numbers, not this {type(given).__name__}")
-        return array.astype(DOUBLE, copy=False)
+        if array.dtype.kind not in "biufc":
+            raise ValueError(
+                f"{name} must be an array of real numbers or complex ones, not this {type(given).__name__}"
+            )
+        if array.dtype.kind == "c" and self.dtype is DOUBLE:
+            raise ValueError(
+                f"{name} is complex, but must be real; only a complex matrix takes complex vectors"
+            )
+        if array.dtype.kind != "c" and self.dtype is COMPLEX:
+            raise ValueError(f"{name} is real, but the matrix is complex; convert it with astype(complex)")
+        return array.astype(self.dtype, copy=False)
+
+    def of_type(self, dtype: Any) -> "Host":
+        other = copy.copy(self)
+        other.dtype = dtype
+        return other
 
     def vector(self, name: str, given: object, size: int) -> Array:
         array = self.doubles(name, given)
@@ -64,7 +83,7 @@ class Host:
         self, name: str, function: Callable[[Array], Array], size: int
     ) -> Callable[[int, int], None]:
         def apply(x_address: int, y_address: int) -> None:
-            x = self.xp.empty(size)  # A copy, which the function may keep or change.
+            x = self.xp.empty(size, self.dtype)  # A copy, which the function may keep or change.
             self._copy(self._address(x), x_address, x.nbytes)
             y = self.vector(f"the result of {name}", function(x), size)
             self._copy(y_address, self._address(y), y.nbytes)
@@ -130,4 +149,4 @@ class Gpu(Host):
 
 
 def memory_of(matrix: object) -> Host:
-    return Gpu() if is_cupy(matrix) else Host()
+    return (Gpu() if is_cupy(matrix) else Host()).of_type(COMPLEX if is_complex(matrix) else DOUBLE)

@@ -1,6 +1,7 @@
 """Takes SciPy's and CuPy's matrices apart, and lays new values onto a known pattern."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, TypeAlias
 
 from ._memory import Array, Host
@@ -76,8 +77,10 @@ class Pattern:
             row, column = divmod(int(strangers[0]), self.shape[1])
             raise ValueError(f"A[{row}, {column}] is outside the pattern set before; call set_matrix")
         if wanted.size == 0:
-            return xp.zeros(order.size)
-        return xp.bincount(order[places], weights=values[nonzero], minlength=order.size)
+            return xp.zeros(order.size, values.dtype)
+        total = partial(xp.bincount, order[places], minlength=order.size)
+        real = total(weights=values[nonzero].real)
+        return real + 1j * total(weights=values[nonzero].imag) if values.dtype.kind == "c" else real
 
     def _keys(self) -> Array:
         row, column = self.coordinates()

@@ -1,5 +1,6 @@
 """The reusable solver."""
 
+import importlib
 import os
 import threading
 import weakref
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeAlias, cast, get_a
 import numpy as np
 
 from . import _core
-from ._memory import Array, Host, memory_of
+from ._memory import COMPLEX, DOUBLE, Array, Host, is_complex, memory_of
 from ._pattern import Matrix, Pattern, is_operator, is_sparse, shape_of, take_apart
 from ._ranks import Ranks
 from ._result import Result, warn_caller
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 Option: TypeAlias = str | float | os.PathLike[str] | None
 Reuse: TypeAlias = Literal["auto", "preconditioner", "analysis", "nothing"]
 REUSES = get_args(Reuse)  # in the order of krylith::Reuse
+Transpose: TypeAlias = bool | Literal["conjugate"]
 Function: TypeAlias = Callable[[Array], Array]
 
 
@@ -162,6 +164,7 @@ class Solver:
                 view(values),
                 self._ranks.handle,
                 memory.stream_address,
+                memory.dtype is COMPLEX,
                 partial(setattr, self, "_matrix", held),  # Unlike a lambda, it cannot be interrupted.
             )
 
@@ -226,17 +229,17 @@ class Solver:
         rtol: float | None = None,
         atol: float | None = None,
         weights: Array = None,
-        transpose: bool | None = None,
+        transpose: Transpose | None = None,
     ) -> tuple[Array, Result]:
         """Returns the best iterate and how the solve went. Failing to converge raises nothing.
 
-        With `transpose`, it solves A^T x = b, with the preconditioner that was built for A.
+        With `transpose`, it solves A^T x = b, or with "conjugate" A^H x = b, and builds nothing anew.
         """
         with self._turn():
             with self._ranks:
                 memory, rows = self._memory_and_rows()
                 b = memory.vector("b", b, rows)
-                x = memory.xp.zeros(rows) if x0 is None else memory.vector("x0", x0, rows).copy()
+                x = memory.xp.zeros_like(b) if x0 is None else memory.vector("x0", x0, rows).copy()
                 terms = self._terms(rtol, atol, weights, transpose)
             (result,) = self._run(1, b, x, *terms)
         warn_caller(result.warnings)
@@ -250,20 +253,53 @@ class Solver:
         rtol: float | None = None,
         atol: float | None = None,
         weights: Array = None,
-        transpose: bool | None = None,
+        transpose: Transpose | None = None,
     ) -> tuple[Array, list[Result]]:
         """As `solve`, for each column of B."""
         with self._turn():
             with self._ranks:
                 memory, rows = self._memory_and_rows()
                 b = memory.columns("B", B, rows)
-                x = memory.xp.zeros(b.shape) if X0 is None else memory.columns("X0", X0, rows).copy()
+                x = memory.xp.zeros_like(b) if X0 is None else memory.columns("X0", X0, rows).copy()
                 if x.shape != b.shape:
                     raise ValueError(f"X0 has {len(x)} columns, but B has {len(b)}")
                 terms = self._terms(rtol, atol, weights, transpose)
             results = self._run(len(b), b, x, *terms)
         warn_caller(text for result in results for text in result.warnings)
         return x.T, results
+
+    # With these, SciPy and Krylith take a solver for an operator that applies its preconditioner.
+    @property
+    def shape(self) -> tuple[int, int]:
+        return (self._memory_and_rows()[1],) * 2
+
+    @property
+    def dtype(self) -> Any:
+        return self._memory_and_rows()[0].dtype
+
+    def matvec(self, x: Array) -> Array:
+        return self._precondition(x, adjoint=False)
+
+    def rmatvec(self, x: Array) -> Array:
+        return self._precondition(x, adjoint=True)
+
+    def as_operator(self) -> Any:
+        """A LinearOperator that applies the preconditioner, and follows later updates of the values."""
+        package = "scipy" if self._memory_and_rows()[0].xp is np else "cupyx.scipy"
+        linalg = importlib.import_module(f"{package}.sparse.linalg")
+        return linalg.LinearOperator(self.shape, self.matvec, self.rmatvec, dtype=self.dtype)
+
+    def _precondition(self, x: Array, adjoint: bool) -> Array:
+        if is_complex(x) and self.dtype is DOUBLE:
+            return self._precondition(x.real, adjoint) + 1j * self._precondition(x.imag, adjoint)
+        with self._turn():
+            with self._ranks:
+                memory, rows = self._memory_and_rows()
+                x = memory.vector("x", x if self.dtype is DOUBLE else x + 0j, rows)
+                y = memory.xp.empty_like(x)
+            with memory.ordered():
+                self._core.precondition(memory.view(x), memory.view(y), adjoint)
+        return y
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a Solver cannot be copied or pickled; make another from the matrix")
@@ -285,13 +321,14 @@ class Solver:
         return self._matrix.memory, self._matrix.rows
 
     def _terms(
-        self, rtol: float | None, atol: float | None, weights: Array, transpose: bool | None
-    ) -> tuple[float | None, float | None, Array, bool | None]:
-        if transpose is not None and not isinstance(transpose, bool | np.bool_):
-            raise ValueError(f"transpose must be True or False, not {transpose!r}")
+        self, rtol: float | None, atol: float | None, weights: Array, transpose: Transpose | None
+    ) -> tuple[float | None, float | None, Array, Transpose | None]:
+        is_adjoint = isinstance(transpose, str) and transpose == "conjugate"
+        if transpose is not None and not is_adjoint and not isinstance(transpose, bool | np.bool_):
+            raise ValueError(f"transpose must be True or False, or 'conjugate', not {transpose!r}")
         if weights is not None:
             memory, rows = self._memory_and_rows()
-            weights = memory.vector("weights", weights, rows)
+            weights = memory.of_type(DOUBLE).vector("weights", weights, rows)
         return tolerance_of("rtol", rtol), tolerance_of("atol", atol), weights, transpose
 
     def _run(
@@ -302,7 +339,7 @@ class Solver:
         rtol: float | None = None,
         atol: float | None = None,
         weights: Array = None,
-        transpose: bool | None = None,
+        transpose: Transpose | None = None,
     ) -> list[Result]:
         assert self._matrix is not None
         memory, rows = self._memory_and_rows()
@@ -316,7 +353,7 @@ class Solver:
                 rtol,
                 atol,
                 memory.view(weights),
-                transpose,
+                None if transpose is None else (False, True, "conjugate").index(transpose),
                 None if A is None else memory.on_addresses("the operator", A, rows),
                 None if M is None else memory.on_addresses("M", M, rows),
                 self._monitor,

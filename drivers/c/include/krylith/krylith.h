@@ -54,11 +54,14 @@ KRYLITH_API int krylith_solve_csr(int rows, const int* row_start, const int* col
 KRYLITH_API int krylith_create(krylith_solver** solver);
 KRYLITH_API void krylith_destroy(krylith_solver* solver);
 
-/* These two come before the matrix. `comm` is a Fortran handle: MPI_Comm_c2f(comm) in C. From this call on,
+/* These three come before the matrix. `comm` is a Fortran handle: MPI_Comm_c2f(comm) in C. From this call on,
  * krylith_destroy and all that return a status are collective, and return the same on every rank. */
 KRYLITH_API int krylith_set_communicator(krylith_solver* solver, int comm);
 /* All arrays are then in the current GPU's memory, and are filled and used on this cudaStream_t. */
 KRYLITH_API int krylith_use_gpu_arrays(krylith_solver* solver, void* stream);
+/* Every value of the matrix and of a vector is then two doubles, as in double _Complex. Counts are of values.
+ */
+KRYLITH_API int krylith_use_complex(krylith_solver* solver);
 
 /* As on the command line, such as "--rtol 1e-10 --precond ilut". */
 KRYLITH_API int krylith_set_options(krylith_solver* solver, const char* options);
