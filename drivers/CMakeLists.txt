@@ -1,7 +1,9 @@
 # The public interface, as objects for the shared library and for whatever holds a copy of its own.
 add_library(krylith_interface OBJECT
+    c/batch.cpp
     c/krylith.cpp
     cpp/arrays.cpp
+    cpp/batch_solver.cpp
     cpp/complex_solver.cpp
     cpp/entries.cpp
     cpp/files_read.cpp
@@ -52,6 +54,7 @@ krylith_add_layer(krylith_drivers
     batch/verdict.cpp
     bench/bench.cpp
     bench/benchmarks.cpp
+    bench/cells.cpp
     bench/sequence.cpp
     bench/timing.cpp
     cli/batch.cpp
@@ -73,7 +76,7 @@ krylith_add_layer(krylith_drivers
     cli/solve_report.cpp
     problems/known_solution.cpp
     problems/problems.cpp)
-target_link_libraries(krylith_drivers PUBLIC krylith_interface PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(krylith_drivers PUBLIC krylith_interface PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 target_compile_definitions(krylith_drivers PRIVATE KRYLITH_VERSION="${PROJECT_VERSION}")
 # Optimising these would take long and gain nothing that a user could notice.
 set_source_files_properties(cli/command_line.cpp cli/json.cpp

@@ -43,6 +43,7 @@ krylith_add_layer(krylith_kernels
     nccl_watchdog.cpp
     work_meter.cpp
     cpu/basis.cpp
+    cpu/cells.cpp
     cpu/dense.cpp
     cpu/dense_product.cpp
     cpu/hardware.cpp
@@ -69,6 +70,8 @@ if(KRYLITH_HAS_CUDA)
     set_source_files_properties(${portable} ${fronts} PROPERTIES LANGUAGE CUDA)
     target_sources(krylith_kernels PRIVATE
         cuda/basis.cu
+        cuda/cell_factors.cu
+        cuda/cell_solve.cu
         cuda/context.cu
         cuda/cusparse_product.cu
         cuda/dense_product.cu

@@ -96,7 +96,9 @@ public:
 
     void add(const Benchmark& benchmark, const std::string& problem, const System* system) {
         const Setting setting{setting_.comm, setting_.device, setting_.request, system};
-        const auto found = &benchmark == &benchmarks().front() ? copy_ : benchmark.measure(setting);
+        const auto found = &benchmark == &benchmarks().front() ? copy_
+                           : benchmark.cases                   ? benchmark.measure_case(setting, problem)
+                                                               : benchmark.measure(setting);
         if (!found) {
             print(fmt::format("{:<16} {:<15} {:>11}", benchmark.name, problem, "skipped"));
             return record("");
@@ -125,6 +127,7 @@ public:
                                   counted ? std::to_string(found->peak_bytes) : "", solve->backward_error,
                                   solve->fill);
         } else {
+            row += found->note.empty() ? "" : "  " + found->note;
             fields += ",,,,,,,,,\n";
         }
         print(row);
@@ -179,7 +182,10 @@ void run(const Communicator& comm, const Request& request, std::ostream& out) {
     const Communicator connected = connect(comm, device, request.options.transport);
     Table table({connected, device, request}, out);
     for (const Benchmark* benchmark : chosen)
-        if (!benchmark->needs_problem) table.add(*benchmark, "", nullptr);
+        if (!benchmark->needs_problem)
+            for (const std::string& name :
+                 benchmark->cases ? benchmark->cases(device) : std::vector<std::string>{""})
+                table.add(*benchmark, name, nullptr);
     if (std::ranges::none_of(chosen, &Benchmark::needs_problem)) return;
     const auto run_on = [&](const std::string& name, System system) {
         split_between_blocks(comm, system, request.options.block_size);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "drivers/bench/cells.hpp"
 #include "drivers/bench/sequence.hpp"
 #include "kernels/basis.hpp"
 #include "kernels/dense_product.hpp"
@@ -176,6 +177,12 @@ std::span<const Benchmark> benchmarks() {
          repeated_columns},
         {"transposed", "a further solve with the transpose, with default tolerances", true,
          repeated_transposed},
+        {"cells",
+         "new values and a checked solve for many small dense systems, beside cuBLAS on a GPU",
+         false,
+         {},
+         cell_cases,
+         solve_cells_of},
     };
     return all;
 }

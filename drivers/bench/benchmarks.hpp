@@ -35,6 +35,9 @@ struct Benchmark {
     bool needs_problem;
     // Empty if it does not apply to this device or rank count.
     std::function<std::optional<Measurement>(const Setting&)> measure;
+    // In place of `measure`, for one that makes its own problems.
+    std::function<std::vector<std::string>(const Device&)> cases;
+    std::function<Measurement(const Setting&, const std::string&)> measure_case;
 };
 
 std::span<const Benchmark> benchmarks();

@@ -1,12 +1,11 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <limits>
-#include <new>
 
 #include <krylith/krylith.h>
 #include <krylith/krylith.hpp>
 
+#include "drivers/c/calls.hpp"
 #include "drivers/cpp/front_end.hpp"
 #include "drivers/cpp/settings.hpp"
 
@@ -25,39 +24,15 @@ struct krylith_solver {
     std::string warnings;
 };
 
+using namespace krylith::c;
+
 namespace {
 
 using krylith::Error;
 using krylith::ErrorKind;
 using krylith::input_error;
 
-thread_local std::string last_error, last_warnings;
-
-int fail(int status, const char* why) noexcept {
-    try {
-        last_error = why;
-    } catch (const std::bad_alloc&) {
-        last_error = "out of memory";  // Short enough to need none.
-    }
-    return status;
-}
-
-// Turns what `work` throws into a status.
-template <class Work>
-int guarded(Work&& work) noexcept {
-    try {
-        return work();
-    } catch (const Error& error) {
-        return fail(error.kind() == ErrorKind::input ? KRYLITH_BAD_INPUT : KRYLITH_MACHINE_ERROR,
-                    error.what());
-    } catch (const std::bad_alloc&) {
-        return fail(KRYLITH_MACHINE_ERROR, "out of memory");
-    } catch (const std::exception& error) {
-        return fail(KRYLITH_MACHINE_ERROR, error.what());
-    } catch (...) {
-        return fail(KRYLITH_MACHINE_ERROR, "a callback threw an exception");
-    }
-}
+thread_local std::string last_warnings;
 
 // Does `work` if `check` throws on no rank.
 template <class Check, class Work>
@@ -96,11 +71,6 @@ void require_same(const krylith_solver& solver, T value, const char* name) {
     solver.ranks.collectively([&] { krylith::require_same(solver.ranks, value, name); });
 }
 
-void check_size(const char* name, std::int64_t size) {
-    constexpr std::int64_t most = std::numeric_limits<std::int32_t>::max() - 1;
-    if (size < 0 || size > most) throw input_error("{} is {}, but must be from 0 to {}", name, size, most);
-}
-
 void check_array(const char* name, const void* array, std::int64_t size) {
     if (array == nullptr && size > 0) throw input_error("{} is NULL, but must hold {} values", name, size);
 }
@@ -124,11 +94,6 @@ void check_communicator(MPI_Fint handle) {
     int is_inter = 0;
     MPI_Comm_test_inter(comm, &is_inter);
     if (is_inter != 0) throw input_error("comm is an intercommunicator; merge it first");
-}
-
-krylith::Indices indices(const void* first, std::int64_t count, int bits) {
-    if (bits == 32) return {static_cast<const std::int32_t*>(first), static_cast<std::size_t>(count)};
-    return {static_cast<const std::int64_t*>(first), static_cast<std::size_t>(count)};
 }
 
 enum class Form { csr, triplets };

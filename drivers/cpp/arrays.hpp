@@ -5,6 +5,7 @@
 #include <krylith/krylith.hpp>
 
 #include "kernels/array.hpp"
+#include "kernels/callers_gpu.hpp"
 #include "solver/comm/communicator.hpp"
 #include "solver/errors.hpp"
 
@@ -54,6 +55,16 @@ private:
     Device device_;
     bool on_gpu_;
     void* stream_;
+};
+
+// For what holds CallersArrays as `arrays`. A GPU's arrays are freed with that GPU current.
+struct DeleteOnItsDevice {
+    template <class Holder>
+    void operator()(Holder* holder) const {
+        const CallersGpu callers;
+        try_to_make_current(ordinal_of(holder->arrays.device()));
+        delete holder;
+    }
 };
 
 }  // namespace krylith

@@ -25,15 +25,6 @@ Demand demand_of(const Partition& rows, GlobalIndex entries, const Settings& opt
                                    gpu_bytes_wanted(rows.count(), entries, options) - freed)};
 }
 
-// A GPU's arrays are freed with that GPU current.
-struct DeleteOnItsDevice {
-    void operator()(Setup* setup) const {
-        const CallersGpu callers;
-        try_to_make_current(ordinal_of(setup->arrays.device()));
-        delete setup;
-    }
-};
-
 }  // namespace
 
 struct Solver::State {

@@ -1,4 +1,4 @@
-add_library(krylith_fortran SHARED krylith_c.f90 krylith_complex.f90 krylith.f90)
+add_library(krylith_fortran SHARED krylith_c.f90 krylith_cells.f90 krylith_complex.f90 krylith.f90)
 add_library(Krylith::fortran ALIAS krylith_fortran)
 set_target_properties(krylith_fortran PROPERTIES
     EXPORT_NAME fortran

@@ -5,6 +5,7 @@
 #include <tuple>
 #include <utility>
 
+#include <krylith/batch.hpp>
 #include <krylith/complex.hpp>
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
@@ -243,6 +244,40 @@ private:
     std::exception_ptr raised_;
 };
 
+BatchSolver batch_solver(const std::string& options, std::int64_t count, int size, py::handle row,
+                         py::handle column, py::handle values, std::optional<std::uintptr_t> stream,
+                         std::optional<double> gamma) {
+    const Batch batch{row.is_none() ? Batch::Form::by_rows : Batch::Form::triplets,
+                      count,
+                      size,
+                      View(row).indices(),
+                      View(column).indices(),
+                      View(values).doubles(),
+                      {.on_gpu = stream.has_value(), .stream = pointer_at(stream.value_or(0))},
+                      gamma};
+    const py::gil_scoped_release release;
+    BatchSolver solver;
+    solver.set_options(options);
+    solver.set_matrices(batch);
+    return solver;
+}
+
+void update_batch(BatchSolver& solver, py::handle values, std::optional<double> gamma) {
+    const View view(values);
+    const py::gil_scoped_release release;
+    solver.update_values(view.doubles(), gamma);
+}
+
+// A byte for each system's status.
+py::bytes solve_batch(BatchSolver& solver, py::handle b, py::handle x) {
+    const View b_view(b), x_view(x);
+    const std::vector<CellStatus> statuses = [&] {
+        const py::gil_scoped_release release;
+        return solver.solve(b_view.doubles(), x_view.doubles());
+    }();
+    return {reinterpret_cast<const char*>(statuses.data()), statuses.size()};
+}
+
 void raise_in_python(std::exception_ptr thrown) {  // NOLINT(performance-unnecessary-value-param): pybind11's
     try {
         if (thrown) std::rethrow_exception(thrown);
@@ -271,6 +306,10 @@ PYBIND11_MODULE(_core, module) {
     py::register_local_exception_translator(raise_in_python);
     module.def("version", version);
     module.def("read_matrix", read_matrix);
+    py::class_<BatchSolver>(module, "BatchSolver")
+        .def(py::init(&batch_solver))
+        .def("update_values", update_batch)
+        .def("solve", solve_batch);
     py::class_<BoundSolver>(module, "Solver")
         .def(py::init())
         .def("set_options", &BoundSolver::set_options, py::call_guard<py::gil_scoped_release>())

@@ -32,7 +32,7 @@ endfunction()
 # Those of the language's own page, and of the pages that show every language.
 function(krylith_programs files language extension)
     set(all "")
-    foreach(page IN ITEMS ${language} complex)
+    foreach(page IN ITEMS ${language} cells complex)
         krylith_code_blocks(found ${page}.md ${language} ${extension})
         list(APPEND all ${found})
     endforeach()

@@ -1,10 +1,22 @@
 """Krylith solves large sparse linear systems on GPUs and CPUs."""
 
 from . import _core
+from ._batch import BatchSolver
 from ._direct import factorized, splu, spsolve
 from ._iterative import bicgstab, cg, gmres
 from ._result import Result, SolverWarning
 from ._solver import Solver
 
-__all__ = ["Result", "Solver", "SolverWarning", "bicgstab", "cg", "factorized", "gmres", "splu", "spsolve"]
+__all__ = [
+    "BatchSolver",
+    "Result",
+    "Solver",
+    "SolverWarning",
+    "bicgstab",
+    "cg",
+    "factorized",
+    "gmres",
+    "splu",
+    "spsolve",
+]
 __version__ = _core.version()

@@ -45,3 +45,20 @@ class Solver:
         monitor: Callable[[int, float], object] | None,
         /,
     ) -> list[tuple[Any, ...]]: ...
+
+@final
+class BatchSolver:
+    def __init__(
+        self,
+        options: bytes,
+        count: int,
+        size: int,
+        row: _View,
+        column: _View,
+        values: _View,
+        stream: int | None,
+        gamma: float | None,
+        /,
+    ) -> None: ...
+    def update_values(self, values: _View, gamma: float | None, /) -> None: ...
+    def solve(self, b: _View, x: _View, /) -> bytes: ...

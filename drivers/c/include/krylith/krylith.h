@@ -12,6 +12,7 @@ extern "C" {
 /* NOLINTBEGIN(modernize-use-using) */
 
 typedef struct krylith_solver krylith_solver;
+typedef struct krylith_batch krylith_batch;
 
 /* What every function that can fail returns. Above zero, a solve ended without converging, and x holds its
  * best iterate. Below zero, the call was refused, and the solver is still usable. */
@@ -101,6 +102,32 @@ KRYLITH_API int krylith_iterations(const krylith_solver* solver);
 KRYLITH_API double krylith_relative_residual(const krylith_solver* solver);
 /* One line for each; valid until the next solve. */
 KRYLITH_API const char* krylith_warnings(const krylith_solver* solver);
+
+/* Many small systems of one size, one after another in each array. docs/cells.md is the manual. These are
+ * never collective. `options` may be NULL. Unless `gamma` is NULL, each system is I - *gamma times its
+ * matrix. */
+enum {
+    KRYLITH_CELL_SOLVED = 0,
+    KRYLITH_CELL_SINGULAR = 1,
+    KRYLITH_CELL_NOT_FINITE = 2,
+    KRYLITH_CELL_INACCURATE = 3
+};
+
+KRYLITH_API int krylith_batch_create(krylith_batch** batch, const char* options);
+KRYLITH_API void krylith_batch_destroy(krylith_batch* batch);
+/* For the matrices that are set from now on. The pattern and the statuses stay in host memory. */
+KRYLITH_API int krylith_batch_use_gpu_arrays(krylith_batch* batch, void* stream);
+KRYLITH_API int krylith_batch_set_dense(krylith_batch* batch, int64_t count, int size, const double* values,
+                                        int by_columns, const double* gamma);
+KRYLITH_API int krylith_batch_set_csr(krylith_batch* batch, int64_t count, int size, int entries,
+                                      const int* row_start, const int* column, const double* values, int base,
+                                      const double* gamma);
+KRYLITH_API int krylith_batch_update_values(krylith_batch* batch, int64_t count, int64_t values_each,
+                                            const double* values, const double* gamma);
+/* Returns KRYLITH_BREAKDOWN if any system fails, whose x is then zero. `statuses` may be NULL, and x may be
+ * b. */
+KRYLITH_API int krylith_batch_solve(krylith_batch* batch, int64_t count, int size, const double* b, double* x,
+                                    int* statuses);
 
 #ifdef __cplusplus
 }
