@@ -10,7 +10,7 @@ long='*TwoBillion*:*ManySolves*:*Singular*:*Unreachable*:*AnyScale*:Trust*:*Mill
 
 # racecheck is slower still. These reach every kernel that uses shared memory.
 shared='*LongRows*/gpu:*Kernels*/gpu:*Galerkin*/gpu:*AnyLength/gpu:*Textbook*/gpu:*Auction*/gpu:*RandomSystems*/gpu'
-shared+=':*DenseFront*/gpu'
+shared+=':*DenseFront*/gpu:Cells.ABadOne*/gpu'
 
 for tool in memcheck initcheck racecheck; do
     options=(--tool "$tool" --error-exitcode 1)
@@ -19,7 +19,7 @@ for tool in memcheck initcheck racecheck; do
         options+=(--kernel-name-exclude kns=cusparse)  # It warns of cuSPARSE's own kernel.
         tests=$shared
     fi
-    for program in kernels_test solver_test endings_test direct_test; do
+    for program in kernels_test solver_test endings_test direct_test cells_test; do
         echo "==> $tool: $program"
         compute-sanitizer "${options[@]}" "$programs/$program" --gtest_brief=1 --gtest_filter="$tests-$long"
     done

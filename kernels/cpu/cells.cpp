@@ -22,22 +22,33 @@ using Four [[gnu::vector_size(4 * sizeof(double)), gnu::aligned(sizeof(double)),
 
 Four& four_at(double* first) { return *reinterpret_cast<Four*>(first); }
 
+// Waiting for memory would take as long as the arithmetic, so each step asks for a part of what comes later.
+void prefetch(const double* first, std::size_t count) {
+    for (std::size_t k = 0; k < count; k += 8) __builtin_prefetch(first + k, 0, 2);
+}
+
 // Columns are padded with zeros to whole groups of rows.
 class CellElimination {
 public:
     explicit CellElimination(int size)
         : n_(size),
           height_(divide_up(size, rows_together) * rows_together),
-          a_(std::size_t(height_) * size) {}
+          a_(std::size_t(height_) / rows_together * size) {}
 
-    CellOutcome factorise(const CellInput& input, Index system, const CellFactors& cell) {
+    CellOutcome factorise(const CellInput& input, Index system, const CellFactors& cell, bool has_next) {
         load(input, system);
         store(cell.matrices);
         if (const CellOutcome found = equilibrate(); found != CellOutcome::solved) return found;
         for (int first = 0; first < n_; first += steps_together) {
             const int end = std::min(first + steps_together, n_);
-            for (int k = first; k < end; ++k)
+            for (int k = first; k < end; ++k) {
                 if (!take_step(k, end, cell.pivot_rows)) return CellOutcome::singular;
+                const std::size_t share = input.values_each / n_, done = std::size_t(k) * n_;
+                prefetch(cell.factors + done, n_);
+                if (!has_next) continue;
+                prefetch(input.values + (system + 1) * input.values_each + k * share, share);
+                prefetch(cell.matrices + cell.area() + done, n_);
+            }
             if (end < n_) update_from(end, cell.pivot_rows + first);
         }
         store(cell.factors);
@@ -45,7 +56,7 @@ public:
     }
 
 private:
-    double* column(int j) { return a_.data() + std::size_t(j) * height_; }
+    double* column(int j) { return reinterpret_cast<double*>(a_.data()) + std::size_t(j) * height_; }
 
     void load(const CellInput& input, Index system) {
         const double* values = input.values + system * input.values_each;
@@ -84,11 +95,13 @@ private:
     }
 
     double largest_in(double* a) {
-        Four best{};
-        for (int i = 0; i < height_; i += 4) {
-            const Four value = four_at(a + i) * four_at(&weight_[i]), size = value > -value ? value : -value;
-            best = size > best ? size : best;
+        Four best{}, least{};
+        for (int i = 0, height = height_; i < height; i += 4) {
+            const Four value = four_at(a + i) * four_at(&weight_[i]);
+            best = value > best ? value : best;
+            least = value < least ? value : least;
         }
+        best = best > -least ? best : -least;
         return std::max(std::max(best[0], best[1]), std::max(best[2], best[3]));
     }
 
@@ -105,15 +118,17 @@ private:
         --rows_left_[row / rows_together];
         const double inverse = 1 / a[row];
         double* l = multipliers_[k % steps_together].data();
-        for (int i = 0; i < height_; i += 4) {
+        const int height = height_;
+        for (int i = 0; i < height; i += 4) {
             const auto is_left = four_at(&weight_[i]) > 0;
             four_at(l + i) = is_left ? four_at(a + i) * inverse : Four{};
             four_at(a + i) = is_left ? four_at(l + i) : four_at(a + i);
         }
         a[row] = inverse;
         for (int j = k + 1; j < end; ++j) {
-            const double above = column(j)[row];
-            for (int i = 0; i < height_; i += 4) four_at(column(j) + i) -= four_at(l + i) * above;
+            double* later = column(j);
+            const double above = later[row];
+            for (int i = 0; i < height; i += 4) four_at(later + i) -= four_at(l + i) * above;
         }
         return true;
     }
@@ -146,7 +161,10 @@ private:
     }
 
     int n_, height_;
-    std::vector<double> a_;
+    struct alignas(64) Line {
+        std::array<double, rows_together> values;
+    };
+    std::vector<Line> a_;
     alignas(32) CellVector weight_{}, column_size_{};
     alignas(32) std::array<CellVector, steps_together> multipliers_{}, above_{};
     std::array<int, largest_cell / rows_together> rows_left_{};
@@ -159,6 +177,7 @@ void add_solution(const CellFactors& cell, double* __restrict y, double* __restr
     CellVector known;
     for (int k = 0; k < n; ++k) {
         const double* __restrict l = cell.factors + std::size_t(k) * n;
+        prefetch(cell.matrices + std::size_t(k) * n, n);
         const double value = known[cell.pivot_rows[k]] = y[cell.pivot_rows[k]];
         for (int i = 0; i < n; ++i) y[i] -= l[i] * value;
     }
@@ -178,6 +197,7 @@ CellCheck check_answer(const CellFactors& cell, const double* b, const double* x
     for (int i = 0; i < n; ++i) residual[i] = b[i], terms[i] = sums[i] = 0;
     for (int j = 0; j < n; ++j) {
         const double* __restrict a = cell.matrices + std::size_t(j) * n;
+        if (cell.count > 1) prefetch(cell.factors + cell.area() + std::size_t(j) * n, n);
         const double value = x[j], size = std::abs(value);
         largest_x = std::max(largest_x, size);
         for (int i = 0; i < n; ++i) {
@@ -194,9 +214,10 @@ CellCheck check_answer(const CellFactors& cell, const double* b, const double* x
 KRYLITH_WITH_FMA void factorise_range(CellElimination& elimination, const CellInput& input,
                                       const CellFactors& cells, Index begin, Index end) {
     for (Index system = begin; system < end; ++system)
-        cells.outcomes[system] = elimination.factorise(input, system, cells.from(system));
+        cells.outcomes[system] = elimination.factorise(input, system, cells.from(system), system + 1 < end);
 }
 
+// The first of `cell`.
 KRYLITH_WITH_FMA CellOutcome solve_cell(const CellFactors& cell, const double* b, double* answer) {
     const int n = cell.size;
     CellOutcome outcome = *cell.outcomes;
@@ -238,7 +259,7 @@ void solve_cells(const Device& device, const CellFactors& cells, const double* b
     num_threads(device.threads()) if (threads_for_cells(device, cells) > 1)
     for (Index system = 0; system < cells.count; ++system) {
         const std::size_t first = std::size_t(system) * cells.size;
-        outcomes[system] = solve_cell(cells.from(system), b + first, x + first);
+        outcomes[system] = solve_cell(cells.from(system, cells.count - system), b + first, x + first);
     }
 }
 
