@@ -113,7 +113,10 @@ def largest_in_cells(
 
 def draw_pattern(name: str) -> Figure:
     offsets, columns, numbers = _core.read_matrix(os.fsencode(name))
-    row_start, values = np.frombuffer(offsets, np.int32), abs(np.frombuffer(numbers, np.complex128)).astype(float)
+    row_start, values = (
+        np.frombuffer(offsets, np.int32),
+        abs(np.frombuffer(numbers, np.complex128)).astype(float),
+    )
     rows = len(row_start) - 1
     if not values.any():
         raise ValueError(f"{name} has no nonzero entry to draw")
