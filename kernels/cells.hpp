@@ -51,35 +51,49 @@ struct CellFactors {
     }
 };
 
-// A pivot under this share of its column, with the rows equilibrated, is only rounding.
-inline constexpr int least_pivot_exponent = -46;
+// A pivot over 2^-30 of its row's size is taken on trust.
+inline constexpr int trusted_pivot_exponent = -30;
 inline constexpr int most_cell_refinements = 3;
+
+// Whether step k's pivot is only what rounding left of the terms that were taken from it, which does not
+// depend on any units. Columns of the factors are `height` apart.
+KRYLITH_PORTABLE inline bool pivot_is_rounding(const double* factors, std::size_t height,
+                                               const std::uint8_t* pivot_rows, int k, double pivot) {
+    double terms = 0;
+    for (int t = 0; t < k; ++t)
+        terms += std::abs(factors[t * height + pivot_rows[k]] * factors[k * height + pivot_rows[t]]);
+    return !(std::abs(pivot) > 0x1p-46 * terms && std::abs(pivot) > 0x1p-1024);
+}
 
 // What is known of one answer, as the largest of each measure over its rows.
 struct CellCheck {
-    double backward_error = 0, terms = 0, b = 0;  // the last two over the sum of the row's sizes
+    double backward_error = 0;  // componentwise
+    // Rounding leaves a trace in an unknown that should be zero. Here a row's terms count as no less than
+    // 1e-16 of what they would be if all unknowns were the largest.
+    double lenient_error = 0;
+    double share_of_b = 0;  // in a row's terms
 
-    // `sum` is of |a_ij|, and `row_terms` of |a_ij x_j|. Rounding may leave a trace in an unknown that should
-    // be zero, so a row's terms count as no less than a tiny share of what they could be.
-    KRYLITH_PORTABLE void add_row(double residual, double row_b, double row_terms, double sum,
-                                  double largest_x) {
-        const double size = std::abs(residual), scale = row_terms + std::abs(row_b) + 1e-10 * sum * largest_x;
-        merge({size == 0 ? 0 : size / scale, row_terms / sum, std::abs(row_b) / sum});
+    // `sum` is of |a_ij|, and `terms` of |a_ij x_j|.
+    KRYLITH_PORTABLE void add_row(double residual, double b, double terms, double sum, double largest_x) {
+        constexpr double underflow = 0x1p-1022;
+        const double size = std::abs(residual), scale = terms + std::abs(b) + underflow * (1 + sum);
+        merge({size / scale, size / (scale + 1e-16 * sum * largest_x),
+               largest_x == 0 ? 1 : std::abs(b) / scale});
     }
     // NaN counts as infinite.
     KRYLITH_PORTABLE void merge(const CellCheck& other) {
         const auto larger = [](double known, double next) {
             return next <= known ? known : next > known ? next : INFINITY;
         };
-        *this = {larger(backward_error, other.backward_error), larger(terms, other.terms),
-                 larger(b, other.b)};
+        *this = {larger(backward_error, other.backward_error), larger(lenient_error, other.lenient_error),
+                 larger(share_of_b, other.share_of_b)};
     }
     KRYLITH_PORTABLE bool wants_refinement() const { return backward_error > 1e-13; }
-    // Where nearly all of A x cancels, x is mostly a null vector, however small the backward error.
+    // If every row of A x cancels, x is a null vector, however small the backward error.
     KRYLITH_PORTABLE CellOutcome outcome() const {
-        if (!(b < INFINITY && terms < INFINITY)) return CellOutcome::not_finite;
-        if (terms > 1e12 * b) return CellOutcome::singular;
-        return backward_error <= 1e-11 ? CellOutcome::solved : CellOutcome::inaccurate;
+        if (!(backward_error < INFINITY)) return CellOutcome::not_finite;
+        if (lenient_error > 1e-11) return CellOutcome::inaccurate;
+        return share_of_b < 1e-14 ? CellOutcome::singular : CellOutcome::solved;
     }
 };
 

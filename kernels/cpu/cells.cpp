@@ -88,7 +88,6 @@ private:
             return CellOutcome::not_finite;
         for (int i = 0; i < n_; ++i)
             if (!std::isfinite(weight_[i] = 1 / weight_[i])) return CellOutcome::singular;
-        for (int j = 0; j < n_; ++j) column_size_[j] = largest_in(column(j));
         for (int group = 0; group < height_ / rows_together; ++group)
             rows_left_[group] = std::min(rows_together, n_ - group * rows_together);
         return CellOutcome::solved;
@@ -109,11 +108,14 @@ private:
     bool take_step(int k, int end, std::uint8_t* pivot_rows) {
         double* a = column(k);
         const double best = largest_in(a);
-        if (!(best > column_size_[k] / (std::int64_t{1} << -least_pivot_exponent))) return false;
+        if (!(best > 0)) return false;
         int row = k;  // the likeliest
         if (std::abs(a[row] * weight_[row]) != best)
             for (row = 0; std::abs(a[row] * weight_[row]) != best;) ++row;
         pivot_rows[k] = static_cast<std::uint8_t>(row);
+        if (best < 1.0 / (1 << -trusted_pivot_exponent) &&
+            pivot_is_rounding(column(0), height_, pivot_rows, k, a[row]))
+            return false;
         weight_[row] = 0;
         --rows_left_[row / rows_together];
         const double inverse = 1 / a[row];
@@ -165,7 +167,7 @@ private:
         std::array<double, rows_together> values;
     };
     std::vector<Line> a_;
-    alignas(32) CellVector weight_{}, column_size_{};
+    alignas(32) CellVector weight_{};
     alignas(32) std::array<CellVector, steps_together> multipliers_{}, above_{};
     std::array<int, largest_cell / rows_together> rows_left_{};
 };

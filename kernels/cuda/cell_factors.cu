@@ -20,9 +20,9 @@ __device__ int row_of(int key) { return ~key & (largest_cell - 1); }
 template <int slots>
 struct Published {
     static constexpr int rows = slots * warp_threads;
-    double multipliers[2][rows];            // the steps take turns with the two
-    int row_size[rows];                     // a logarithm
-    int column_key[rows], pivot_key[rows];  // of each column: its largest entry as given, and its pivot
+    double multipliers[2][rows];  // the steps take turns with the two
+    int row_size[rows];           // a logarithm
+    int pivot_key[rows];          // of each step
 };
 
 template <int slots, int warps, int width>
@@ -70,18 +70,18 @@ public:
         for (int first = 0; first < (is_one_panel ? 1 : n_); first += warps * width) {
             take_panel(first);
             is_left_ = all_rows;
-            measure_columns(first);
             if (!is_one_panel) catch_up(first);
             eliminate(first);
             __syncthreads();
         }
+        for (int k = threadIdx.x; k < n_; k += threads) cell_.pivot_rows[k] = row_of(shared_.pivot_key[k]);
+        __syncthreads();
         bool is_regular = true;
-        for (int k = threadIdx.x; k < n_; k += threads) {
-            const int key = shared_.pivot_key[k];
-            cell_.pivot_rows[k] = row_of(key);
-            is_regular = is_regular && key > key_of_zero &&
-                         key / 2 - shared_.column_key[k] / 2 >= least_pivot_exponent * doubling / 2;
-        }
+        for (int k = threadIdx.x; k < n_; k += threads)
+            if (const int key = shared_.pivot_key[k]; key < trusted_pivot_exponent * doubling)
+                is_regular = is_regular && key > key_of_zero &&
+                             !pivot_is_rounding(cell_.factors, n_, cell_.pivot_rows, k,
+                                                1 / cell_.factors[k * n_ + row_of(key)]);
         return __syncthreads_and(is_regular) != 0;
     }
 
@@ -117,15 +117,6 @@ private:
             best = is_left(slot) ? max(best, key) : best;
         }
         return best;
-    }
-
-    __device__ void measure_columns(int first) {
-#pragma unroll
-        for (int c = 0; c < width; ++c) {
-            double unused = 0;
-            const int j = first + c * warps + warp_number(), key = team::max_in_warp(best_key(a_[c], unused));
-            if (lane_number() == 0 && j < n_) shared_.column_key[j] = key;
-        }
     }
 
     __device__ static void subtract(Column& column, const Column& multipliers, double above) {

@@ -64,8 +64,8 @@ public:
                 found.add_row(residual[slot], b[slot], terms[slot], sums[slot], largest_x);
         for (int apart = warp_threads / 2; apart > 0; apart /= 2)
             found.merge({__shfl_xor_sync(whole_warp, found.backward_error, apart),
-                         __shfl_xor_sync(whole_warp, found.terms, apart),
-                         __shfl_xor_sync(whole_warp, found.b, apart)});
+                         __shfl_xor_sync(whole_warp, found.lenient_error, apart),
+                         __shfl_xor_sync(whole_warp, found.share_of_b, apart)});
         return found;
     }
 

@@ -40,6 +40,17 @@ def test_a_singular_matrix_is_told_as_scipy_tells_it():
         krylith.splu(SINGULAR)
 
 
+def test_rows_in_very_unlike_units_are_solved():
+    S = sparse.csc_matrix([[3e-9, 1e-9], [1e9, 7e9]])
+    assert_close(krylith.spsolve(S, np.ones(2)), np.array([3.5e8, -5e7]), 1e-12)
+    assert_close(krylith.splu(S).solve(np.ones(2)), np.array([3.5e8, -5e7]), 1e-12)
+
+
+def test_an_empty_matrix_has_an_empty_solution():
+    empty = sparse.csc_matrix((0, 0))
+    assert krylith.spsolve(empty, np.ones(0)).shape == krylith.splu(empty).solve(np.ones(0)).shape == (0,)
+
+
 def test_wrong_shapes_are_named():
     with pytest.raises(ValueError, match="A has shape"):
         krylith.splu(A[:5])

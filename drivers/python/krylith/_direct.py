@@ -35,7 +35,8 @@ def floating(dtype: Any) -> Any:
 
 
 def is_solved(result: Result) -> bool:
-    return result.converged or result.backward_error <= 1e-12 and result.relative_residual <= 1e-2
+    """Where rows differ widely in size, even the rounded solution may leave a large residual."""
+    return result.converged or (result.backward_error <= 1e-12 and "singular" not in result.explanation)
 
 
 def singularity(result: Result) -> str | None:
@@ -55,7 +56,7 @@ class Factors:
         if self.rows != columns:
             raise ValueError(f"can only factor square matrices, and A has shape {A.shape}")
         self.xp, self.is_complex = memory_of(A).xp, A.dtype.kind == "c"
-        self.solver = Solver(A, comm=None, **{**EXACTLY, **options})
+        self.solver = Solver(A if self.rows > 0 else None, comm=None, **{**EXACTLY, **options})
 
     def require_shape(self, b: Any) -> None:
         if b.ndim not in (1, 2) or b.shape[0] != self.rows:

@@ -89,6 +89,17 @@ TEST_P(Cells, BearRowsAndColumnsInAnyUnits) {
     }
 }
 
+TEST_P(Cells, TraceSpeciesAndSteepChainsAreRightInEveryUnknown) {
+    const std::vector<double> A{11,    -1e4, 0, 0,    20001, 0,    -10, -1e4, 1,      // stiff kinetics
+                                1,     0,    0, 1e14, 1,     0,    0,   1e14, 1,      // triangular
+                                4e-15, 1,    0, 0,    4,     1e15, 0,   0,    4e15},  // in very unlike units
+        b{1, 1e-20, 1e-16, 1, 0, 0, 5, 5, 4},
+        expected{1.0 / 11, 1e-20 / 20001, 10.0 / 11, 1, -1e14, 1e28, 1e15, 1, 1e-15};
+    std::vector<double> x(b.size());
+    EXPECT_THAT(BatchSolver(Batch::dense(3, 3, A), cells_on(device())).solve(b, x), Each(CellStatus::solved));
+    for (std::size_t i = 0; i < x.size(); ++i) EXPECT_NEAR(x[i] / expected[i], 1, 1e-11) << i;
+}
+
 TEST_P(Cells, ABadOneCostsOnlyItself) {
     using enum CellStatus;
     for (const int n : {3, 54, 100, 200}) {
