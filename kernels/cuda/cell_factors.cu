@@ -162,8 +162,6 @@ private:
             shared_.multipliers[k % 2][row_in(slot)] =
                 is_left(slot) && row_in(slot) != row ? a_[0][slot] * inverse : 0;
         if (lane_number() == 0) shared_.pivot_key[k] = key;
-        __syncwarp();
-        asm volatile("bar.arrive %0, %1;" ::"r"(1 + k % 2), "n"(threads) : "memory");
 #pragma unroll
         for (int slot = 0; slot < slots; ++slot)
             if (row_in(slot) < n_)
@@ -173,7 +171,7 @@ private:
     }
 
     // In each round every warp finishes its first column, and then the others move up, which keeps the code
-    // to one short loop. A warp publishes before it updates its other columns, and waits for no reader.
+    // to one short loop. The pivot's warp publishes before it updates its other columns.
     __device__ void eliminate(int first) {
         const int end = min(n_, first + warps * width);
         Column multipliers{};
@@ -185,8 +183,7 @@ private:
                 if (warp_number() >= owner) subtract(a_[0], multipliers, value_in_row(a_[0], pivot_row));
                 if (warp_number() == owner) publish_step(k);
                 update_later(live, multipliers, pivot_row);
-                if (warp_number() != owner)
-                    asm volatile("bar.sync %0, %1;" ::"r"(1 + k % 2), "n"(threads) : "memory");
+                __syncthreads();
                 pivot_row = row_of(shared_.pivot_key[k]);
                 use_up(pivot_row);
 #pragma unroll
