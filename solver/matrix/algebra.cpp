@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "kernels/matrix_product.hpp"
+#include "kernels/portable/long_rows.hpp"
 #include "kernels/portable/transpose.hpp"
 #include "kernels/portable/vectors.hpp"
 #include "solver/errors.hpp"
@@ -127,6 +128,17 @@ DistributedMatrix<T> transposed(const DistributedMatrix<T>& A, ProductKernel ker
     return distribute(join_rows(A.device(), local.view(), A.rows().first(), received.view()));
 }
 
+template <class T>
+DistributedMatrix<T> restriction_for(const DistributedMatrix<T>& P) {
+    DistributedMatrix<T> R = transposed(P);
+    if (R.local().entries > longest_product_row &&
+        count_rows_longer_than(R.device(), R.local(), longest_product_row) > 0)
+        throw too_dense();
+    return R;
+}
+
+template DistributedMatrix<float> restriction_for(const DistributedMatrix<float>&);
+template DistributedMatrix<double> restriction_for(const DistributedMatrix<double>&);
 template class StackedRows<float>;
 template class StackedRows<double>;
 template DistributedMatrix<float> product(const DistributedMatrix<float>&, const DistributedMatrix<float>&,

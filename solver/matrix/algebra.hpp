@@ -38,4 +38,8 @@ DistributedMatrix<T> product(const DistributedMatrix<T>& A, const DistributedMat
 template <class T>
 DistributedMatrix<T> transposed(const DistributedMatrix<T>& A, ProductKernel kernel = ProductKernel::own);
 
+// P's transpose, unless a row of that is so long that it would slow every cycle, which is an input error.
+template <class T>
+DistributedMatrix<T> restriction_for(const DistributedMatrix<T>& P);
+
 }  // namespace krylith

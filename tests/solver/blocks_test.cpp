@@ -132,8 +132,7 @@ TEST_P(Blocks, AFullColumnIsTransposedButMakesNoRestriction) {
     R.matrix().make_room(2);
     R.matrix().multiply_all(x.all(), y.all());
     EXPECT_THAT(whole(y.host(1)), is_near(dense_product(flipped(tall), whole(x.host(1)))));
-    Array<Index> offsets;
-    const Error error = error_of([&] { world().collectively([&] { product(transposed(P), P, offsets); }); });
+    const Error error = error_of([&] { world().collectively([&] { restriction_for(P); }); });
     EXPECT_THAT(error.what(), testing::HasSubstr("would be coupled to over"));
 }
 

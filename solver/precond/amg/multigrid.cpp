@@ -220,11 +220,7 @@ private:
         run_stage(level.A.comm(), building_multigrid);
         DistributedMatrix<T> P = prolongation_of(level.A, strength);
         if (P.columns().total() == 0) return false;
-        DistributedMatrix<T> R = transposed(P);
-        // Such a row would slow every cycle.
-        if (R.local().entries > longest_product_row &&
-            count_rows_longer_than(device_, R.local(), longest_product_row) > 0)
-            throw input_error("a coarse point would be coupled to over {} others", longest_product_row);
+        DistributedMatrix<T> R = restriction_for(P);
         Transfer<T>& transfer = level.to_coarser.emplace(Transfer<T>{std::move(P), std::move(R)});
         levels_.emplace_back(coarse_matrix(level.A, transfer, found_.node_size));
         room -= static_cast<double>(levels_.back().A.total_entries());
