@@ -1,6 +1,7 @@
 #include "kernels/portable/box_grid.hpp"
 
 #include "kernels/portable/parallel.hpp"
+#include "kernels/portable/rows.hpp"
 
 namespace krylith {
 

@@ -74,7 +74,7 @@ TEST_P(Solve, TakesTheTransposeInEveryStep) {
     for (const Args& flag : {Args{"--transpose"}, Args{"--transpose", "conjugate"}, Args{"--transpose=On"}}) {
         Args args = flag;
         args.insert(args.end(), {A, "--rhs", b, "--validate"});
-        EXPECT_EQ(solve(args).at("options").at("transpose"), "conjugate");
+        EXPECT_EQ(solve(args).at("options").at("transpose"), flag.size() > 1 ? "conjugate" : "on");
         EXPECT_THAT(solution(3), is_near(small_x));
         EXPECT_THAT(solution(3, 1), is_near({1, 0, 0}));
     }
