@@ -37,13 +37,16 @@ krylith_add_layer(krylith_kernels
     ${fronts}
     basis.cpp
     callers_gpu.cpp
+    cells/dense_factors.cpp
+    cells/dense_solve.cpp
+    cells/pattern.cpp
+    cells/sparse.cpp
     device.cpp
     matrix_product.cpp
     nccl.cpp
     nccl_watchdog.cpp
     work_meter.cpp
     cpu/basis.cpp
-    cpu/cells.cpp
     cpu/dense.cpp
     cpu/dense_product.cpp
     cpu/hardware.cpp
@@ -67,11 +70,11 @@ set_source_files_properties(${portable} cpu/basis.cpp cpu/matrix_product.cpp cpu
     "$<$<COMPILE_LANGUAGE:CXX>:-fno-fast-math;-ffp-contract=off>;$<$<COMPILE_LANGUAGE:CUDA>:-fmad=false;-Xcompiler=-ffp-contract=off>")
 
 if(KRYLITH_HAS_CUDA)
-    set_source_files_properties(${portable} ${fronts} PROPERTIES LANGUAGE CUDA)
+    set_source_files_properties(${portable} ${fronts} cells/sparse.cpp PROPERTIES LANGUAGE CUDA)
     target_sources(krylith_kernels PRIVATE
+        cells/dense_factors.cu
+        cells/dense_solve.cu
         cuda/basis.cu
-        cuda/cell_factors.cu
-        cuda/cell_solve.cu
         cuda/context.cu
         cuda/cusparse_product.cu
         cuda/dense_product.cu

@@ -2,7 +2,9 @@
 
 #include <utility>
 
+#include "kernels/cells/cells.hpp"
 #include "kernels/matrix_product.hpp"
+#include "kernels/portable/block_diagonal.hpp"
 #include "kernels/portable/long_rows.hpp"
 #include "solver/errors.hpp"
 #include "solver/krylov/cg.hpp"
@@ -35,6 +37,9 @@ MatrixFacts facts_of(CheckedMatrix& A, const Settings& options, const MatrixFact
                       .can_gather = is_gatherable(A.matrix, options),
                       .resources = {device.is_gpu(), comm.size(), device.threads(), announces_long_stages()}};
     facts.rotated_diagonal = rotated;
+    if (options.is_automatic() && A.block_size > A.parts() && A.block_size <= largest_cell &&
+        facts.rows >= 16 * A.block_size)
+        facts.has_independent_blocks = !comm.any(!has_only_blocks(device, A.matrix.local(), A.block_size));
     comm.broadcast(facts.resources);  // the root's, which would make the exact factors
     if (depends_on_shape(facts, options)) facts.shape = sample_graph_shape(A.matrix, A.block_size);
     return facts;

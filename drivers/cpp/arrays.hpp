@@ -57,6 +57,11 @@ private:
     void* stream_;
 };
 
+inline bool overlap(std::span<const double> a, std::span<const double> b) {
+    const std::less<const double*> before;
+    return before(a.data(), b.data() + b.size()) && before(b.data(), a.data() + a.size());
+}
+
 // For what holds CallersArrays as `arrays`. A GPU's arrays are freed with that GPU current.
 struct DeleteOnItsDevice {
     template <class Holder>

@@ -4,9 +4,10 @@
 #include <krylith/batch.hpp>
 
 #include "drivers/cpp/arrays.hpp"
+#include "drivers/cpp/entries.hpp"
 #include "drivers/cpp/settings.hpp"
 #include "kernels/callers_gpu.hpp"
-#include "kernels/cells.hpp"
+#include "kernels/cells/sparse.hpp"
 #include "solver/option_table.hpp"
 
 namespace krylith {
@@ -16,49 +17,40 @@ constexpr std::size_t values_uploaded_at_once = std::size_t{1} << 24;
 
 bool has_pattern(const Batch& A) { return A.form == Batch::Form::csr || A.form == Batch::Form::triplets; }
 
-std::vector<GlobalIndex> counted_from_zero(const char* name, const Indices& indices, int base,
-                                           GlobalIndex end) {
-    if (indices.bits != 32 && indices.bits != 64)
-        throw input_error("index_bits must be 32 or 64, not {}", indices.bits);
-    if (indices.data == nullptr && indices.size > 0)
-        throw input_error("{} is null, but has a size of {}", name, indices.size);
-    std::vector<GlobalIndex> numbers(indices.size);
-    for (std::size_t k = 0; k < indices.size; ++k) {
-        const GlobalIndex given = indices.bits == 32 ? static_cast<const std::int32_t*>(indices.data)[k]
-                                                     : static_cast<const std::int64_t*>(indices.data)[k];
-        if (given < base || given - base >= end)
-            throw input_error("{} holds {} at position {}, but must be from {} to {}", name, given, k + base,
-                              base, end - 1 + base);
-        numbers[k] = given - base;
-    }
-    return numbers;
+std::size_t values_each(const Batch& A) {
+    return has_pattern(A) ? A.column.size : std::size_t(A.size) * A.size;
+}
+
+void require_length(const char* name, std::span<const double> given, GlobalIndex count, std::size_t each) {
+    if (given.size() != count * each)
+        throw input_error("{} has {} values, but {} systems take {} each", name, given.size(), count, each);
 }
 
 // As CellInput has them.
 std::vector<Index> positions_in(const Batch& A) {
     const int base = A.layout.base;
-    if (base != 0 && base != 1) throw input_error("base must be 0 or 1, not {}", base);
+    require_index_forms(base, {&A.rows, &A.column});
     if (A.column.size > std::size_t(A.size) * A.size)
         throw input_error("column has {} entries, more than a matrix of {} rows holds", A.column.size,
                           A.size);
-    const std::vector<GlobalIndex> column = counted_from_zero("column", A.column, base, A.size);
-    std::vector<GlobalIndex> row;
+    const std::vector<Index> column = host_indices({"column", A.column, base, A.size, "columns"}, base);
+    std::vector<Index> row;
     if (A.form == Batch::Form::csr) {
-        const std::vector<GlobalIndex> start =
-            counted_from_zero("row_start", A.rows, base, std::ssize(column) + 1);
+        const std::vector<Index> start =
+            host_indices({"row_start", A.rows, base, std::ssize(column) + 1, "offsets"}, base);
         if (std::ssize(start) != A.size + 1 || start[0] != 0 || start.back() != std::ssize(column) ||
             !std::ranges::is_sorted(start))
             throw input_error("row_start must rise from {} to {} in {} offsets", base, column.size() + base,
                               A.size + 1);
         for (int i = 0; i < A.size; ++i) row.resize(start[i + 1], i);
     } else {
-        row = counted_from_zero("row", A.rows, base, A.size);
+        row = host_indices({"row", A.rows, base, A.size, "rows"}, base);
         if (row.size() != column.size())
             throw input_error("row has {} entries, but column has {}", row.size(), column.size());
     }
     std::vector<Index> positions(std::size_t(A.size) * A.size, -1);
     for (Index k = 0; k < std::ssize(column); ++k)
-        if (std::exchange(positions[column[k] * A.size + row[k]], k) >= 0)
+        if (std::exchange(positions[row[k] * A.size + column[k]], k) >= 0)
             throw input_error("the pattern has row {}, column {} twice; sum such entries first",
                               row[k] + base, column[k] + base);
     return positions;
@@ -73,26 +65,48 @@ void require_batch_shape(const Batch& A) {
         throw input_error("count is {}, but must be from 0 to {}", A.count, most_per_rank);
 }
 
+// Fixed pivots need a diagonal.
+std::optional<CellPattern> pattern_of(const Batch& A, std::span<const Index> positions) {
+    if (positions.empty()) return {};
+    for (int i = 0; i < A.size; ++i)
+        if (!A.gamma && positions[i * A.size + i] < 0) return {};
+    CellPattern pattern(A.size, positions);
+    if (!pattern.pays()) return {};
+    return pattern;
+}
+
+double bytes_for(const Batch& A, const std::optional<CellPattern>& pattern) {
+    const std::size_t each =
+        pattern ? pattern->entries.size() + pattern->factor_entries() : std::size_t{2} * A.size * A.size;
+    return static_cast<double>(sizeof(double) * each) * static_cast<double>(A.count);
+}
+
+constexpr bool agree(CellStatus status, CellOutcome outcome) { return int(status) == int(outcome); }
+static_assert(agree(CellStatus::solved, CellOutcome::solved) &&
+              agree(CellStatus::singular, CellOutcome::singular) &&
+              agree(CellStatus::not_finite, CellOutcome::not_finite) &&
+              agree(CellStatus::inaccurate, CellOutcome::inaccurate));
+
 // The systems on their device.
 class HeldCells {
 public:
-    HeldCells(const Device& device, const Batch& A, const std::vector<Index>& positions)
+    HeldCells(const Device& device, const Batch& A, const std::vector<Index>& positions,
+              const std::optional<CellPattern>& pattern)
         : arrays(device, A.layout),
           count_(static_cast<Index>(A.count)),
           size_(A.size),
-          is_by_rows_(A.form == Batch::Form::by_rows),
-          values_each_(has_pattern(A) ? A.column.size : std::size_t(A.size) * A.size),
+          is_by_rows_(A.form != Batch::Form::by_columns),
+          values_each_(values_each(A)),
           positions_(to_device(device, positions)),
-          matrices_(device, std::size_t(count_) * size_ * size_),
-          factors_(device, matrices_.size()),
-          pivot_rows_(device, std::size_t(count_) * size_),
-          factorised_(device, count_),
-          solved_(device, count_) {}
+          dense_(device, pattern ? 0 : count_, size_),
+          solved_(device, count_) {
+        if (pattern) sparse_.emplace(device, count_, *pattern);
+    }
     HeldCells(const HeldCells&) = delete;
     HeldCells& operator=(const HeldCells&) = delete;
 
     void factorise(std::span<const double> values, std::optional<double> gamma) {
-        require_length("values", values, values_each_);
+        require_array("values", values, values_each_);
         if (gamma && !std::isfinite(*gamma)) throw input_error("gamma is {}, but must be finite", *gamma);
         // Values from the host go in pieces, so that the GPU never holds them twice.
         const auto piece = static_cast<Index>(
@@ -107,26 +121,30 @@ public:
                 is_by_rows_,
                 gamma ? 1.0 : 0.0,
                 gamma ? -*gamma : 1};
-            factorise_cells(arrays.device(), input, view().from(static_cast<Index>(first), count));
+            if (sparse_)
+                sparse_->factorise(input, static_cast<Index>(first), count);
+            else
+                factorise_cells(arrays.device(), input, dense_.view().from(static_cast<Index>(first), count));
         }
         arrays.device().wait();
     }
 
     std::vector<CellStatus> solve(std::span<const double> b, std::span<double> x) {
-        require_length("b", b, size_);
-        require_length("x", x, size_);
-        const std::less<const double*> before;
-        if (b.data() != x.data() && before(b.data(), x.data() + x.size()) &&
-            before(x.data(), b.data() + b.size()))
+        require_array("b", b, size_);
+        require_array("x", x, size_);
+        if (b.data() != x.data() && overlap(b, x))
             throw input_error("b and x overlap, and are not the same array");
         const Device& device = arrays.device();
         Array<double> room;
         const std::span<const double> given = arrays.on_device(b, room);
-        solve_cells(device, view(), given.data(), arrays.need_copies() ? room.data() : x.data(),
-                    solved_.data());
+        double* answer = arrays.need_copies() ? room.data() : x.data();
+        if (sparse_)
+            sparse_->solve(given.data(), answer, solved_.data());
+        else
+            solve_cells(device, dense_.view(), given.data(), answer, solved_.data());
         if (arrays.need_copies()) copy(device, room, x);
         std::vector<CellStatus> statuses(count_);
-        device.copy(statuses.data(), solved_.data(), count_);  // the two enums agree
+        device.copy(statuses.data(), solved_.data(), count_);
         device.wait();
         return statuses;
     }
@@ -134,14 +152,9 @@ public:
     CallersArrays arrays;
 
 private:
-    void require_length(const char* name, std::span<const double> given, std::size_t each) const {
-        if (given.size() != count_ * each)
-            throw input_error("{} has {} values, but {} systems take {} each", name, given.size(), count_,
-                              each);
+    void require_array(const char* name, std::span<const double> given, std::size_t each) const {
+        require_length(name, given, count_, each);
         arrays.require(name, given.data(), given.size());
-    }
-    CellFactors view() {
-        return {count_, size_, matrices_.data(), factors_.data(), pivot_rows_.data(), factorised_.data()};
     }
 
     Index count_;
@@ -149,9 +162,9 @@ private:
     bool is_by_rows_;
     std::size_t values_each_;
     Array<Index> positions_;
-    Array<double> matrices_, factors_;
-    Array<std::uint8_t> pivot_rows_;
-    Array<CellOutcome> factorised_, solved_;
+    DenseCells dense_;
+    std::optional<SparseCells> sparse_;
+    Array<CellOutcome> solved_;
 };
 
 // Turns any failure into an Error, and leaves the caller's GPU current.
@@ -196,22 +209,21 @@ void BatchSolver::set_matrices(const Batch& A) {
     held.cells = as_call(true, [&] {
         require_batch_shape(A);
         const std::vector<Index> positions = has_pattern(A) ? positions_in(A) : std::vector<Index>();
-        const std::size_t each = has_pattern(A) ? A.column.size : std::size_t(A.size) * A.size;
-        if (A.values.size() != A.count * each)
-            throw input_error("values has {} values, but {} systems take {} each", A.values.size(), A.count,
-                              each);
+        require_length("values", A.values, A.count, values_each(A));
+        std::optional<CellPattern> pattern = pattern_of(A, positions);
         const Communicator alone;
-        const double bytes = 16.0 * A.size * A.size * static_cast<double>(A.count);
         const Device device =
             device_for(alone, A.layout, in_force(alone, held.options, environment_options(alone)),
-                       {A.count * A.size, bytes})
+                       {A.count * A.size, bytes_for(A, pattern)})
                 .device;
+        if (pattern && !SparseCells::fit(device, *pattern)) pattern.reset();
+        const double bytes = bytes_for(A, pattern);
         if (const auto free = static_cast<double>(device.bytes_available()); bytes > free)
             throw machine_error(
                 "{} systems of size {} need {}, but {} is free; solve them in several batches", A.count,
                 A.size, readable_bytes(bytes), readable_bytes(free));
         device.make_current();
-        decltype(held.cells) cells(new HeldCells(device, A, positions));
+        decltype(held.cells) cells(new HeldCells(device, A, positions, pattern));
         cells->arrays.take_turn();
         cells->factorise(A.values, A.gamma);
         return cells;

@@ -12,16 +12,8 @@ namespace {
 
 bool is_csr(const Matrix& A) { return A.row_start.size > 0; }
 
-// An array of indices, and the values that it may hold.
-struct Named {
-    const char* name;
-    Indices indices;
-    GlobalIndex least, count;
-    const char* meaning;
-};
-
 template <class To, class From>
-Array<To> from_zero(const CallersArrays& arrays, const Named& array, int base) {
+Array<To> from_zero(const CallersArrays& arrays, const NamedIndices& array, int base) {
     const Device& device = arrays.device();
     Array<From> room;
     const auto given =
@@ -35,7 +27,7 @@ Array<To> from_zero(const CallersArrays& arrays, const Named& array, int base) {
 }
 
 template <class To>
-Array<To> from_zero(const CallersArrays& arrays, const Named& array, int base) {
+Array<To> from_zero(const CallersArrays& arrays, const NamedIndices& array, int base) {
     arrays.require(array.name, array.indices.data, array.indices.size);
     return array.indices.bits == 32 ? from_zero<To, Index>(arrays, array, base)
                                     : from_zero<To, GlobalIndex>(arrays, array, base);
@@ -65,12 +57,20 @@ void sum_parts_apart(std::vector<Index>& sum_start, std::vector<Index>& order) {
 
 }  // namespace
 
-Partition Entries::partition_of(const Communicator& comm, const Matrix& A, int parts) {
-    if (A.layout.base != 0 && A.layout.base != 1)
-        throw input_error("base must be 0 or 1, not {}", A.layout.base);
-    for (const Indices* indices : {&A.row_start, &A.row, &A.column})
+void require_index_forms(int base, std::initializer_list<const Indices*> all) {
+    if (base != 0 && base != 1) throw input_error("base must be 0 or 1, not {}", base);
+    for (const Indices* indices : all)
         if (indices->bits != 32 && indices->bits != 64)
             throw input_error("index_bits must be 32 or 64, not {}", indices->bits);
+}
+
+std::vector<Index> host_indices(const NamedIndices& array, int base) {
+    const Array<Index> numbers = from_zero<Index>(CallersArrays(Device::cpu(), {}), array, base);
+    return {numbers.begin(), numbers.end()};
+}
+
+Partition Entries::partition_of(const Communicator& comm, const Matrix& A, int parts) {
+    require_index_forms(A.layout.base, {&A.row_start, &A.row, &A.column});
     if (A.rows < 0)
         throw input_error("rows is {}; a rank owns 0 or more, and row_start holds one offset more than that",
                           A.rows);
@@ -132,7 +132,7 @@ Csr<double, Column> Entries::take_as(const CallersArrays& arrays, const Partitio
         std::iota(order.begin(), order.end(), 0);
         rows = sort(device, to_host(device, rows.row_start), std::move(order), to_host(device, rows.column));
     } else {
-        const Named row{"row", A.row, partition.first() + base, partition.count(), "this rank's rows"};
+        const NamedIndices row{"row", A.row, partition.first() + base, partition.count(), "this rank's rows"};
         auto [row_start, order] =
             grouped_by_row(to_host(device, from_zero<Index>(arrays, row, base)), partition.count());
         rows = sort(device, row_start, std::move(order), to_host(device, rows.column));

@@ -8,6 +8,18 @@
 
 namespace krylith {
 
+// An array of indices, and the values that it may hold.
+struct NamedIndices {
+    const char* name;
+    Indices indices;
+    GlobalIndex least, count;
+    const char* meaning;
+};
+
+// These throw input errors. The second takes indices in host memory, and counts them from 0.
+void require_index_forms(int base, std::initializer_list<const Indices*> all);
+std::vector<Index> host_indices(const NamedIndices& array, int base);
+
 // The caller's entries, in its own order and numbering, and the way from its values to sorted rows.
 class Entries {
 public:

@@ -27,9 +27,7 @@ void require_arguments(const Setup& setup, int count, std::span<const double> b,
     require_same(setup.comm, count, "count");
     require_vectors(setup, "b", b, count, setup.parts);
     require_vectors(setup, "x", x, count, setup.parts);
-    const std::less<const double*> before;
-    if (before(b.data(), x.data() + x.size()) && before(x.data(), b.data() + b.size()))
-        throw input_error("b and x overlap; x needs an array of its own");
+    if (overlap(b, x)) throw input_error("b and x overlap; x needs an array of its own");
     require_tolerance(setup.comm, tolerance.rtol, "rtol");
     require_tolerance(setup.comm, tolerance.atol, "atol");
 }

@@ -51,6 +51,8 @@ bool is_finished(cudaError_t status) {
 Context::Context(int ordinal) : ordinal_(ordinal) {
     make_current();
     check(cudaDeviceGetAttribute(&multiprocessors_, cudaDevAttrMultiProcessorCount, ordinal), "start");
+    check(cudaDeviceGetAttribute(&most_shared_bytes_, cudaDevAttrMaxSharedMemoryPerBlockOptin, ordinal),
+          "start");
     require_code_for(ordinal);
 
     cudaStream_t stream = nullptr;
@@ -110,6 +112,15 @@ cusparseContext* Context::cusparse() {
         cusparseSetStream(handle, stream());
     }
     return cusparse_.get();
+}
+
+void Context::allow_shared_bytes(const void* kernel) const {
+    cudaFuncAttributes attributes{};
+    check(cudaFuncGetAttributes(&attributes, kernel), "describe a kernel");
+    const int bytes = most_shared_bytes_ - static_cast<int>(attributes.sharedSizeBytes);
+    if (attributes.maxDynamicSharedSizeBytes < bytes)
+        check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes),
+              "give a kernel its shared memory");
 }
 
 int Context::resident_blocks(const void* kernel, int block_threads) {

@@ -29,11 +29,15 @@ public:
     void order(CUstream_st* first, CUstream_st* second) const;
 
     int multiprocessors() const { return multiprocessors_; }
+    std::size_t most_shared_bytes() const { return most_shared_bytes_; }  // of a block
     CUstream_st* stream() const { return stream_.get(); }
     cusparseContext* cusparse();
 
     // How many blocks of a kernel the whole GPU runs at once.
     int resident_blocks(const void* kernel, int block_threads);
+
+    // Lets a kernel have all the shared memory that a block can.
+    void allow_shared_bytes(const void* kernel) const;
 
     // Room for the block sums of one reduction, and a counter that every reduction leaves at zero.
     static constexpr std::size_t scratch_bytes = std::size_t{1} << 19;
@@ -60,7 +64,7 @@ public:
 
 private:
     int ordinal_;
-    int multiprocessors_ = 0;
+    int multiprocessors_ = 0, most_shared_bytes_ = 0;
     std::shared_ptr<CUstream_st> stream_;
     std::shared_ptr<CUmemPoolHandle_st> pool_;
     std::shared_ptr<cusparseContext> cusparse_;

@@ -35,6 +35,8 @@ struct Grid {
 template <class... Parameters, class... Arguments>
 void launch(Context& gpu, Grid grid, void (*kernel)(Parameters...), const Arguments&... arguments) {
     if (grid.blocks.x == 0) return;
+    if (grid.shared_bytes > 32 << 10)  // with its static memory, it may pass the 48 KB that need no asking
+        gpu.allow_shared_bytes(reinterpret_cast<const void*>(kernel));
     kernel<<<grid.blocks, grid.threads, grid.shared_bytes, gpu.stream()>>>(arguments...);
     check(cudaGetLastError(), "launch a kernel");
 }

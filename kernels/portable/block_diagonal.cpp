@@ -32,17 +32,6 @@ struct InvertInTeam
     }
 };
 
-// Some older GPUs have 64 KB.
-bool teams_have_96_kb([[maybe_unused]] const Device& device) {
-    int bytes = 0;
-#ifdef __CUDACC__
-    cuda::check(
-        cudaDeviceGetAttribute(&bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device.context().ordinal()),
-        "describe itself");
-#endif
-    return bytes >= 96 << 10;
-}
-
 template <class T>
 Occurrences invert_in_teams(const Device& device, const Inversion<T>& inversion) {
     const Index count = inversion.blocks.count(), size = inversion.blocks.size;
@@ -52,7 +41,7 @@ Occurrences invert_in_teams(const Device& device, const Inversion<T>& inversion)
         team::run(device, {count, 1, 64}, InvertInTeam<T, 32, 64>{{}, inversion, is_regular});
     else if (size <= 64)
         team::run(device, {count, 1, 256}, InvertInTeam<T, 64, 256>{{}, inversion, is_regular});
-    else if (size <= 109 && teams_have_96_kb(device))
+    else if (size <= 109 && team::most_shared_bytes(device) >= 96 << 10)
         team::run(device, {count, 1, 512}, InvertInTeam<T, 109, 512>{{}, inversion, is_regular});
     else
         team::run(device, {count, 1, 1024}, InvertInTeam<T, 0, 1024>{{}, inversion, is_regular});
@@ -198,7 +187,35 @@ struct InvertDiagonal {
     }
 };
 
+struct SpreadRow {
+    CsrView<double> A;
+    int size;
+    double* blocks;
+
+    KRYLITH_PORTABLE void operator()(Index i) const {
+        double* row = blocks + std::size_t(i) * size;
+        const Index first = i - i % size, begin = A.row_start[i], end = A.row_start[i + 1];
+        for (Index j = 0; j < size && end - begin < size; ++j) row[j] = 0;
+        for (Index p = begin; p < end; ++p) row[A.column[p] - first] = A.value[p];
+    }
+};
+
 }  // namespace
+
+bool has_only_blocks(const Device& device, CsrView<double> A, int size) {
+    // Entries are in global order, and a halo's columns are numbered after the rank's own.
+    return A.rows % size == 0 &&
+           !reduce<Occurrences>(device, A.rows, [=] KRYLITH_PORTABLE(Index i, Occurrences & coupled) {
+               const Index begin = A.row_start[i], end = A.row_start[i + 1];
+               if (begin < end &&
+                   (A.column[begin] / size != i / size || A.column[end - 1] / size != i / size))
+                   coupled.note(i);
+           });
+}
+
+void spread_blocks(const Device& device, CsrView<double> A, int size, double* blocks) {
+    for_each(device, A.rows, SpreadRow{A, size, blocks});
+}
 
 template <class T>
 Occurrences invert_diagonal_blocks(const Device& device, CsrView<T> A, BlockRows blocks, Damping damping,

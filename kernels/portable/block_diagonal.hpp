@@ -49,6 +49,11 @@ template <class T>
 Occurrences invert_diagonal_blocks(const Device& device, CsrView<T> A, BlockRows blocks, Damping damping,
                                    std::span<T> inverse);
 
+// Whether A's rows are whole blocks of that size, with no entry outside them.
+bool has_only_blocks(const Device& device, CsrView<double> A, int size);
+// Such a matrix's blocks, each dense and by rows.
+void spread_blocks(const Device& device, CsrView<double> A, int size, double* blocks);
+
 // y = inverse x + add
 template <class T>
 void multiply_blocks(const Device& device, BlockRows blocks, std::span<const T> inverse, std::span<const T> x,

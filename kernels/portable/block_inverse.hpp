@@ -42,12 +42,7 @@ struct Crew {
         return largest.value;
     }
     // Also waits for all.
-    KRYLITH_PORTABLE static bool all(bool holds) {
-#ifdef __CUDA_ARCH__
-        if (is_team) return __syncthreads_and(holds) != 0;
-#endif
-        return holds;
-    }
+    KRYLITH_PORTABLE static bool all(bool holds) { return is_team ? team::all(holds) : holds; }
 };
 
 // A block by rows, each contiguous. Every member is called by the whole crew, and returns the same to all.

@@ -3,6 +3,7 @@
 #include <array>
 #include <memory>
 
+#include "kernels/cuda/context.hpp"
 #include "kernels/portable/parallel.hpp"
 
 #ifdef __CUDA_ARCH__
@@ -24,6 +25,7 @@ __device__ inline int rank() { return static_cast<int>(threadIdx.x); }
 __device__ inline int size() { return static_cast<int>(blockDim.x); }
 __device__ inline void sync() { __syncthreads(); }
 __device__ inline void sync_warp() { __syncwarp(); }
+__device__ inline bool all(bool holds) { return __syncthreads_and(holds) != 0; }  // and waits for all
 
 // Every lane of the warp gets these.
 __device__ inline double from_lane(double value, int lane) {
@@ -50,6 +52,7 @@ KRYLITH_PORTABLE inline int rank() { return 0; }
 KRYLITH_PORTABLE inline int size() { return 1; }
 KRYLITH_PORTABLE inline void sync() {}
 KRYLITH_PORTABLE inline void sync_warp() {}
+KRYLITH_PORTABLE inline bool all(bool holds) { return holds; }
 KRYLITH_PORTABLE inline double from_lane(double value, int) { return value; }
 KRYLITH_PORTABLE inline double sum_in_warp(double value) { return value; }
 KRYLITH_PORTABLE inline int max_in_warp(int value) { return value; }
@@ -86,6 +89,11 @@ struct Share {
     KRYLITH_PORTABLE Index warps() const { return parts * team::warps(); }
 };
 
+// Of a team's own memory. Some older GPUs have 64 KB.
+inline std::size_t most_shared_bytes(const Device& device) {
+    return device.is_gpu() ? device.context().most_shared_bytes() : SIZE_MAX;
+}
+
 struct Launch {
     Index items;
     int parts = 1, threads = 256;
@@ -114,14 +122,9 @@ template <class Body>
 void run([[maybe_unused]] const Device& device, Launch launch, const Body& body) {
     using Shared = typename Body::Shared;
 #ifdef __CUDACC__
-    if (device.is_gpu()) {
-        if (sizeof(Shared) > 48 << 10)
-            cuda::check(cudaFuncSetAttribute(team_kernel<Body>, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                             sizeof(Shared)),
-                        "give a kernel its shared memory");
+    if (device.is_gpu())
         return cuda::launch(device.context(), {launch.items * launch.parts, launch.threads, sizeof(Shared)},
                             team_kernel<Body>, launch.parts, body);
-    }
 #endif
     const auto shared = std::make_unique<Shared>();
     for (Index item = 0; item < launch.items; ++item)

@@ -59,10 +59,11 @@ public:
 
     void add_automatic() {
         const bool has_large_cells = A_.block_size >= 16 && !std::isinf(A_.diagonal.largest_entry);
-        const bool are_apart = A_.block_size > 1 && A_.shape && A_.shape->independent_rows == A_.block_size;
+        const bool are_apart = A_.has_independent_blocks ||
+                               (A_.block_size > 1 && A_.shape && A_.shape->independent_rows == A_.block_size);
         const bool can_coarsen_nodes = A_.block_size <= largest_node;
         if (are_apart)
-            add("block-jacobi", false, "its blocks are independent").patience = 300;
+            add_independent_blocks();
         else if (has_large_cells && !can_coarsen_nodes)
             add_cell_inverses();
         if (starts_with_multigrid(A_)) {
@@ -104,8 +105,8 @@ private:
 
     Choice& add(std::string_view method, bool matching, const char* reason) {
         const Factory& factory = factory_of(method);
-        // Matching breaks the symmetry that CG needs. Only exact factors make up for that.
         const bool rotates = method == "amg" && A_.rotated_diagonal && A_.rotated_diagonal->is_strong();
+        // Matching breaks the symmetry that CG needs. Only exact factors make up for that.
         const bool matches = matching && !rotates && (cg_ ? factory.is_exact : factory.needs_diagonal);
         return choices.emplace_back(Choice{.description = {rotates ? "rotated" : "transformed",
                                                            {{"matching", matches ? "on" : "off"}},
@@ -137,6 +138,14 @@ private:
         if (suits_single_precision()) parameters_of(choice)["single-precision"] = "on";
         choice.patience = 300;
         choice.may_run_out_of_memory = options_.is_automatic();
+    }
+
+    // If only a sample says so, a few may be coupled.
+    void add_independent_blocks() {
+        Choice& choice = add("block-jacobi", false, "its blocks are independent");
+        if (A_.has_independent_blocks) parameters_of(choice)["are-independent"] = "on";
+        choice.is_conclusive = A_.has_independent_blocks;
+        choice.patience = 300;
     }
 
     void add_cell_inverses() {

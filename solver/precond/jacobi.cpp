@@ -2,6 +2,7 @@
 #include "kernels/portable/block_diagonal.hpp"
 #include "solver/core/registry.hpp"
 #include "solver/errors.hpp"
+#include "solver/precond/cell_lu.hpp"
 
 namespace krylith {
 namespace {
@@ -30,8 +31,11 @@ public:
             invert_diagonal_blocks<T>(device_, problem.A.local(), blocks_,
                                       problem.wants_smoother ? Damping::l1 : Damping::none, inverse_);
         if (!problem.wants_smoother) singular_ = problem.A.comm().merged(singular);
-        return true;
+        return !singular_ || !must_be_regular_;
     }
+    bool has_singular_block() const { return bool(singular_); }
+    // From then on, it does not serve values that have one.
+    void refuse_singular_blocks() { must_be_regular_ = true; }
 
     void describe(Result& result) const override {
         if (!singular_) return;
@@ -67,6 +71,7 @@ private:
     BlockRows blocks_;
     Array<T> inverse_, transposed_;
     Occurrences singular_;
+    bool must_be_regular_ = false;
     int parts_ = 1;  // rows for each of the user's
 };
 
@@ -85,10 +90,26 @@ Built<T> build_jacobi(const Problem<T>& problem, const Description&) {
     return {std::move(M)};
 }
 
+// Small blocks are inverted more quickly than they are factorised, but only their factors can tell a singular
+// one from one in unlike units. With a singular one, GMRES still needs the inverses of the others.
+Built<double> build_block_jacobi(const Problem<double>& problem, const Description& description) {
+    const auto inverses = [&] { return build_jacobi<double, true>(problem, description); };
+    if (!description.is_on("are-independent")) return inverses();
+    Built<double> small = problem.block_size < least_large_block ? inverses() : Built<double>{};
+    if (auto* M = static_cast<BlockJacobi<double>*>(small.M.get());
+        M != nullptr && !M->has_singular_block()) {
+        M->refuse_singular_blocks();
+        return small;
+    }
+    Built<double> built = factorised_cells(problem);
+    if (!built.M) built.M = small.M ? std::move(small.M) : inverses().M;
+    return built;
+}
+
 template <bool by_blocks>
 Factory jacobi_named(const char* name) {
     return {.name = name,
-            .build = build_jacobi<double, by_blocks>,
+            .build = by_blocks ? build_block_jacobi : build_jacobi<double, false>,
             .build_single = build_jacobi<float, by_blocks>,
             .estimate =
                 [](const MatrixSize& size, const Description&) {

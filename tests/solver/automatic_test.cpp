@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include "solver/matrix/graph_shape.hpp"
 #include "solver/matrix/intake.hpp"
 #include "solver/stages.hpp"
@@ -76,9 +78,42 @@ struct Chosen : Solved {
     Method method;
 };
 
-TEST_P(Automatic, IndependentCellsAreInverted) {
-    const Chosen apart(device(), chain_of_cells(6000, 8, 0));
-    EXPECT_EQ(apart.choice, "block-jacobi, since its blocks are independent");
+TEST_P(Automatic, IndependentCellsAreSolvedAtOnceEitherWayRound) {
+    for (const auto& [cells, size] : {std::pair{6000, 8}, {60, 13}, {24, 70}}) {
+        Sparse A = chain_of_cells(cells, size, 0), transposed(A.rows());
+        for (int i = 0; i < A.rows(); i += 3) A[i][i] = 0;
+        for (int i = 0; i < A.rows(); ++i)
+            for (const auto& [j, value] : A[i]) transposed[j][i] = value;
+        const RowBlock rows = rows_of(A);
+        LinearSolver solver(world(), device(), rows, {}, "precision double");
+        for (const Sparse* solved_with : {&A, &transposed}) {
+            const std::vector<double> b =
+                share_of(times(*solved_with, known_solution(A.rows())), rows.partition).values;
+            std::vector<double> x(b.size());
+            const Result result =
+                solver.solve(b, x, {}, {.transpose = solved_with == &A ? Transpose::no : Transpose::yes});
+            EXPECT_EQ(result.choice, "block-jacobi, since its blocks are independent");
+            EXPECT_LE(result.iterations, 2);
+            EXPECT_LT(relative_distance(whole(x), known_solution(A.rows())), 1e-9) << size;
+        }
+    }
+}
+
+TEST_P(Automatic, ASingularCellIsNamedWhenItComes) {
+    for (const int size : {4, 20}) {
+        Sparse A = chain_of_cells(60, size, 0);
+        const RowBlock rows = rows_of(A);
+        LinearSolver solver(world(), device(), rows, {});
+        for (const int cell : {41, 50}) A[cell * size + 1] = A[cell * size];
+        update(solver, device(), A, Reuse::analysis);
+        const Solved solved = solve(solver, rows.partition, known_solution(A.rows()));
+        EXPECT_FALSE(solved.converged());
+        EXPECT_EQ(solved.preconditioner, "block-jacobi");
+        EXPECT_THAT(solved.explanation,
+                    testing::HasSubstr(
+                        fmt::format("block 42 is singular, in rows {} to {} (counting from 1), like 1 more",
+                                    41 * size + 1, 42 * size)));
+    }
 }
 
 TEST_P(Automatic, ADefiniteMatrixOfEitherSignGetsCg) {

@@ -2,6 +2,7 @@
 #include <krylith/batch.hpp>
 
 #include "kernels/array.hpp"
+#include "kernels/cells/pattern.hpp"
 #include "kernels/portable/hash.hpp"
 #include "tests/support/support.hpp"
 
@@ -16,7 +17,7 @@ using Cells = OnEachDevice;
 INSTANTIATE_TEST_SUITE_P(, Cells, each_device(), device_name);
 
 // On both sides of each change of kernel.
-constexpr std::array tried_sizes{1, 2, 3, 5, 12, 13, 32, 33, 54, 56, 57, 96, 97, 144, 145, 193, 256};
+constexpr std::array tried_sizes{1, 2, 3, 5, 8, 9, 32, 33, 54, 64, 65, 96, 97, 113, 144, 168, 169, 193, 256};
 
 Options cells_on(const Device& device) {
     return {.device = device.is_gpu() ? DeviceKind::gpu : DeviceKind::cpu};
@@ -100,6 +101,33 @@ TEST_P(Cells, TraceSpeciesAndSteepChainsAreRightInEveryUnknown) {
     for (std::size_t i = 0; i < x.size(); ++i) EXPECT_NEAR(x[i] / expected[i], 1, 1e-11) << i;
 }
 
+// Implicit Euler for first-order reactions. No term of its inverse is negative, so Gauss-Seidel in long
+// double gives every digit.
+TEST_P(Cells, SpeciesThirtyDecadesApartKeepTheirDigits) {
+    constexpr int n = 8;
+    RandomCells cells(100, n, 13);
+    for (double& value : cells.values) value = std::abs(value) < 0.3 ? -std::pow(10, 5 * value) : 0;
+    for (double& value : cells.b) value = std::pow(10, 15 * value);
+    for (int k = 0; k < cells.count; ++k) {
+        cells.matrix(k).diagonal().setZero();
+        cells.matrix(k).diagonal() = 1 - cells.matrix(k).colwise().sum().array();
+    }
+    std::vector<double> x(cells.b.size());
+    EXPECT_THAT(BatchSolver(Batch::dense(cells.count, n, cells.values), cells_on(device())).solve(cells.b, x),
+                Each(CellStatus::solved));
+    for (int k = 0; k < cells.count; ++k) {
+        const Eigen::Matrix<long double, n, n> A = cells.matrix(k).cast<long double>();
+        Eigen::Matrix<long double, n, 1> expected = Eigen::Matrix<long double, n, 1>::Zero();
+        for (int sweep = 0; sweep < 1000; ++sweep)
+            for (int i = 0; i < n; ++i) {
+                expected[i] = 0;
+                expected[i] = (cells.b[k * n + i] - A.row(i).dot(expected)) / A(i, i);
+            }
+        for (int i = 0; i < n; ++i)
+            ASSERT_NEAR(x[k * n + i] / static_cast<double>(expected[i]), 1, 1e-9) << k << ", " << i;
+    }
+}
+
 TEST_P(Cells, ABadOneCostsOnlyItself) {
     using enum CellStatus;
     for (const int n : {3, 54, 100, 200}) {
@@ -119,6 +147,24 @@ TEST_P(Cells, ABadOneCostsOnlyItself) {
             << n;
         for (int k = 1; k < 9; ++k) EXPECT_EQ(cells.part(x, k).norm(), 0) << n << ", system " << k;
         for (const int k : {0, 9}) cells.expect_solves(cells.matrix(k), x, k);
+    }
+}
+
+TEST_P(Cells, DependentRowsAreFoundWhateverTheRounding) {
+    for (const int n : {3, 20, 70}) {
+        RandomCells cells(200, n, 11);
+        for (int k = 0; k < cells.count; ++k) {
+            auto A = cells.matrix(k);
+            A.diagonal().array() += k % 2 * n;
+            A.row(k % n) =
+                k % 3 == 0 ? A.row((k + 1) % n).eval() : 0.3 * A.row((k + 1) % n) + 7 * A.row((k + 2) % n);
+            cells.part(cells.b, k) = A.rowwise().sum();
+        }
+        std::vector<double> x(cells.b.size());
+        EXPECT_THAT(
+            BatchSolver(Batch::dense(cells.count, n, cells.values), cells_on(device())).solve(cells.b, x),
+            Each(CellStatus::singular))
+            << n;
     }
 }
 
@@ -157,6 +203,79 @@ TEST_P(Cells, ShareOnePatternOnTheDevice) {
     std::vector<double> x = to_host(device(), found);
     for (int k = 0; k < cells.count; ++k)
         cells.expect_solves(Eigen::Matrix3d::Identity() - 0.5 * cells.matrix(k), x, k);
+}
+
+// A hub, a chain and a few random couplings, so that the factors stay sparse.
+struct SparseCells : RandomCells {
+    SparseCells(int systems, int size) : RandomCells(systems, size, size) {
+        for (int i = 0; i < n; ++i) {
+            for (int j = 0; j < n; ++j) {
+                const bool is_given =
+                    i == 3 || j == 3 || j == i || j == i + 1 || random_number(1, i * n + j) > 1 - 1.0 / n;
+                if (is_given) column.push_back(j);
+                for (int k = 0; k < count && !is_given; ++k) matrix(k)(i, j) = 0;
+            }
+            row_start.push_back(static_cast<int>(column.size()));
+        }
+        for (int k = 0; k < count; ++k) matrix(k).diagonal().array() += 2;
+    }
+    std::vector<double> on_pattern() {
+        std::vector<double> given;
+        for (int k = 0; k < count; ++k)
+            for (int i = 0; i < n; ++i)
+                for (int p = row_start[i]; p < row_start[i + 1]; ++p)
+                    given.push_back(matrix(k)(i, column[p]));
+        return given;
+    }
+    bool takes_sparse_path() const {
+        std::vector<Index> position(std::size_t(n) * n, -1);
+        for (int i = 0; i < n; ++i)
+            for (int p = row_start[i]; p < row_start[i + 1]; ++p) position[i * n + column[p]] = p;
+        return CellPattern(n, position).pays();
+    }
+
+    std::vector<int> row_start{0}, column;
+};
+
+TEST_P(Cells, WithSparseFactorsAgreeWithEigen) {
+    for (const int n : {20, 54, 144, 256}) {
+        SparseCells cells(7, n);
+        ASSERT_TRUE(cells.takes_sparse_path()) << n;
+        const std::vector<double> values = cells.on_pattern();
+        BatchSolver solver(Batch::csr(cells.count, cells.row_start, cells.column, values),
+                           cells_on(device()));
+        std::vector<double> x(cells.b.size());
+        EXPECT_THAT(solver.solve(cells.b, x), Each(CellStatus::solved)) << n;
+        for (int k = 0; k < cells.count; ++k) cells.expect_solves(cells.matrix(k), x, k);
+
+        solver.update_values(values, -0.4);
+        x = cells.b;
+        EXPECT_THAT(solver.solve(x, x), Each(CellStatus::solved)) << n;
+        for (int k = 0; k < cells.count; ++k)
+            cells.expect_solves(Eigen::MatrixXd::Identity(n, n) + 0.4 * cells.matrix(k), x, k);
+    }
+}
+
+TEST_P(Cells, ThatFixedPivotsFailOnArePivotedOrReported) {
+    using enum CellStatus;
+    for (const int n : {20, 144}) {
+        SparseCells cells(8, n);
+        cells.matrix(1).diagonal().head(4).setZero();
+        cells.matrix(2).diagonal().head(4) *= 1e-17;
+        cells.matrix(3).row(5).setZero();
+        cells.matrix(4)(3, 1) = NAN;
+        cells.matrix(5).row(3) = 0.3 * cells.matrix(5).row(1) + 0.7 * cells.matrix(5).row(7);
+        cells.part(cells.b, 5) = cells.matrix(5).rowwise().sum();  // even with a b that it can reach
+        cells.part(cells.b, 6)[2] = INFINITY;
+        const std::vector<double> values = cells.on_pattern();
+        std::vector<double> x = cells.b;
+        EXPECT_THAT(
+            BatchSolver(Batch::csr(8, cells.row_start, cells.column, values), cells_on(device())).solve(x, x),
+            testing::ElementsAre(solved, solved, solved, singular, not_finite, singular, not_finite, solved))
+            << n;
+        for (const int k : {0, 1, 2, 7}) cells.expect_solves(cells.matrix(k), x, k);
+        for (const int k : {3, 4, 5, 6}) EXPECT_EQ(cells.part(x, k).norm(), 0) << n << ", system " << k;
+    }
 }
 
 TEST_P(Cells, BadArgumentsAreNamedAndChangeNothing) {

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <bit>
+#include <cmath>
+
+#include "kernels/cells/cells.hpp"
+#include "kernels/portable/team.hpp"
+
+// When a pivot or an answer is accepted, on either device. docs/cells.md gives the rules.
+namespace krylith {
+
+// A pivot over 2^-30 of its row's size is taken on trust. So is one over that share of the largest in its
+// column of U, with each row over its size.
+inline constexpr int trusted_pivot_exponent = -30;
+inline constexpr int most_cell_refinements = 3;
+
+// The upper half of a double rises with the logarithm of its size, which is all that pivoting needs.
+KRYLITH_PORTABLE inline int logarithm(double x) {
+    return static_cast<int>(std::bit_cast<std::uint64_t>(x) >> 32 & 0x7fffffff);
+}
+inline constexpr int doubling = 1 << 20;  // of a logarithm
+
+// Exchanging rows spreads rounding from large unknowns to small ones. So where the diagonal seems to lead, as
+// in I - gamma J, it is the pivot unless another candidate is 2^7 times as large.
+inline constexpr int diagonal_bonus_exponent = 7;
+
+// Asked of each pair of neighbours, which does not depend on any units. The matrix lies by rows.
+KRYLITH_PORTABLE inline bool diagonal_leads(const double* a, int stride, int i) {
+    const double* pair = a + i * stride + i;
+    return std::abs(pair[0] * pair[stride + 1]) >= std::abs(pair[1] * pair[stride]);
+}
+
+// Whether changes of a few roundings in L and U could make pivot k zero, which does not depend on any units.
+// To first order they move it by |w|^T |L| |U| |z|, where w and z would be the null vectors.
+// The factors lie by rows, with the earlier pivots inverted, and each row has two `spare` columns. One warp
+// calls it.
+KRYLITH_PORTABLE inline bool pivot_is_rounding(double* factors, int stride, int spare, int k) {
+    const auto F = [=](int i, int j) -> double& { return factors[i * stride + j]; };
+    const int w = spare, z = spare + 1;
+    team::sync_warp();
+    for (int i = team::lane(); i <= k; i += team::lanes) F(i, w) = F(i, z) = i == k ? 1 : 0;
+    for (int t = k; t > 0; --t) {
+        team::sync_warp();
+        const double of_w = F(t, w), of_z = t == k ? 1 : F(t, z) * F(t, t);
+        for (int i = team::lane(); i < t; i += team::lanes)
+            F(i, w) -= F(t, i) * of_w, F(i, z) -= F(i, t) * of_z;
+    }
+    team::sync_warp();
+    double reach = 0;
+    for (int t = team::lane(); t < k; t += team::lanes) {
+        double left = std::abs(F(t, w)), right = std::abs(F(t, z));
+        for (int i = t + 1; i <= k; ++i) {
+            left += std::abs(F(i, w) * F(i, t));
+            right += std::abs(F(t, i) * (i == k ? 1 : F(i, z) * F(i, i)));
+        }
+        reach += left * right;
+    }
+    return !(std::abs(F(k, k)) > std::fmax(0x1p-50 * team::sum_in_warp(reach), 0x1p-1024));
+}
+
+// What is known of one answer, as the largest of each measure over its rows.
+struct CellCheck {
+    double backward_error = 0;  // componentwise
+    // Rounding leaves a trace in an unknown that should be zero. Here a row's terms count as no less than
+    // 1e-16 of what they would be if all unknowns were the largest.
+    double lenient_error = 0;
+    double share_of_b = 0;  // in a row's terms
+
+    // `sum` is of |a_ij|, and `terms` of |a_ij x_j|.
+    KRYLITH_PORTABLE void add_row(double residual, double b, double terms, double sum, double largest_x) {
+        constexpr double underflow = 0x1p-1022;
+        const double size = std::abs(residual), scale = terms + std::abs(b) + underflow * (1 + sum);
+        merge({size / scale, size / (scale + 1e-16 * sum * largest_x),
+               largest_x == 0 ? 1 : std::abs(b) / scale});
+    }
+    // NaN counts as infinite.
+    KRYLITH_PORTABLE void merge(const CellCheck& other) {
+        const auto larger = [](double known, double next) {
+            return next <= known ? known : next > known ? next : INFINITY;
+        };
+        *this = {larger(backward_error, other.backward_error), larger(lenient_error, other.lenient_error),
+                 larger(share_of_b, other.share_of_b)};
+    }
+    // With those of each group of that many lanes, a power of two.
+    KRYLITH_PORTABLE void merge_among(int lanes) {
+        for (int apart = lanes / 2; apart > 0; apart /= 2) {
+            const int other = team::lane() ^ apart;
+            merge({team::from_lane(backward_error, other), team::from_lane(lenient_error, other),
+                   team::from_lane(share_of_b, other)});
+        }
+    }
+    KRYLITH_PORTABLE bool wants_refinement() const {
+        return backward_error > 1e-13 && backward_error < INFINITY;
+    }
+    // If every row of A x cancels, x is a null vector, however small the backward error.
+    KRYLITH_PORTABLE CellOutcome outcome() const {
+        if (!(backward_error < INFINITY)) return CellOutcome::not_finite;
+        if (lenient_error > 1e-11) return CellOutcome::inaccurate;
+        return share_of_b < 1e-14 ? CellOutcome::singular : CellOutcome::solved;
+    }
+};
+
+}  // namespace krylith
