@@ -37,6 +37,7 @@ MatrixFacts facts_of(CheckedMatrix& A, const Settings& options, const MatrixFact
                       .can_gather = is_gatherable(A.matrix, options),
                       .resources = {device.is_gpu(), comm.size(), device.threads(), announces_long_stages()}};
     facts.rotated_diagonal = rotated;
+    facts.is_complex = A.is_complex;
     if (options.is_automatic() && A.block_size > A.parts() && A.block_size <= largest_cell &&
         facts.rows >= 16 * A.block_size)
         facts.has_independent_blocks = !comm.any(!has_only_blocks(device, A.matrix.local(), A.block_size));

@@ -56,7 +56,8 @@ struct FactoriseSparse {
 
     KRYLITH_PORTABLE void operator()(Crew we, double* a) const {
         const int n = cells.n;
-        int *row_size = reinterpret_cast<int*>(a + cells.factor_count), *column_size = row_size + n;  // logarithms
+        int *row_size = reinterpret_cast<int*>(a + cells.factor_count),
+            *column_size = row_size + n;  // logarithms
         for (int place = we.rank; place < cells.factor_count; place += we.size) a[place] = 0;
         for (int k = we.rank; k < n; k += we.size) row_size[k] = 0, column_size[k] = INT_MIN;
         if (we.rank == 0 && !we.is_spare) cells.is_factorised[first + we.system] = true;
@@ -86,8 +87,10 @@ struct FactoriseSparse {
     }
 
     KRYLITH_PORTABLE static void raise(int& largest, int size) {
-        if (team::lanes == 1) largest = std::max(largest, size);
-        else atomic_max(largest, size);
+        if (team::lanes == 1)
+            largest = std::max(largest, size);
+        else
+            atomic_max(largest, size);
     }
 
     KRYLITH_PORTABLE void load(Crew we, double* a, int* row_size) const {
@@ -98,7 +101,8 @@ struct FactoriseSparse {
             [&](Index e) { return cells.source[e] < 0 ? 0 : values[cells.source[e]]; },
             [&](Index e, double given) {
                 const Entry entry = cells.entries[e];
-                const double value = a[entry.place] = input.factor * given + (entry.place < cells.n ? input.identity : 0);
+                const double value = a[entry.place] =
+                    input.factor * given + (entry.place < cells.n ? input.identity : 0);
                 if (!we.is_spare) kept[e] = value;
                 raise(row_size[entry.row], logarithm(value));
             });
@@ -107,12 +111,15 @@ struct FactoriseSparse {
     KRYLITH_PORTABLE void take_step(Crew we, CellPattern::Step step, double pivot, double* a) const {
         if (step.first_update == step.end_update) return;
         const double inverse = 1 / pivot, *lower = a + step.first_lower, *upper = a + step.first_upper;
-        const auto updated = [&](CellPattern::Update update) { return a[update.place] - lower[update.lower] * inverse * upper[update.upper]; };
+        const auto updated = [&](CellPattern::Update update) {
+            return a[update.place] - lower[update.lower] * inverse * upper[update.upper];
+        };
         int t = step.first_update + we.rank;
         for (; t + (loads_together - 1) * we.size < step.end_update; t += loads_together * we.size) {
             std::array<CellPattern::Update, loads_together> updates{};
             std::array<double, loads_together> values{};
-            for (int k = 0; k < loads_together; ++k) values[k] = updated(updates[k] = cells.updates[t + k * we.size]);
+            for (int k = 0; k < loads_together; ++k)
+                values[k] = updated(updates[k] = cells.updates[t + k * we.size]);
             for (int k = 0; k < loads_together; ++k) a[updates[k].place] = values[k];
         }
         KRYLITH_UNROLLED_BY(1)
@@ -160,13 +167,15 @@ struct SolveSparse {
             const int end = cells.column_start[turn + 1];
             const double known = y[turn < n ? turn : 2 * n - 1 - turn];
             KRYLITH_UNROLLED_BY(1)
-            for (int e = begin + we.rank; e < end; e += we.size) y[cells.factor_columns[e].row] -= factors[e] * known;
+            for (int e = begin + we.rank; e < end; e += we.size)
+                y[cells.factor_columns[e].row] -= factors[e] * known;
             team::sync_warp();
             begin = end;
         }
     }
 
-    KRYLITH_PORTABLE CellCheck check_answer(Crew we, const double* b, const double* x, double* residual) const {
+    KRYLITH_PORTABLE CellCheck check_answer(Crew we, const double* b, const double* x,
+                                            double* residual) const {
         const double* matrix = cells.matrix_of(we.system);
         double largest_x = 0;
         for (int k = we.rank; k < cells.n; k += we.size) largest_x = std::max(largest_x, std::abs(x[k]));
@@ -193,17 +202,20 @@ __global__ void sparse_cell_kernel(Body body, Index count, int crew_size, int ro
     extern __shared__ __align__(16) double cell_room[];
     const int crew = team::rank() / crew_size;
     const auto system = static_cast<Index>(blockIdx.x * (team::size() / crew_size) + crew);
-    body({min(system, count - 1), team::rank() % crew_size, crew_size, system >= count}, cell_room + crew * room);
+    body({min(system, count - 1), team::rank() % crew_size, crew_size, system >= count},
+         cell_room + crew * room);
 }
 #endif
 
 // body(crew, room) for each system, with room for that many values. A GPU's crews are powers of two.
 template <class Body>
-void for_each_system(const Device& device, Index count, [[maybe_unused]] int crew_size, int room, const Body& body) {
+void for_each_system(const Device& device, Index count, [[maybe_unused]] int crew_size, int room,
+                     const Body& body) {
 #ifdef __CUDACC__
     if (device.is_gpu()) {
         const int crews = divide_up(cuda::warp_threads, crew_size);
-        return cuda::launch(device.context(), {divide_up(count, crews), crews * crew_size, crews * room * sizeof(double)},
+        return cuda::launch(device.context(),
+                            {divide_up(count, crews), crews * crew_size, crews * room * sizeof(double)},
                             sparse_cell_kernel<Body>, body, count, crew_size, room);
     }
 #endif
@@ -216,7 +228,9 @@ void for_each_system(const Device& device, Index count, [[maybe_unused]] int cre
     });
 }
 
-int crew_for(int threads, int most) { return std::clamp<int>(static_cast<int>(std::bit_ceil<unsigned>(threads)), 8, most); }
+int crew_for(int threads, int most) {
+    return std::clamp<int>(static_cast<int>(std::bit_ceil<unsigned>(threads)), 8, most);
+}
 int tune(const char* name, int otherwise) { return getenv(name) ? atoi(getenv(name)) : otherwise; }
 
 struct IsUnsolved {
@@ -286,12 +300,15 @@ SparseCells::View SparseCells::view() {
 
 void SparseCells::factorise(const CellInput& input, Index first, Index count) {
     const View cells = view();
-    for_each_system(device_, count, tune("CF", crew_for(cells.factor_count / 48, 256)), cells.factor_count + size_, FactoriseSparse{cells, input, first});
+    for_each_system(device_, count, tune("CF", crew_for(cells.factor_count / 48, 256)),
+                    cells.factor_count + size_, FactoriseSparse{cells, input, first});
 }
 
 void SparseCells::solve(const double* b, double* x, CellOutcome* outcomes) {
     const auto all = static_cast<Index>(is_factorised_.size());
-    for_each_system(device_, all, tune("CS", crew_for(static_cast<int>(factor_columns_.size()) / (2 * size_), 32)), 3 * size_, SolveSparse{view(), b, x, outcomes});
+    for_each_system(device_, all,
+                    tune("CS", crew_for(static_cast<int>(factor_columns_.size()) / (2 * size_), 32)),
+                    3 * size_, SolveSparse{view(), b, x, outcomes});
 
     const Array<Index> failed = select(device_, all, IsUnsolved{outcomes});
     const std::size_t at_once = values_retried_at_once / size_ / size_;

@@ -5,10 +5,12 @@
 #include <memory>
 #include <vector>
 
+#include "kernels/complex.hpp"
 #include "kernels/cpu/tasks.hpp"
 
 // The product follows Goto and van de Geijn (2008): blocks of A and B are packed to suit the caches, and a
-// tile of C stays in registers.
+// tile of C stays in registers. Complex blocks are packed so that the same real kernel multiplies them (Van
+// Zee, 2020).
 namespace krylith::cpu {
 namespace {
 
@@ -37,18 +39,42 @@ template <int height, class T>
     }
 }
 
+// Column p of a complex strip becomes two real ones: itself and i times itself if it is of A, and its two
+// parts if of B.
+template <int height, bool is_left>
+[[gnu::always_inline]] inline void pack_complex_strips(DenseView<Complex> from, double* __restrict to) {
+    for (Index first = 0; first < from.rows; first += height)
+        for (Index p = 0; p < from.columns; ++p, to += std::ptrdiff_t{height} * (is_left ? 4 : 2))
+            for (std::ptrdiff_t i = 0; i < height; ++i) {
+                const Complex z = first + i < from.rows ? from(first + static_cast<Index>(i), p) : Complex{};
+                if (is_left)
+                    write_value(to, i, z), write_value(to, height + i, Complex{-z.im, z.re});
+                else
+                    to[i] = z.re, to[height + i] = z.im;
+            }
+}
+
 // A tile is three vectors high and `width` columns wide.
 template <class T, int vector_bytes, int width>
 struct RegisterTile {
-    using Vector [[gnu::vector_size(vector_bytes), gnu::aligned(sizeof(T)), gnu::may_alias]] = T;
-    static constexpr int lanes = vector_bytes / sizeof(T), height = 3 * lanes;
+    using Vector [[gnu::vector_size(vector_bytes), gnu::aligned(sizeof(double)), gnu::may_alias]] =
+        decltype(real_part(T{}));
+    static constexpr int parts = parts_of<T>, height = 3 * vector_bytes / sizeof(T);
 
-    [[gnu::always_inline]] static void subtract(DenseView<T> C, Index above, const T* a, const T* b,
+    template <bool is_left>
+    [[gnu::always_inline]] static void pack(DenseView<T> from, double* to) {
+        if constexpr (parts == 2)
+            pack_complex_strips<is_left ? height : width, is_left>(from, to);
+        else
+            pack_strips<is_left ? height : width>(from, to);
+    }
+
+    [[gnu::always_inline]] static void subtract(DenseView<T> C, Index above, const double* a, const double* b,
                                                 Index depth) {
         Vector sum[width][3] = {};  // NOLINT(*-avoid-c-arrays)
         for (Index j = 0; j < C.columns; ++j)
             for (Index i = 0; i < C.rows; i += 64 / sizeof(T)) __builtin_prefetch(&C(i, j));
-        for (Index p = 0; p < depth; ++p, a += height, b += width) {
+        for (Index p = 0; p < parts * depth; ++p, a += std::ptrdiff_t{parts} * height, b += width) {
             const auto* column = reinterpret_cast<const Vector*>(a);
 #pragma GCC unroll 8
             for (int j = 0; j < width; ++j)
@@ -71,23 +97,26 @@ struct RegisterTile {
             for (Index i = std::max(0, j - above); i < C.rows; ++i) C.column(j)[i] -= spilt[j][i];
     }
 
-    [[gnu::always_inline]] static void run(const DenseProduct<T>& product, T* packed_a, T* packed_b) {
+    [[gnu::always_inline]] static void run(const DenseProduct<T>& product, double* packed_a,
+                                           double* packed_b) {
+        constexpr Index most_depth = packed_depth / parts, most_rows = packed_rows / parts;
         const auto& [C, A, B, above] = product;
         for (Index j0 = 0; j0 < C.columns; j0 += packed_columns)
-            for (Index p0 = 0; p0 < A.columns; p0 += packed_depth) {
+            for (Index p0 = 0; p0 < A.columns; p0 += most_depth) {
                 const Index columns = std::min(packed_columns, C.columns - j0),
-                            depth = std::min(packed_depth, A.columns - p0);
-                pack_strips<width>(B.block(j0, p0, columns, depth), packed_b);
-                for (Index i0 = std::max(0, j0 - above); i0 < C.rows; i0 += packed_rows) {
-                    const Index rows = std::min(packed_rows, C.rows - i0);
-                    pack_strips<height>(A.block(i0, p0, rows, depth), packed_a);
+                            depth = std::min(most_depth, A.columns - p0);
+                pack<false>(B.block(j0, p0, columns, depth), packed_b);
+                for (Index i0 = std::max(0, j0 - above); i0 < C.rows; i0 += most_rows) {
+                    const Index rows = std::min(most_rows, C.rows - i0);
+                    pack<true>(A.block(i0, p0, rows, depth), packed_a);
                     for (Index j = 0; j < columns; j += width)
                         for (Index i = 0; i < rows; i += height) {
                             const Index tile_above = above + (i0 + i) - (j0 + j);
                             if (tile_above <= -height) continue;
                             subtract(C.block(i0 + i, j0 + j, std::min(height, rows - i),
                                              std::min(width, columns - j)),
-                                     tile_above, packed_a + i * depth, packed_b + j * depth, depth);
+                                     tile_above, packed_a + i * depth * parts * parts,
+                                     packed_b + j * depth * parts, depth);
                         }
                 }
             }
@@ -96,20 +125,21 @@ struct RegisterTile {
 
 #ifdef __x86_64__
 template <class T>
-[[gnu::target("avx512f")]] void subtract_with_avx512(const DenseProduct<T>& product, T* a, T* b) {
+[[gnu::target("avx512f")]] void subtract_with_avx512(const DenseProduct<T>& product, double* a, double* b) {
     RegisterTile<T, 64, 8>::run(product, a, b);
 }
 template <class T>
-[[gnu::target("avx2,fma")]] void subtract_with_avx2(const DenseProduct<T>& product, T* a, T* b) {
+[[gnu::target("avx2,fma")]] void subtract_with_avx2(const DenseProduct<T>& product, double* a, double* b) {
     RegisterTile<T, 32, 4>::run(product, a, b);
 }
 #endif
 
+struct alignas(64) Packs {
+    double a[packed_rows * packed_depth], b[packed_columns * packed_depth];  // NOLINT(*-avoid-c-arrays)
+};
+
 template <class T>
 void subtract_on_this_thread(const DenseProduct<T>& product) {
-    struct alignas(64) Packs {
-        T a[packed_rows * packed_depth], b[packed_columns * packed_depth];  // NOLINT(*-avoid-c-arrays)
-    };
     thread_local const auto packs = std::make_unique_for_overwrite<Packs>();
 #ifdef __x86_64__
     if (__builtin_cpu_supports("avx512f")) return subtract_with_avx512(product, packs->a, packs->b);
@@ -182,5 +212,7 @@ void divide_by_transposed(DenseView<T> X, DenseView<T> L, int threads) {
 
 template void subtract_product(DenseView<double>, DenseView<double>, DenseView<double>, int, Part);
 template void divide_by_transposed(DenseView<double>, DenseView<double>, int);
+template void subtract_product(DenseView<Complex>, DenseView<Complex>, DenseView<Complex>, int, Part);
+template void divide_by_transposed(DenseView<Complex>, DenseView<Complex>, int);
 
 }  // namespace krylith::cpu

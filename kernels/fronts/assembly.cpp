@@ -42,11 +42,11 @@ struct GiveMemory {
     KRYLITH_PORTABLE void operator()(Index k) const {
         Front<T>& F = fronts[k];
         const FrontBytes bytes = bytes_of_front<T>(F.candidates, F.border(), F.is_symmetric);
-        F.vector = reinterpret_cast<double*>(memory.factors + atomic_add(given->factors, bytes.factors));
+        F.vector = reinterpret_cast<InDouble<T>*>(memory.factors + atomic_add(given->factors, bytes.factors));
         F.spare = F.vector + F.size;
         F.rows = reinterpret_cast<Index*>(F.spare + F.candidates);
         F.columns = F.is_symmetric ? F.rows : F.rows + F.candidates;
-        F.inverse = reinterpret_cast<InversePivot<T>*>(F.rows + F.candidates + F.candidates);
+        F.inverse = reinterpret_cast<InversePivot<T>*>(F.spare + F.candidates + F.candidates);
         F.lower_values = reinterpret_cast<T*>(F.inverse + F.candidates);
         F.upper_values =
             F.is_symmetric
@@ -62,7 +62,7 @@ template <class T>
 struct AssembleColumns : team::Kernel<char, 256, 4> {
     Forest<T> forest;
     Index first;
-    const double* values;
+    const InDouble<T>* values;
     double shift;
 
     KRYLITH_PORTABLE void operator()(team::Share share, Shared&) const {
@@ -94,7 +94,7 @@ struct AssembleColumns : team::Kernel<char, 256, 4> {
         }
         if (shift == 0) return;
         team::sync_warp();
-        if (team::lane() == 0) column[0] += T(std::copysign(shift, double(column[0])));
+        if (team::lane() == 0) column[0] += T(std::copysign(shift, real_part(column[0])));
     }
 
     // The "extend-add". What a child delayed comes first in it, but after the parent's own unknowns here.
@@ -157,7 +157,7 @@ Demand size_up(const Device& device, const Forest<T>& forest, Batch batch) {
 
 template <class T>
 void assemble(const Device& device, const Forest<T>& forest, Batch batch, FrontMemory memory,
-              const double* values, double shift) {
+              const InDouble<T>* values, double shift) {
     Array<FrontBytes> given = zeros<FrontBytes>(device, 1);
     for_each(device, batch.count, GiveMemory<T>{forest.front + batch.first, memory, given.data()});
     const Index lines = batch.most_size * (forest.is_symmetric ? 1 : 2);
@@ -175,6 +175,9 @@ template Demand size_up(const Device&, const Forest<double>&, Batch);
 template Demand size_up(const Device&, const Forest<float>&, Batch);
 template void assemble(const Device&, const Forest<double>&, Batch, FrontMemory, const double*, double);
 template void assemble(const Device&, const Forest<float>&, Batch, FrontMemory, const double*, double);
+template Demand size_up(const Device&, const Forest<Complex>&, Batch);
+template void assemble(const Device&, const Forest<Complex>&, Batch, FrontMemory, const Complex*, double);
+template Summary summarise(const Device&, const Forest<Complex>&, Index);
 template Summary summarise(const Device&, const Forest<double>&, Index);
 template Summary summarise(const Device&, const Forest<float>&, Index);
 

@@ -133,7 +133,7 @@ struct BlockSolver {
 inline constexpr int rows_in_team = 128;
 
 template <class T>
-struct TestBlock : team::Kernel<BlockSolver<T>, rows_in_team, 4> {
+struct TestBlock : team::Kernel<BlockSolver<T>, rows_in_team, 4 / parts_of<T>> {
     const Front<T>* fronts;
     Window<T>* windows;
     double threshold;
@@ -148,7 +148,7 @@ struct TestBlock : team::Kernel<BlockSolver<T>, rows_in_team, 4> {
         // A pivot that fails is left out of the row, or it would take the later ones with it.
         for (Index i = first + width + share.thread(); i < F.size; i += share.threads())
             solver.solve(F, lower, i, first, width, found, [&](const auto& x, Index p) {
-                const bool passes = threshold * std::abs(solver.multiplier(x, p)) <= 1;
+                const bool passes = threshold * size_of(solver.multiplier(x, p)) <= 1;
                 rejected |= passes ? 0 : 1U << p;
                 return passes;
             });
@@ -158,7 +158,7 @@ struct TestBlock : team::Kernel<BlockSolver<T>, rows_in_team, 4> {
 
 // Solving each row again is cheaper than keeping it from the test.
 template <class T>
-struct AcceptBlock : team::Kernel<BlockSolver<T>, rows_in_team, 4> {
+struct AcceptBlock : team::Kernel<BlockSolver<T>, rows_in_team, 4 / parts_of<T>> {
     Front<T>* fronts;
     Window<T>* windows;
 

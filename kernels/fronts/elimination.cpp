@@ -37,7 +37,7 @@ struct OpenWindow : team::Kernel<> {
         }
         team::sync();
         if (team::rank() != 0) return;
-        const Index searched = columns_to_search(F.size - F.pivots, F.sheets());
+        const Index searched = columns_to_search<T>(F.size - F.pivots, F.sheets());
         if (is_first) window.passes = 1, window.pivots_before_pass = 0, window.searches = false;
         window.searches = window.searches || (untried_end < F.candidates && searched >= 8);
         if (untried_end == F.pivots && F.pivots > window.pivots_before_pass && window.passes < 4 &&
@@ -70,10 +70,13 @@ struct FinishFront : team::Kernel<char, 512, 2> {
         pivoting.eliminate();
         if (team::rank() == 0)
             F.pivots = pivoting.done, F.zeros = pivoting.zeros, F.largest = pivoting.largest;
+        if constexpr (parts_of<T> == 1) count_negatives(F, pivoting.done);
+    }
 
-        // A pair's eigenvalues have the signs of its first entry, and of that times its determinant.
+    // A pair's eigenvalues have the signs of its first entry, and of that times its determinant.
+    KRYLITH_PORTABLE static void count_negatives(Front<T>& F, Index pivots) {
         Index negatives = 0;
-        for (Index k = team::rank(); k < pivoting.done && F.is_symmetric; k += team::size()) {
+        for (Index k = team::rank(); k < pivots && F.is_symmetric; k += team::size()) {
             const InversePivot<T> before = k > 0 ? F.inverse[k - 1] : InversePivot<T>{};
             const bool is_mixed =
                 before.below != 0 && before.diagonal * F.inverse[k].diagonal < before.below * before.below;
@@ -124,11 +127,16 @@ void eliminate(const Device& device, const Forest<T>& forest, Batch batch, Pivot
     update<T>(device, forest, batch, nullptr, UpdateOf::border);
 }
 
+template <class T>
 std::size_t bytes_to_eliminate(Batch batch) {
-    return suits_one_team(batch.most_size, batch.most_candidates) ? 0 : batch.count * sizeof(Window<double>);
+    return suits_one_team(batch.most_size, batch.most_candidates) ? 0 : batch.count * sizeof(Window<T>);
 }
 
 template void eliminate(const Device&, const Forest<double>&, Batch, PivotRule);
 template void eliminate(const Device&, const Forest<float>&, Batch, PivotRule);
+template void eliminate(const Device&, const Forest<Complex>&, Batch, PivotRule);
+template std::size_t bytes_to_eliminate<double>(Batch);
+template std::size_t bytes_to_eliminate<float>(Batch);
+template std::size_t bytes_to_eliminate<Complex>(Batch);
 
 }  // namespace krylith::fronts

@@ -3,7 +3,7 @@
 #include <bit>
 #include <cstdint>
 
-#include "kernels/types.hpp"
+#include "kernels/complex.hpp"
 
 // The multifrontal method on a device, where the fronts of one level of the tree are worked on together.
 namespace krylith::fronts {
@@ -28,6 +28,7 @@ inline constexpr Magnitude infinite = 0x7ff00000;
 KRYLITH_PORTABLE inline Magnitude magnitude(double x) {
     return static_cast<Magnitude>(std::bit_cast<std::uint64_t>(x) >> 32 & 0x7fffffff);
 }
+KRYLITH_PORTABLE inline Magnitude magnitude(Complex z) { return magnitude(size_of(z)); }
 KRYLITH_PORTABLE inline double value_of(Magnitude size) {
     return std::bit_cast<double>(static_cast<std::uint64_t>(size) << 32);
 }
@@ -67,7 +68,7 @@ struct Panel {
 template <class T>
 struct Front : Panel<T> {
     T *lower_schur, *upper_schur;  // the border's columns, until the parent has added them
-    double *vector, *spare;        // for a solve: a value for each row, and one more for each candidate
+    InDouble<T>*vector, *spare;    // for a solve: a value for each row, and one more for each candidate
     Index own, pivots;
     Index delayed_to;  // in the parent
     Index zeros, negatives;

@@ -7,7 +7,8 @@
 #include "kernels/fronts/front.hpp"
 #include "kernels/fronts/pivot_rule.hpp"
 
-// The steps of the multifrontal method. T is the type of the factors; matrices and vectors are double.
+// The steps of the multifrontal method. T is the type of the factors; matrices and vectors are in double
+// precision.
 namespace krylith::fronts {
 
 // Whether it is a GPU with the shared memory and the tensor cores that they need: Ampere or later.
@@ -37,12 +38,13 @@ struct FrontBytes {
 
 template <class T>
 KRYLITH_PORTABLE FrontBytes bytes_of_front(Index candidates, Index border, bool is_symmetric) {
+    constexpr std::int64_t word = sizeof(InDouble<T>);
     const auto aligned = [](std::int64_t values) {
-        return divide_up<std::int64_t>(values * sizeof(T), 8) * 8;
+        return divide_up<std::int64_t>(values * sizeof(T), word) * word;
     };
     const std::int64_t sheets = is_symmetric ? 1 : 2, size = candidates + border, count = candidates;
     const std::int64_t panel = packed(candidates + border, candidates);
-    return {8 * (size + 2 * count) + aligned(sheets * panel + 2 * count),
+    return {word * (size + 2 * count) + aligned(sheets * panel + 2 * count),
             aligned(sheets * packed(border, border)), is_symmetric ? aligned(panel) : 0};
 }
 
@@ -72,11 +74,12 @@ struct FrontMemory {
 };
 template <class T>
 void assemble(const Device& device, const Forest<T>& forest, Batch batch, FrontMemory memory,
-              const double* values, double shift);
+              const InDouble<T>* values, double shift);
 
 // Takes all the pivots that are stable, and leaves the rest of each front updated for its parent.
 template <class T>
 void eliminate(const Device& device, const Forest<T>& forest, Batch batch, PivotRule rule);
+template <class T>
 std::size_t bytes_to_eliminate(Batch batch);
 
 struct Summary {

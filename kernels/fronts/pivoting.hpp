@@ -93,7 +93,7 @@ private:
         largest = std::max(largest, most);
         if (most >= infinite || (is_noise && !sees_whole_columns)) return;
         const Index row = rule.keeps_diagonal(F(j, j), value_of(most)) ? j : row_of_largest(j, -1);
-        if (!is_noise && std::abs(F(row, j)) < rule.threshold * value_of(most)) return;
+        if (!is_noise && size_of(F(row, j)) < rule.threshold * value_of(most)) return;
         swap_lines(F, lower, row, j);
         swap_candidates(F, done, j);
         take_single(is_noise);
@@ -104,7 +104,7 @@ private:
         const bool is_noise = value_of(most) < rule.least_pivot;
         largest = std::max(largest, most);
         if (most >= infinite || (is_noise && !sees_whole_columns)) return;
-        if (is_noise || std::abs(F(j, j)) >= rule.threshold * value_of(beside)) {
+        if (is_noise || size_of(F(j, j)) >= rule.threshold * value_of(beside)) {
             swap_candidates(F, done, j);
             return take_single(is_noise);
         }

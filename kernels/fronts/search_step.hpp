@@ -6,15 +6,17 @@
 namespace krylith::fronts {
 
 // Shared memory for whole columns, within what every GPU since Ampere has.
-inline constexpr Index searched_values = 12'000;
+template <class T>
+inline constexpr Index searched_values = 12'000 / parts_of<T>;
 
-KRYLITH_PORTABLE inline Index columns_to_search(Index rows, int sheets) {
-    return std::min(searched_values / std::max(sheets * rows, 1), +block_width);
+template <class T>
+KRYLITH_PORTABLE Index columns_to_search(Index rows, int sheets) {
+    return std::min(searched_values<T> / std::max(sheets * rows, 1), +block_width);
 }
 
 template <class T>
 struct SearchedColumns {
-    std::array<T, searched_values> values;
+    std::array<T, searched_values<T>> values;
     std::array<InversePivot<T>, block_width> inverse;
     std::array<std::array<Index, block_width>, 2> order, old_order;
 };
@@ -30,7 +32,7 @@ struct SearchColumns : team::Kernel<SearchedColumns<T>, 512, 2> {
         Window<T>& window = windows[share.item];
         if (!window.searches) return;
         const Index open_end = set_failures_aside(F, window), first = F.pivots, rows = F.size - first;
-        const Index width = std::min(open_end - first, columns_to_search(rows, F.sheets()));
+        const Index width = std::min(open_end - first, columns_to_search<T>(rows, F.sheets()));
         const auto count = static_cast<Index>(packed(rows, width));
         const Panel<T> columns{shared.values.data(),
                                F.is_symmetric ? F.column(upper, first) : shared.values.data() + count,

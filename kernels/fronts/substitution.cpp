@@ -13,11 +13,13 @@ constexpr Index solve_width = 64;
 // A diagonal block of a sheet, which every team of its front solves with for itself.
 template <class T>
 struct DiagonalBlock {
+    using Value = InDouble<T>;
+
     std::array<T, packed(solve_width, solve_width)> values;
-    std::array<double, solve_width> x, scale;
+    std::array<Value, solve_width> x, scale;
 
     // The upper sheet holds D U, and the lower one has 1 on its diagonal.
-    KRYLITH_PORTABLE void solve(const Panel<T>& F, Sheet sheet, Index first, Index width, const double* b,
+    KRYLITH_PORTABLE void solve(const Panel<T>& F, Sheet sheet, Index first, Index width, const Value* b,
                                 bool transposed) {
         const auto is_below = [&](Index p, Index i) { return i > p && i < width; };
         team::stream<16>(
@@ -44,20 +46,20 @@ struct DiagonalBlock {
     // Each lane keeps its own unknowns in registers.
     KRYLITH_PORTABLE void substitute(Index width, bool transposed) {
         constexpr Index each = solve_width / team::lanes;
-        std::array<double, each> own{};
+        std::array<Value, each> own{};
         KRYLITH_UNROLLED
         for (Index k = 0, i = team::lane(); k < each; ++k, i += team::lanes) own[k] = i < width ? x[i] : 0;
         KRYLITH_UNROLLED_BY(4)
         for (Index step = 0; step < width; ++step) {
             const Index p = transposed ? width - 1 - step : step;
-            double known = 0;
+            Value known = 0;
             KRYLITH_UNROLLED
             for (Index k = 0; k < each; ++k) known = k == p / team::lanes ? own[k] : known;
             known = team::from_lane(known, p % team::lanes) * scale[p];
             KRYLITH_UNROLLED
             for (Index k = 0, i = team::lane(); k < each; ++k, i += team::lanes) {
                 const bool follows = transposed ? i < p : i > p && i < width;
-                const double factor = follows ? values[transposed ? start_of(i) + p : start_of(p) + i] : 0;
+                const Value factor = follows ? values[transposed ? start_of(i) + p : start_of(p) + i] : 0;
                 own[k] -= known * factor;
             }
         }
@@ -95,11 +97,11 @@ struct ForwardSweep : Sweep<T> {
 
     KRYLITH_PORTABLE void add_up(const Front<T>& F, const FrontShape& shape) const {
         const Forest<T>& all = this->forest;
-        const auto assembled = [&](Index i) -> double& {
+        const auto assembled = [&](Index i) -> InDouble<T>& {
             return i < F.candidates ? F.spare[i] : F.vector[i];
         };
         for (Index i = team::rank(); i < F.size; i += team::size())
-            assembled(i) = i < F.own ? b[all.order[shape.first_unknown + i]] : 0;
+            assembled(i) = i < F.own ? read_value<InDouble<T>>(b, all.order[shape.first_unknown + i]) : 0;
         for (Index c = 0; c < shape.children; ++c) {
             const Index number = all.children[shape.first_child + c];
             const Front<T>& child = all.front[number];
@@ -121,7 +123,7 @@ struct ForwardSweep : Sweep<T> {
             F.spare[first + p] = block.x[p];
         for (Index i = below + share.thread(); i < F.size; i += share.threads()) {
             const T* factor = F.column(this->sheet, first) + (i - first);
-            double sum = 0;
+            InDouble<T> sum = 0;
             KRYLITH_UNROLLED_BY(16)
             for (Index p = 0; p < width; factor += F.size - first - ++p) sum += *factor * block.x[p];
             F.vector[i] -= sum;
@@ -158,7 +160,7 @@ struct BackwardSweep : Sweep<T> {
             F.vector[i] = place < parent.candidates ? parent.spare[place] : parent.vector[place];
         }
         for (Index p = team::rank(); p < F.pivots; p += team::size()) {
-            double value = F.spare[p];
+            InDouble<T> value = F.spare[p];
             if (F.is_symmetric) {
                 value *= F.inverse[p].diagonal;
                 if (F.inverse[p].below != 0) value += F.inverse[p].below * F.spare[p + 1];
@@ -171,7 +173,7 @@ struct BackwardSweep : Sweep<T> {
     KRYLITH_PORTABLE void subtract_known(const Front<T>& F, team::Share share) const {
         for (Index p = share.warp(); p < F.pivots; p += share.warps()) {
             const T* factor = F.column(this->sheet, p);
-            double sum = 0;
+            InDouble<T> sum = 0;
             KRYLITH_UNROLLED_BY(8)
             for (Index i = F.pivots + team::lane(); i < F.size; i += team::lanes)
                 sum += factor[i - p] * F.vector[i];
@@ -189,7 +191,7 @@ struct BackwardSweep : Sweep<T> {
             F.vector[first + p] = block.x[p];
         for (Index j = share.thread(); j < first; j += share.threads()) {
             const T* factor = F.column(this->sheet, j) + (first - j);
-            double sum = 0;
+            InDouble<T> sum = 0;
             KRYLITH_UNROLLED_BY(16)
             for (Index p = 0; p < width; ++p) sum += factor[p] * block.x[p];
             F.spare[j] -= sum;
@@ -200,7 +202,7 @@ struct BackwardSweep : Sweep<T> {
         for (Index i = team::rank(); i < F.candidates; i += team::size()) {
             const Index place = F.order(this->sheet)[i];
             F.spare[place] = F.vector[i];
-            if (place < F.own) x[this->forest.order[shape.first_unknown + place]] = F.vector[i];
+            if (place < F.own) write_value(x, this->forest.order[shape.first_unknown + place], F.vector[i]);
         }
     }
 };
@@ -251,5 +253,7 @@ template void substitute(const Device&, const Forest<double>&, std::span<const B
                          bool);
 template void substitute(const Device&, const Forest<float>&, std::span<const Batch>, const double*, double*,
                          bool);
+template void substitute(const Device&, const Forest<Complex>&, std::span<const Batch>, const double*,
+                         double*, bool);
 
 }  // namespace krylith::fronts

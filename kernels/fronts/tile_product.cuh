@@ -28,8 +28,8 @@ __device__ inline void multiply_add(double (&c)[4], const double (&a)[4], const 
 }
 
 // Copies `width` rows of a sheet's columns [first, first + depth) to shared memory, without waiting.
-template <int width, int threads, int depth, class T>
-__device__ void fetch(T (&to)[depth][width + 4], const Panel<T>& F, Sheet sheet, Index row, Index first,
+template <int width, int threads, int depth, int padded, class T>
+__device__ void fetch(T (&to)[depth][padded], const Panel<T>& F, Sheet sheet, Index row, Index first,
                       Index end) {
     constexpr int apart = threads / width;
     const int i = threadIdx.x % width, k = threadIdx.x / width;
@@ -46,16 +46,18 @@ __device__ void fetch(T (&to)[depth][width + 4], const Panel<T>& F, Sheet sheet,
 }
 
 // Each warp has 32 by 32 of the tile. `Stages` is a ring of buffers, so that loads run ahead of the products.
+// Of a complex tile it has 16 by 32, and multiplies the real form [re -im; im re] of the left factor by the
+// two parts of the right one.
 template <class Stages, class T>
 __device__ void subtract_tile(Stages& stages, const Front<T>& F, Sheet sheet, Index row, Index column,
                               Index column_end, Index first, Index end) {
     constexpr int rows = Stages::rows, columns = Stages::columns, depth = Stages::depth,
-                  count = Stages::count;
+                  count = Stages::count, parts = parts_of<T>, height = 32 / parts;
     const int g = cuda::lane_number() / 4, t = cuda::lane_number() % 4;
-    const int warp_row = cuda::warp_number() % (rows / 32) * 32,
-              warp_column = cuda::warp_number() / (rows / 32) * 32;
+    const int warp_row = cuda::warp_number() % (rows / height) * height,
+              warp_column = cuda::warp_number() / (rows / height) * 32;
     const bool has_work = row + warp_row < F.size && column + warp_column < column_end &&
-                          row + warp_row + 32 > column + warp_column;
+                          row + warp_row + height > column + warp_column;
     const auto fetch_stage = [&](int stage, Index from) {
         if (from < end) {
             fetch<rows, Stages::threads>(stages.left[stage], F, sheet, row, from, end);
@@ -70,37 +72,57 @@ __device__ void subtract_tile(Stages& stages, const Front<T>& F, Sheet sheet, In
             const Index j = column + warp_column + n / 2 * 8 + 2 * t + n % 2;
             T* values = F.any_column(sheet, j);
 #pragma unroll
-            for (int m = 0; m < 4; ++m)
-                if (const Index i = row + warp_row + 8 * m + g; j < column_end && i >= j && i < F.size)
+            for (int m = 0; m < 4 / parts; ++m) {
+                const Index i = row + warp_row + 8 * m + g;
+                if (j >= column_end || i < j || i >= F.size) continue;
+                if constexpr (parts == 2)
+                    visit(values[i - j], sums[m][n / 2][n % 2], sums[m][n / 2][2 + n % 2]);
+                else
                     visit(values[i - j], sums[m / 2][n / 2][m % 2 * 2 + n % 2]);
+            }
         }
     };
 
     __syncthreads();
     for (int stage = 0; stage < count - 1; ++stage) fetch_stage(stage, first + stage * depth);
-    for_own_values([](const T& value, double& sum) { sum = -value; });
+    for_own_values([](const T value, double& sum, auto&... imaginary) {
+        sum = -real_part(value);
+        if constexpr (parts == 2) ((imaginary = -value.im), ...);
+    });
     for (int stage = 0; first < end; first += depth, stage = (stage + 1) % count) {
         __pipeline_wait_prior(count - 2);
         __syncthreads();
         fetch_stage((stage + count - 1) % count, first + (count - 1) * depth);
         if (!has_work) continue;
 #pragma unroll
-        for (int p = 0; p < depth; p += 8) {
-            double a[2][4];
+        for (int p = 0; p < depth; p += 8 / parts) {
+            double a[2][4], b[2];
 #pragma unroll
-            for (int k = 0; k < 8; ++k)
-                a[k / 4][k % 4] =
-                    stages.left[stage][p + t + k / 2 % 2 * 4][warp_row + k / 4 * 16 + k % 2 * 8 + g];
+            for (int m = 0; m < 2; ++m) {
+                const T* left = &stages.left[stage][p + t][warp_row + height / 2 * m + g];
+                if constexpr (parts == 2) {
+                    const Complex z = *left;
+                    a[m][0] = a[m][3] = z.re, a[m][1] = z.im, a[m][2] = -z.im;
+                } else {
+#pragma unroll
+                    for (int k = 0; k < 4; ++k)
+                        a[m][k] = left[k / 2 * 4 * (rows + Stages::padding) + k % 2 * 8];
+                }
+            }
 #pragma unroll
             for (int n = 0; n < 4; ++n) {
-                const double b[2] = {stages.right[stage][p + t][warp_column + 8 * n + g],
-                                     stages.right[stage][p + t + 4][warp_column + 8 * n + g]};
+                const T right = stages.right[stage][p + t][warp_column + 8 * n + g];
+                b[0] = real_part(right);
+                if constexpr (parts == 2)
+                    b[1] = right.im;
+                else
+                    b[1] = stages.right[stage][p + t + 4][warp_column + 8 * n + g];
                 multiply_add(sums[0][n], a[0], b);
                 multiply_add(sums[1][n], a[1], b);
             }
         }
     }
-    for_own_values([](T& value, double sum) { value = T(-sum); });
+    for_own_values([](T& value, auto... sum) { value = T(-sum...); });
 }
 
 }  // namespace krylith::fronts

@@ -14,10 +14,10 @@ constexpr int tile_columns = 64;
 // Rows are padded, so that the lanes of a warp read from different banks.
 template <class T, int tile_rows>
 struct TileStages {
-    static constexpr int rows = tile_rows, columns = tile_columns, depth = 16, count = 3;
-    static constexpr int threads = rows * columns / 32;
+    static constexpr int rows = tile_rows, columns = tile_columns, depth = 16 / parts_of<T>, count = 3;
+    static constexpr int threads = rows * columns * parts_of<T> / 32, padding = 4 / parts_of<T>;
 
-    T left[count][depth][rows + 4], right[count][depth][columns + 4];  // NOLINT(*-avoid-c-arrays)
+    T left[count][depth][rows + padding], right[count][depth][columns + padding];  // NOLINT(*-avoid-c-arrays)
 };
 
 template <class T, int tile_rows, class Stages = TileStages<T, tile_rows>>
@@ -92,12 +92,13 @@ template <class T>
 void update(const Device& device, const Forest<T>& forest, Batch batch, const Window<T>* windows,
             UpdateOf what) {
     if (what != UpdateOf::window && batch.most_size > 1000)
-        update_in_tiles<128>(device, forest, batch, windows, what);
+        update_in_tiles<128 / parts_of<T>>(device, forest, batch, windows, what);
     else
-        update_in_tiles<64>(device, forest, batch, windows, what);
+        update_in_tiles<64 / parts_of<T>>(device, forest, batch, windows, what);
 }
 
 template void update(const Device&, const Forest<double>&, Batch, const Window<double>*, UpdateOf);
 template void update(const Device&, const Forest<float>&, Batch, const Window<float>*, UpdateOf);
+template void update(const Device&, const Forest<Complex>&, Batch, const Window<Complex>*, UpdateOf);
 
 }  // namespace krylith::fronts

@@ -40,6 +40,18 @@ struct PutRealForm {
     }
 };
 
+struct TakeComplexForm {
+    CsrView<double> R;
+    Index* column;
+    double* moduli;
+    Complex* entries;
+
+    KRYLITH_PORTABLE void operator()(BlockPlace at) const {
+        column[at.entry] = R.column[at.upper] / 2;
+        moduli[at.entry] = modulus(entries[at.entry] = {R.value[at.upper], -R.value[at.upper + 1]});
+    }
+};
+
 struct MultiplyPair {
     Complex factor;
     double* pairs;
@@ -75,6 +87,22 @@ Array<double> real_form_values(const Device& device, CsrView<double> R, const do
     Array<double> values(device, R.entries);
     for_each_complex_entry(device, R, PutRealForm{pairs, values.data()});
     return values;
+}
+
+Csr<double> moduli_of(const Device& device, CsrView<double> R, Array<Complex>& entries) {
+    entries = Array<Complex>(device, R.entries / 4);
+    Csr<double> A{Array<Index>(device, R.rows / 2 + std::size_t{1}), Array<Index>(device, entries.size()),
+                  Array<double>(device, entries.size())};
+    assign<Index>(device, A.row_start, [=] KRYLITH_PORTABLE(Index i) { return R.row_start[i + i] / 4; });
+    for_each_complex_entry(device, R, TakeComplexForm{R, A.column.data(), A.value.data(), entries.data()});
+    return A;
+}
+
+Array<double> each_pair(const Device& device, std::span<const double> numbers) {
+    Array<double> pairs(device, 2 * numbers.size());
+    const double* from = numbers.data();
+    assign<double>(device, pairs, [=] KRYLITH_PORTABLE(Index i) { return 2 * from[i / 2] + i % 2; });
+    return pairs;
 }
 
 Array<double> each_twice(const Device& device, std::span<const double> values) {

@@ -16,8 +16,13 @@ Csr<double, Column> real_form(const Device& device, CsrView<double, Column> A);
 // New values for R, from those of the complex matrix.
 Array<double> real_form_values(const Device& device, CsrView<double> R, const double* pairs);
 
+// The way back: the moduli of the complex matrix's entries, and those entries.
+Csr<double> moduli_of(const Device& device, CsrView<double> R, Array<Complex>& entries);
+
 // A value for each row of R, from one for each complex row.
 Array<double> each_twice(const Device& device, std::span<const double> values);
+// The numbers of R's rows, for those of complex ones.
+Array<double> each_pair(const Device& device, std::span<const double> numbers);
 
 // The phase of `sign` times each entry on the complex diagonal.
 Array<double> diagonal_phases(const Device& device, CsrView<double> R, double sign);

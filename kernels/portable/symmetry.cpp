@@ -57,16 +57,18 @@ struct MirrorCounts {
 };
 
 // Only the entries above the diagonal look for their mirror images.
+template <class T>
 struct CompareMirrors {
     using Row = MirrorCounts;
     using Total = MirrorCounts;
 
     CsrView<double> whole;
+    const T* values;
     const double* largest;
     Index* expected;  // for each row, the place after the last that was asked for
 
     // A CPU thread asks for a row's entries in order. What another thread leaves there only costs a search.
-    KRYLITH_PORTABLE double entry(Index i, Index j) const {
+    KRYLITH_PORTABLE T entry(Index i, Index j) const {
         const Index end = whole.row_start[i + 1];
 #ifdef __CUDA_ARCH__
         const Index p = first_not_below(whole.column, whole.row_start[i], end, j);
@@ -76,24 +78,25 @@ struct CompareMirrors {
         if (p >= end || whole.column[p] != j) p = first_not_below(whole.column, whole.row_start[i], end, j);
         guess.store(p + 1, std::memory_order_relaxed);
 #endif
-        return p < end && whole.column[p] == j ? whole.value[p] : 0;
+        return p < end && whole.column[p] == j ? values[p] : T{};
     }
     KRYLITH_PORTABLE Row sum(Index i, CsrView<double> A, Index begin, Index end) const {
         Row row;
         const double own = largest[i];
         for (Index p = begin; p < end; ++p) {
             const Index j = A.column[p];
-            const double value = A.value[p], rounding = 1e-14 * (own < largest[j] ? own : largest[j]);
+            const T value = values[p];
+            const double rounding = 1e-14 * (own < largest[j] ? own : largest[j]);
             row.nonzeros += value != 0;
             if (j < i) {
-                row.unmet += std::abs(value) > rounding;
+                row.unmet += size_of(value) > rounding;
             } else if (j == i) {
                 row.mirrored += value != 0;
             } else {
-                const double image = entry(j, i);
+                const T image = entry(j, i);
                 row.mirrored += value != 0 && image != 0 ? 2 : 0;
-                row.unequal += std::abs(value - image) > rounding;
-                row.unmet -= std::abs(image) > rounding;
+                row.unequal += size_of(value - image) > rounding;
+                row.unmet -= size_of(image) > rounding;
             }
         }
         return row;
@@ -145,12 +148,15 @@ struct ListRivals {
 
 }  // namespace
 
-FoundSymmetry symmetry_of(const Device& device, CsrView<double> A) {
+FoundSymmetry symmetry_of(const Device& device, CsrView<double> A, const Complex* complex_value) {
     if (A.rows == 0) return {};
     Array<double> largest(device, A.rows);
     sum_rows(device, A, FindLargest{nullptr, nullptr, largest.data(), nullptr, false});
     Array<Index> expected = to_device(device, std::span(A.row_start, A.rows));
-    const MirrorCounts counts = sum_rows(device, A, CompareMirrors{A, largest.data(), expected.data()});
+    const MirrorCounts counts =
+        complex_value != nullptr
+            ? sum_rows(device, A, CompareMirrors<Complex>{A, complex_value, largest.data(), expected.data()})
+            : sum_rows(device, A, CompareMirrors<double>{A, A.value, largest.data(), expected.data()});
     return {counts.unequal == 0 && counts.unmet == 0,
             counts.nonzeros > 0 ? 1.0 * counts.mirrored / counts.nonzeros : 1};
 }

@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "kernels/complex.hpp"
 #include "kernels/csr.hpp"
 
 // On a whole square matrix with sorted rows. No result depends on the device or the threads.
@@ -12,7 +13,8 @@ struct FoundSymmetry {
     bool of_values = true;
     double of_pattern = 1;  // the share of the nonzeros whose mirror image is one too
 };
-FoundSymmetry symmetry_of(const Device& device, CsrView<double> A);
+// With `complex_value`, A holds their moduli; and symmetric is not Hermitian.
+FoundSymmetry symmetry_of(const Device& device, CsrView<double> A, const Complex* complex_value = nullptr);
 
 // Scales that bring the largest entry of each row and column near 1 (Ruiz, 2001). They are alike for a
 // symmetric matrix, so then only the rows are looked at.

@@ -3,6 +3,7 @@
 #include <array>
 #include <memory>
 
+#include "kernels/complex.hpp"
 #include "kernels/cuda/context.hpp"
 #include "kernels/portable/parallel.hpp"
 
@@ -57,6 +58,11 @@ KRYLITH_PORTABLE inline double from_lane(double value, int) { return value; }
 KRYLITH_PORTABLE inline double sum_in_warp(double value) { return value; }
 KRYLITH_PORTABLE inline int max_in_warp(int value) { return value; }
 #endif
+
+KRYLITH_PORTABLE inline Complex from_lane(Complex z, int lane) {
+    return {from_lane(z.re, lane), from_lane(z.im, lane)};
+}
+KRYLITH_PORTABLE inline Complex sum_in_warp(Complex z) { return {sum_in_warp(z.re), sum_in_warp(z.im)}; }
 
 KRYLITH_PORTABLE inline int lane() { return rank() % lanes; }
 KRYLITH_PORTABLE inline int warp() { return rank() / lanes; }

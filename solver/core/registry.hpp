@@ -92,6 +92,7 @@ struct Factory {
     bool needs_diagonal = false;                       // a weak one has to be mended by matching
     bool (*needs_scaling)(const Diagonal&) = nullptr;  // of a strong one, to 1
     bool uses_symmetry = false;  // and pivots, so a matrix that has some is only scaled, and its columns stay
+    bool is_natively_complex = false;  // so a real form has to stay one, whatever is done to it
     Locality locality = Locality::any_rows;
     bool multiplies_by_matrix = false;  // by the problem's own, so it is refreshed whenever the values change
     bool is_exact = false;

@@ -40,6 +40,13 @@ HostMatrix to_host_matrix(const Device& device, CsrView<T> A) {
     return host;
 }
 
+HostMatrix to_host_matrix(const Device& device, WholeView A) {
+    HostMatrix host = to_host_matrix<double>(device, A);
+    if (A.complex_value != nullptr)
+        host.complex_value = to_host(device, std::span(A.complex_value, A.entries));
+    return host;
+}
+
 Csr<double> to_device_matrix(const Device& device, const HostMatrix& A) {
     return {to_device(device, A.row_start), to_device(device, A.column), to_device(device, A.value)};
 }

@@ -12,6 +12,7 @@ namespace krylith {
 
 template <class T>
 HostMatrix to_host_matrix(const Device& device, CsrView<T> A);
+HostMatrix to_host_matrix(const Device& device, WholeView A);
 Csr<double> to_device_matrix(const Device& device, const HostMatrix& A);
 
 RowBlock to_row_block(const DistributedMatrix<double>& A);

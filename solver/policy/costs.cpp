@@ -55,9 +55,11 @@ double seconds_to_match(const MatrixFacts& A) {
 double seconds_for_exact_lu(const MatrixFacts& A) {
     const Rates rates = rates_of(A.resources);
     const GraphShape shape = A.shape.value_or(GraphShape{});
-    return rates.analysed_entry * static_cast<double>(A.entries) +
-           rates.analysed_row * static_cast<double>(A.rows) + rates.factor_entry * shape.factor_entries +
-           rates.factor_flop * shape.factor_flops;
+    // Complex factors take about half as much of everything as those of the real form would.
+    return (A.is_complex ? 0.5 : 1) *
+           (rates.analysed_entry * static_cast<double>(A.entries) +
+            rates.analysed_row * static_cast<double>(A.rows) + rates.factor_entry * shape.factor_entries +
+            rates.factor_flop * shape.factor_flops);
 }
 
 double flops_within(double seconds, const Resources& resources) {

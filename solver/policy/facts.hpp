@@ -23,6 +23,7 @@ struct MatrixFacts {
     bool can_gather = true;  // onto one rank
     std::optional<GraphShape> shape;
     Resources resources;
+    bool is_complex = false;
     bool has_independent_blocks = false;  // many, none of which is cut by a rank's edge
     // Of a complex matrix's Rotation, which multigrid is built for. All else here is of its real form.
     std::optional<Diagonal> rotated_diagonal;

@@ -49,7 +49,8 @@ Cost estimate_transformed(const MatrixSize& size, const Description& description
 Transformed::Transformed(const Problem<double>& problem, const Description& description, Shortcuts allowed)
     : factory_(factory_of(description.parts.front().method)),
       system_(problem.A),
-      is_matched_(description.is_on("matching")) {
+      is_matched_(description.is_on("matching")),
+      stays_complex_(problem.is_complex && factory_.is_natively_complex) {
     const Options& options = problem.options;
     if (factory_.require_feasible != nullptr) factory_.require_feasible(problem, description.parts.front());
     rescale(problem, allowed);
@@ -77,18 +78,19 @@ void Transformed::rescale(const Problem<double>& problem, Shortcuts allowed) {
     }
     const FoundSymmetry symmetry =
         factory_.uses_symmetry && allowed != Shortcuts::none && is_gatherable(problem.A, problem.options)
-            ? find_symmetry(problem.A)
+            ? find_symmetry(problem.A, stays_complex_)
             : FoundSymmetry{false, 0};
     is_symmetric_ = symmetry.of_values;
     has_symmetric_pattern_ = symmetry.of_pattern > 0.9 || allowed == Shortcuts::only_scaling;
     // On a large matrix, matching takes longer than exact factors do, and would spoil a symmetric pattern.
     skips_matching_ = is_matched_ && factory_.uses_symmetry && allowed == Shortcuts::no_matching &&
-                      problem.A.total_entries() > 300'000;
+                      problem.A.total_entries() > (stays_complex_ ? 4 : 1) * 300'000;
     skips_matching_ = skips_matching_ || allowed == Shortcuts::only_scaling;
     if (skips_matching_) {
-        equilibrate(system_, is_symmetric_, partners_);
+        equilibrate(system_, stays_complex_, is_symmetric_, partners_);
     } else if (is_matched_) {
-        deficiency_ = is_symmetric_ ? match_symmetrically(system_, partners_) : match_and_scale(system_);
+        deficiency_ = is_symmetric_ ? match_symmetrically(system_, stays_complex_, partners_)
+                                    : match_and_scale(system_, stays_complex_);
     } else if (factory_.needs_scaling != nullptr) {
         const Diagonal diagonal = problem.diagonal ? *problem.diagonal : assess_diagonal(problem.A);
         if (factory_.needs_scaling(diagonal))
@@ -135,8 +137,9 @@ Built<double> Transformed::build(const Problem<double>& problem, const Descripti
         }
     }
     if (!node->deficiency_.empty())
-        built.singularity = {true,
-                             problem.is_complex ? explain_deficiency(problem.A, true) : node->deficiency_};
+        built.singularity = {true, problem.is_complex && !node->stays_complex_
+                                       ? explain_deficiency(problem.A, true)
+                                       : node->deficiency_};
     if (!built.flaw.empty()) return built;
     node->M_ = std::move(built.M);
     node->adopt_units();
@@ -167,7 +170,7 @@ Problem<double> Transformed::inner_problem(const Problem<double>& problem) const
             .dimensions = dimensions_,
             .coordinates = coordinates_,
             .old_rows = is_partitioned_ ? system_.old_rows() : problem.old_rows,
-            .is_complex = problem.is_complex && !is_matched_};
+            .is_complex = stays_complex_ || (problem.is_complex && !is_matched_)};
 }
 
 void Transformed::apply(MultiVector<const double> x, MultiVector<double> y, Transpose transpose) {

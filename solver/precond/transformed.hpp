@@ -54,7 +54,8 @@ private:
     WorkingSystem system_;
     std::optional<WorkingSystem> transposed_;
     std::unique_ptr<Preconditioner<double>> M_;
-    bool is_matched_, is_partitioned_ = false;
+    bool is_matched_, stays_complex_;
+    bool is_partitioned_ = false;
     bool is_symmetric_ = false, has_symmetric_pattern_ = false, skips_matching_ = false;
     bool has_methods_units_ = false;  // the method chose the scaling, and still reads the matrix as given
     std::vector<Index> partners_;

@@ -24,27 +24,26 @@ Array<double> scattered(const Matrix& A, const std::vector<double>& on_root) {
     return to_device(A.device(), scatter(A.comm(), on_root, A.rows()));
 }
 
+// This rank's share of what the root's device holds for each row.
+Array<double> share_of(const Matrix& A, Array<double> on_root) {
+    return A.comm().size() == 1 ? std::move(on_root) : scattered(A, to_host(A.device(), on_root));
+}
+Array<double> share_of_scales(const Matrix& A, bool as_complex, const Array<double>& on_root) {
+    return share_of(A, as_complex ? each_twice(A.device(), on_root) : on_root.shared());
+}
+
 std::string deficiency_on_all(const Communicator& comm, const Matching& on_root) {
     std::string text = on_root.deficiency.missing > 0 ? describe(on_root.deficiency) : "";
     comm.broadcast(text);
     return text;
 }
 
-// Of the complex matrix whose real form is R.
-HostMatrix moduli_of(const HostMatrix& R) {
-    HostMatrix A;
-    for (Index i = 0; i < R.rows(); i += 2) {
-        for (Index p = R.row_start[i]; p < R.row_start[i + 1]; p += 2) {
-            A.column.push_back(R.column[p] / 2);
-            A.value.push_back(modulus({R.value[p], R.value[p + 1]}));
-        }
-        A.row_start.push_back(static_cast<Index>(A.column.size()));
-    }
-    return A;
+HostMatrix gathered(const Matrix& A, bool as_complex) {
+    return as_complex ? to_host_matrix<double>(A.device(), WholeMatrix(A, true).view()) : gather_matrix(A);
 }
 
-Matching match_on_root(const Matrix& A, bool is_complex = false) {
-    const HostMatrix whole = is_complex ? moduli_of(gather_matrix(A)) : gather_matrix(A);
+Matching match_on_root(const Matrix& A, bool as_complex) {
+    const HostMatrix whole = gathered(A, as_complex);
     Matching matching;
     run_stage(A.comm(), matching_stage, [&] { matching = match(whole); });
     return matching;
@@ -52,12 +51,12 @@ Matching match_on_root(const Matrix& A, bool is_complex = false) {
 
 // Exact matching is serial. On a large matrix an auction on the root's device is tried first. The root gets
 // all of the result.
-std::optional<Rescaling> match_quickly(const Matrix& A) {
+std::optional<Rescaling> match_quickly(const Matrix& A, bool as_complex) {
     const Device& device = A.device();
     run_stage(A.comm(), matching_stage);
-    if (A.total_entries() < 500'000) return {};
+    if (A.total_entries() < (as_complex ? 4 : 1) * 500'000) return {};
     std::optional<Rescaling> found =
-        match_by_auction(device, WholeMatrix(A).view(), [] { return may_go_on(matching_stage); });
+        match_by_auction(device, WholeMatrix(A, as_complex).view(), [] { return may_go_on(matching_stage); });
     run_stage(A.comm(), matching_stage);
     if (A.comm().any(!found)) return {};
     return found;
@@ -76,58 +75,64 @@ void scale_diagonal_to_one(WorkingSystem& system, double row_power) {
 }
 
 // Columns are permuted, so that rows stay with their ranks.
-std::string match_and_scale(WorkingSystem& system) {
+std::string match_and_scale(WorkingSystem& system, bool as_complex) {
     const Matrix& A = system.matrix();
-    if (std::optional<Rescaling> found = match_quickly(A)) {
-        for (Array<double>* values : {&found->row_scale, &found->column_scale, &found->new_column})
-            if (A.comm().size() > 1) *values = scattered(A, to_host(A.device(), *values));
-        system.rescale(std::move(*found));
-        return "";
+    const Device& device = A.device();
+    std::optional<Rescaling> found = match_quickly(A, as_complex);
+    Matching matching;
+    if (!found) {
+        matching = match_on_root(A, as_complex);
+        std::vector<double> new_column(matching.column_of_row.size());
+        for (std::size_t i = 0; i < new_column.size(); ++i)
+            new_column[matching.column_of_row[i]] = static_cast<double>(i);
+        found = {to_device(device, matching.row_scale), to_device(device, matching.column_scale),
+                 to_device(device, new_column)};
     }
-    const Matching matching = match_on_root(A);
-    std::vector<double> new_column(matching.column_of_row.size());
-    for (std::size_t i = 0; i < new_column.size(); ++i)
-        new_column[matching.column_of_row[i]] = static_cast<double>(i);
     system.rescale(
-        {scattered(A, matching.row_scale), scattered(A, matching.column_scale), scattered(A, new_column)});
+        {share_of_scales(A, as_complex, found->row_scale),
+         share_of_scales(A, as_complex, found->column_scale),
+         share_of(A, as_complex ? each_pair(device, found->new_column) : std::move(found->new_column))});
     return deficiency_on_all(A.comm(), matching);
 }
 
-FoundSymmetry find_symmetry(const Matrix& A) {
-    const WholeMatrix whole(A);
+FoundSymmetry find_symmetry(const Matrix& A, bool as_complex) {
+    const WholeMatrix whole(A, as_complex);
     FoundSymmetry found;
-    run_stage(A.comm(), "looking for symmetry", [&] { found = symmetry_of(A.device(), whole.view()); });
+    run_stage(A.comm(), "looking for symmetry",
+              [&] { found = symmetry_of(A.device(), whole.view(), whole.view().complex_value); });
     A.comm().broadcast(found);
     return found;
 }
 
-void equilibrate(WorkingSystem& system, bool is_symmetric, std::vector<Index>& partners) {
+void equilibrate(WorkingSystem& system, bool as_complex, bool is_symmetric, std::vector<Index>& partners) {
     const Matrix& A = system.matrix();
-    const WholeMatrix whole(A);
+    const WholeMatrix whole(A, as_complex);
     Scales scales;
     run_stage(A.comm(), "scaling", [&] {
         scales = equilibrating_scales(A.device(), whole.view(), is_symmetric);
         if (is_symmetric) partners = greedy_partners(A.device(), whole.view(), scales.of_rows);
     });
-    system.scale({whole.share_of(scales.of_rows), whole.share_of(scales.of_columns)});
+    system.scale(
+        {share_of_scales(A, as_complex, scales.of_rows), share_of_scales(A, as_complex, scales.of_columns)});
 }
 
-std::string match_symmetrically(WorkingSystem& system, std::vector<Index>& partners) {
+std::string match_symmetrically(WorkingSystem& system, bool as_complex, std::vector<Index>& partners) {
     const Matrix& A = system.matrix();
     const Device& device = A.device();
     Matching matching;
-    if (const std::optional<Rescaling> found = match_quickly(A)) {
+    if (const std::optional<Rescaling> found = match_quickly(A, as_complex)) {
         const std::vector<double> new_column = to_host(device, found->new_column);
         matching = {std::vector<Index>(new_column.size()), to_host(device, found->row_scale),
                     to_host(device, found->column_scale)};
         for (Index j = 0; j < std::ssize(new_column); ++j)
             matching.column_of_row[static_cast<Index>(new_column[j])] = j;
     } else {
-        matching = match_on_root(A);
+        matching = match_on_root(A, as_complex);
     }
-    SymmetricMatching symmetric = symmetrised(matching, gather_matrix(A));
+    SymmetricMatching symmetric = symmetrised(matching, gathered(A, as_complex));
     partners = std::move(symmetric.partners);
-    system.scale({scattered(A, symmetric.scale), scattered(A, symmetric.scale)});
+    const Array<double> scale = share_of_scales(A, as_complex, to_device(device, symmetric.scale));
+    system.scale({scale.shared(), scale.shared()});
     return deficiency_on_all(A.comm(), matching);
 }
 

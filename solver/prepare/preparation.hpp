@@ -13,16 +13,19 @@ namespace krylith {
 
 // `row_power` is the share of the scaling that falls on the rows.
 void scale_diagonal_to_one(WorkingSystem& system, double row_power);
+
+// With `as_complex`, the system is a real form, and stays one: these work on the complex matrix's moduli.
+
 // Returns why the matrix is structurally singular, if it is.
-std::string match_and_scale(WorkingSystem& system);
+std::string match_and_scale(WorkingSystem& system, bool as_complex = false);
 // The same for a symmetric matrix, which is only scaled. The root gets the pairs that were matched.
-std::string match_symmetrically(WorkingSystem& system, std::vector<Index>& partners);
+std::string match_symmetrically(WorkingSystem& system, bool as_complex, std::vector<Index>& partners);
 // In place of matching, for a method that pivots. The root gets pairs likewise, if the matrix is symmetric.
-void equilibrate(WorkingSystem& system, bool is_symmetric, std::vector<Index>& partners);
+void equilibrate(WorkingSystem& system, bool as_complex, bool is_symmetric, std::vector<Index>& partners);
 void partition_by_graph(WorkingSystem& system, int block_size);
 
 // With several ranks it gathers the matrix.
-FoundSymmetry find_symmetry(const DistributedMatrix<double>& A);
+FoundSymmetry find_symmetry(const DistributedMatrix<double>& A, bool as_complex = false);
 // Empty unless A is structurally singular.
 std::string explain_deficiency(const DistributedMatrix<double>& A, bool is_complex);
 

@@ -58,7 +58,7 @@ struct Factorised {
         if (by_levels)
             factors = std::make_unique<LevelFronts>(device, matrix.view(), is_symmetric);
         else
-            factors = std::make_unique<Multifrontal>(A, 1, is_symmetric);
+            factors = std::make_unique<Multifrontal<double>>(A, 1, is_symmetric);
     }
     bool refactorise(const HostMatrix& A) const {
         return factors->refactorise(device, to_device_matrix(device, A).view());

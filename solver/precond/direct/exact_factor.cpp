@@ -11,7 +11,8 @@
 namespace krylith {
 namespace {
 
-constexpr double bytes_per_entry = sizeof(double) + sizeof(Index);
+template <class T>
+constexpr double bytes_per_entry = sizeof(T) + sizeof(Index);
 
 // Waking threads takes longer than a small matrix does.
 int useful_threads(Index entries, int threads) { return entries < 100'000 ? 1 : threads; }
@@ -22,21 +23,35 @@ std::vector<Index> places_in(const std::vector<Index>& order) {
     return place;
 }
 
+// The entries follow their numbers.
+HostMatrix complex_transpose(WholeView A) {
+    std::vector<double> numbers(A.entries);
+    std::iota(numbers.begin(), numbers.end(), 0);
+    HostMatrix transpose =
+        transposed(CsrView<double>{A.rows, A.entries, A.row_start, A.column, numbers.data()});
+    for (double& value : transpose.value)
+        value = modulus(transpose.complex_value.emplace_back(A.complex_value[static_cast<Index>(value)]));
+    return transpose;
+}
+
 }  // namespace
 
-ExactFactor::ExactFactor(HostMatrix A, int threads, bool is_matched)
+template <class T>
+ExactFactor<T>::ExactFactor(HostMatrix A, int threads, bool is_matched)
     : threads_(useful_threads(A.entries(), threads)), given_(std::move(A)) {
     A_ = view_of(given_);
     analyse(is_matched);
 }
 
-ExactFactor::ExactFactor(const Device& device, CsrView<double> A, bool is_matched)
+template <class T>
+ExactFactor<T>::ExactFactor(const Device& device, WholeView A, bool is_matched)
     : threads_(useful_threads(A.entries, device.threads())) {
     bring_to_host(device, A);
     analyse(is_matched);
 }
 
-void ExactFactor::analyse(bool is_matched) {
+template <class T>
+void ExactFactor<T>::analyse(bool is_matched) {
     std::vector<Index> row_of_column = is_matched ? std::vector<Index>(A_.rows) : find_transversal(A_);
     if (std::ssize(row_of_column) != A_.rows) return;
     if (is_matched) std::iota(row_of_column.begin(), row_of_column.end(), 0);
@@ -49,7 +64,8 @@ void ExactFactor::analyse(bool is_matched) {
 }
 
 // The pattern comes only once.
-void ExactFactor::bring_to_host(const Device& device, CsrView<double> A) {
+template <class T>
+void ExactFactor<T>::bring_to_host(const Device& device, WholeView A) {
     A_ = A;
     if (!device.is_gpu()) return;
     if (from_gpu_.row_start.empty()) {
@@ -60,12 +76,17 @@ void ExactFactor::bring_to_host(const Device& device, CsrView<double> A) {
         copy(device, std::span(A.column, A.entries), from_gpu_.column);
     }
     copy(device, std::span(A.value, A.entries), from_gpu_.value);
+    if (A.complex_value != nullptr) {
+        complex_from_gpu_ = Array<Complex>(Device::cpu(threads_), A.entries);
+        copy(device, std::span(A.complex_value, A.entries), complex_from_gpu_);
+    }
     device.wait();
-    A_ = from_gpu_.view();
+    A_ = {from_gpu_.view(), complex_from_gpu_.data()};
 }
 
 // Stored zeros would hide block triangular form, so only those on the diagonal are kept.
-void ExactFactor::list_coupling() {
+template <class T>
+void ExactFactor<T>::list_coupling() {
     coupling_.row_start.resize(A_.rows + std::size_t{1});
     for (std::size_t block = 0; block + 1 < order_.block_start.size(); ++block) {
         const Index begin = order_.block_start[block];
@@ -82,37 +103,44 @@ void ExactFactor::list_coupling() {
             coupling_.row_start[k + 1] = static_cast<Index>(coupling_.column.size());
         }
     }
-    coupling_.value.resize(coupling_.column.size());
+    coupling_values_.resize(coupling_.column.size());
 }
 
-void ExactFactor::take_coupling() {
-    std::ranges::transform(coupling_sources_, coupling_.value.begin(), [&](Index p) { return A_.value[p]; });
+template <class T>
+void ExactFactor<T>::take_coupling() {
+    std::ranges::transform(coupling_sources_, coupling_values_.begin(),
+                           [&](Index p) { return A_.values<T>()[p]; });
 }
 
-void ExactFactor::place_rows() {
+template <class T>
+void ExactFactor<T>::place_rows() {
     if (row_place_.empty()) row_place_ = places_in(order_.rows);
 }
 
 // What is to be factorised. If that is the transpose, it is made in the argument.
-DiagonalBlocks ExactFactor::blocks(HostMatrix& transpose) {
+template <class T>
+DiagonalBlocks ExactFactor<T>::blocks(HostMatrix& transpose) {
     if (!of_transpose_) return {A_, order_.rows, column_place_, order_.block_start, order_.parts};
-    transpose = transposed(A_);
+    transpose = parts_of<T> == 2 ? complex_transpose(A_) : transposed(A_);
     place_rows();
     return {view_of(transpose), order_.columns, row_place_, order_.block_start, order_.parts};
 }
 
-double ExactFactor::bytes_for(double factor_entries, double matrix_entries, double rows) {
+template <class T>
+double ExactFactor<T>::bytes_for(double factor_entries, double matrix_entries, double rows) {
     constexpr double per_row = 120;  // orders, pivots, where the rows lie, and workspace
-    return bytes_per_entry * (factor_entries + matrix_entries) + per_row * rows;
+    return bytes_per_entry<T> * (factor_entries + matrix_entries) + per_row * rows;
 }
 
-LuCost ExactFactor::estimate() const {
+template <class T>
+LuCost ExactFactor<T>::estimate() const {
     return {order_.flops, bytes_for(estimated_entries(), A_.entries, A_.rows)};
 }
 
 // Pivoting within rows lets the entries of some matrices grow exponentially, even when it takes the largest.
 // Pivoting within columns, which is to factorise the transpose, fails on other ones.
-LuOutcome ExactFactor::factorise_stably() {
+template <class T>
+LuOutcome ExactFactor<T>::factorise_stably() {
     struct Way {
         bool of_transpose;
         double pivot_tolerance, most_growth;
@@ -121,8 +149,8 @@ LuOutcome ExactFactor::factorise_stably() {
     LuOutcome outcome = LuOutcome::unstable;
     for (const Way& way : {Way{false, 1e-3, 1e10}, Way{true, 1, 1e10}, Way{false, 1, 1e15}}) {
         of_transpose_ = way.of_transpose;
-        const SparseLu::Settings settings{way.pivot_tolerance, way.most_growth, noise, was_singular_,
-                                          budget_};
+        const typename SparseLu<T>::Settings settings{way.pivot_tolerance, way.most_growth, noise,
+                                                      was_singular_, budget_};
         HostMatrix transpose;
         do outcome = lu_.factorise(blocks(transpose), settings, threads_);
         while (outcome == LuOutcome::unstable && order_.join_pieces());
@@ -131,8 +159,9 @@ LuOutcome ExactFactor::factorise_stably() {
     return outcome;
 }
 
-LuOutcome ExactFactor::factorise(const LuCost& most) {
-    budget_ = {order_.entries + (most.bytes - estimate().bytes) / bytes_per_entry, most.flops};
+template <class T>
+LuOutcome ExactFactor<T>::factorise(const LuCost& most) {
+    budget_ = {order_.entries + (most.bytes - estimate().bytes) / bytes_per_entry<T>, most.flops};
     LuOutcome outcome = factorise_stably();
     was_singular_ = outcome == LuOutcome::zero_pivot;
     if (was_singular_) outcome = factorise_stably();
@@ -140,7 +169,8 @@ LuOutcome ExactFactor::factorise(const LuCost& most) {
     return outcome;
 }
 
-bool ExactFactor::refactorise(const Device& device, CsrView<double> A) {
+template <class T>
+bool ExactFactor<T>::refactorise(const Device& device, WholeView A) {
     if (was_singular_) return false;
     bring_to_host(device, A);
     if (std::ranges::any_of(dropped_zeros_, [&](Index p) { return A_.value[p] != 0; })) return false;
@@ -151,18 +181,19 @@ bool ExactFactor::refactorise(const Device& device, CsrView<double> A) {
 }
 
 // b is in the order of the rows and x in that of the columns; if transposed, the other way round.
+template <class T>
 template <class Value>
-void ExactFactor::substitute(bool transposed, Value* b, Value* x) const {
+void ExactFactor<T>::substitute(bool transposed, Value* b, Value* x) const {
     struct Row {
         const Index* columns;
-        const double* value;
+        const T* value;
         Index length;
 
         const Index* column() const { return columns; }
     };
     const auto coupling = [&](Index i) {
         const Index p = coupling_.row_start[i];
-        return Row{coupling_.column.data() + p, coupling_.value.data() + p, coupling_.row_start[i + 1] - p};
+        return Row{coupling_.column.data() + p, coupling_values_.data() + p, coupling_.row_start[i + 1] - p};
     };
     const auto solve_block = [&](Index begin, Index end) {
         if (of_transpose_ != transposed)
@@ -186,8 +217,9 @@ void ExactFactor::substitute(bool transposed, Value* b, Value* x) const {
 }
 
 // Spare lanes repeat the last vector, so that no loop depends on their count.
-void ExactFactor::solve_several(const MultiVector<const double>& b, const MultiVector<double>& x,
-                                bool transposed) {
+template <class T>
+void ExactFactor<T>::solve_several(const MultiVector<const double>& b, const MultiVector<double>& x,
+                                   bool transposed) requires(parts_of<T> == 1) {
     static_assert(most_vectors == 8);
     std::array<const double*, most_vectors> from{};
     std::array<double*, most_vectors> to{};
@@ -213,20 +245,30 @@ void ExactFactor::solve_several(const MultiVector<const double>& b, const MultiV
     }
 }
 
-void ExactFactor::make_room(int count) {
-    if (count <= 1 || !lanes_.empty()) return;
+template <class T>
+void ExactFactor<T>::make_room(int count) {
+    if (count <= 1 || parts_of<T> == 2 || !lanes_.empty()) return;
     place_rows();
     lanes_.resize(2 * x_.size());
 }
 
-void ExactFactor::solve(MultiVector<const double> b, MultiVector<double> x, bool transposed) {
-    if (b.count() > 1) cpu::vectorised([&] { solve_several(b, x, transposed); });
-    if (b.count() != 1) return;
+template <class T>
+void ExactFactor<T>::solve(MultiVector<const double> b, MultiVector<double> x, bool transposed) {
+    if constexpr (parts_of<T> == 1)
+        if (b.count() > 1) return cpu::vectorised([&] { solve_several(b, x, transposed); });
+    for (int k = 0; k < b.count(); ++k) solve_one(b.data(k), x.data(k), transposed);
+}
+
+template <class T>
+void ExactFactor<T>::solve_one(const double* b, double* x, bool transposed) {
     const std::vector<Index>&given_order = transposed ? order_.columns : order_.rows,
           &solved_order = transposed ? order_.rows : order_.columns;
-    for (std::size_t i = 0; i < b_.size(); ++i) b_[i] = b.data(0)[given_order[i]];
+    for (std::size_t i = 0; i < b_.size(); ++i) b_[i] = read_value<T>(b, given_order[i]);
     substitute(transposed, b_.data(), x_.data());
-    for (std::size_t i = 0; i < x_.size(); ++i) x.data(0)[solved_order[i]] = x_[i];
+    for (std::size_t i = 0; i < x_.size(); ++i) write_value(x, solved_order[i], x_[i]);
 }
+
+template class ExactFactor<double>;
+template class ExactFactor<Complex>;
 
 }  // namespace krylith

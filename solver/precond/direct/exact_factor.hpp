@@ -12,14 +12,17 @@ namespace krylith {
 
 // For matrices with little fill, as in KLU (Davis and Palamadai Natarajan, 2010): block triangular form, with
 // each diagonal block factorised a row at a time in minimum-degree order.
+template <class T = double>
 class ExactFactor : public Factors {
 public:
     // Unless `is_matched`, A is only equilibrated, and its diagonal may be empty. A view, which is of the
     // device's memory, must last until it is factorised.
     explicit ExactFactor(HostMatrix A, int threads = 1, bool is_matched = true);
-    ExactFactor(const Device& device, CsrView<double> A, bool is_matched);
+    ExactFactor(const Device& device, WholeView A, bool is_matched);
     // False if the matrix must be matched after all.
     bool is_analysed() const { return std::ssize(order_.rows) == A_.rows; }
+
+    bool is_by_rows() const override { return true; }
 
     // The memory that factors with this many entries take, with the matrix and the workspace.
     static double bytes_for(double factor_entries, double matrix_entries, double rows);
@@ -29,7 +32,7 @@ public:
     LuOutcome factorise(const LuCost& most) override;
     // It keeps the old pivots while they stay about as large, and refuses a value where the analysis saw a
     // zero.
-    bool refactorise(const Device& device, CsrView<double> A) override;
+    bool refactorise(const Device& device, WholeView A) override;
     bool has_new_pivots() const override { return has_new_pivots_; }
     bool was_singular() const override { return was_singular_; }
     GlobalIndex entries() const override {
@@ -57,8 +60,10 @@ private:
 
     template <class Value>
     void substitute(bool transposed, Value* b, Value* x) const;
-    void solve_several(const MultiVector<const double>& b, const MultiVector<double>& x, bool transposed);
-    void bring_to_host(const Device& device, CsrView<double> A);
+    void solve_one(const double* b, double* x, bool transposed);
+    void solve_several(const MultiVector<const double>& b, const MultiVector<double>& x,
+                       bool transposed) requires(parts_of<T> == 1);
+    void bring_to_host(const Device& device, WholeView A);
     void analyse(bool is_matched);
     void list_coupling();
     void take_coupling();
@@ -67,18 +72,20 @@ private:
     LuOutcome factorise_stably();
 
     int threads_;
-    CsrView<double> A_;  // on the host, for as long as it is being factorised
+    WholeView A_;  // on the host, for as long as it is being factorised
     HostMatrix given_;
     Csr<double> from_gpu_;
+    Array<Complex> complex_from_gpu_;
     BlockOrder order_;
     std::vector<Index> row_place_, column_place_;  // the orders' inverses; the first is made when needed
     HostMatrix coupling_;                          // in those orders: what lies below the diagonal blocks
+    std::vector<T> coupling_values_;
     std::vector<Index> coupling_sources_, dropped_zeros_;  // places in A
 
     LuBudget budget_;
-    SparseLu lu_;
+    SparseLu<T> lu_;
     bool of_transpose_ = false, was_singular_ = false, has_new_pivots_ = false;
-    std::vector<double> b_, x_;
+    std::vector<T> b_, x_;
     std::vector<Lanes> lanes_;  // the same two for a block, end to end
 };
 

@@ -31,16 +31,16 @@ HaloExchange<double> mover(const Communicator& comm, const Device& device, const
 class ExactLu : public Preconditioner<double> {
 public:
     // Analyses; factorise() follows if the cost is acceptable, while `whole` lives.
-    ExactLu(const Problem<double>& problem, CsrView<double> whole, LuWay way)
-        : comm_(problem.A.comm()), device_(problem.A.device()) {
+    ExactLu(const Problem<double>& problem, WholeView whole, LuWay way)
+        : comm_(problem.A.comm()), device_(problem.A.device()), is_complex_(problem.is_complex) {
         const DistributedMatrix<double>& A = problem.A;
         run_stage(comm_, "ordering for lu", [&] {
             if (comm_.is_root()) factor_ = analysed_factors(whole, problem, way);
             if (!factor_) return;
             estimate_ = factor_->estimate();
-            way_ = factor_->is_on_device()                           ? LuWay::fronts_on_device
-                   : dynamic_cast<const ExactFactor*>(factor_.get()) ? LuWay::by_rows
-                                                                     : LuWay::fronts_on_host;
+            way_ = factor_->is_on_device() ? LuWay::fronts_on_device
+                   : factor_->is_by_rows() ? LuWay::by_rows
+                                           : LuWay::fronts_on_host;
         });
         comm_.broadcast(estimate_);
         comm_.broadcast(way_);
@@ -52,7 +52,7 @@ public:
         to_root_.emplace(mover(comm_, holder_, A.rows(), root));
         from_root_.emplace(mover(comm_, holder_, root, A.rows()));
     }
-    LuCost estimate() const { return estimate_; }
+    LuCost estimate() const { return {real_terms() * estimate_.flops, estimate_.bytes}; }
     bool is_analysed() const { return comm_.any(factor_ != nullptr); }
     LuWay way() const { return way_; }
     const Device& holder() const { return holder_; }
@@ -71,9 +71,9 @@ public:
     LuOutcome factorise(const LuCost& most) {
         LuOutcome outcome = LuOutcome::factorised;
         const Resources resources{.has_gpu = holder_.is_gpu(), .threads = holder_.threads()};
-        const bool is_long = estimate_.flops > flops_within(patient_seconds, resources) * speed_up();
+        const bool is_long = estimate().flops > flops_within(patient_seconds, resources) * speed_up();
         run_stage(comm_, is_long ? long_factorisation : factorising_for_lu, [&] {
-            if (factor_) outcome = factor_->factorise(most);
+            if (factor_) outcome = factor_->factorise({most.flops / real_terms(), most.bytes});
         });
         comm_.broadcast(outcome);
         share_inertia();
@@ -98,7 +98,7 @@ public:
         from_root_->make_room(vectors);
     }
     bool refresh(const Problem<double>& problem) override {
-        const WholeMatrix whole(problem.A);
+        const WholeMatrix whole(problem.A, is_complex_);
         bool serves = true;
         run_stage(comm_, factorising_for_lu,
                   [&] { serves = !factor_ || factor_->refactorise(device_, whole.view()); });
@@ -113,28 +113,43 @@ public:
                 "the factors are in single precision to fit the memory, so an ill-conditioned system may not "
                 "converge");
     }
-    GlobalIndex entries() const override { return factor_ ? factor_->entries() : 0; }
+    GlobalIndex entries() const override { return factor_ ? real_terms() * factor_->entries() : 0; }
     bool has_new_pivots() const override { return has_new_pivots_; }
-    double refresh_work() const override { return factor_ ? factor_->refresh_work() : 0; }
+    double refresh_work() const override { return factor_ ? real_terms() * factor_->refresh_work() : 0; }
     std::optional<Inertia> inertia() const override { return inertia_; }
 
 private:
+    // A complex entry or operation counts as the four of the real form.
+    int real_terms() const { return is_complex_ ? 4 : 1; }
+
+    // The transpose of a real form is the adjoint.
+    void substitute(MultiVector<const double> x, MultiVector<double> y, Transpose transpose) {
+        if (!is_complex_ || transpose == Transpose::no)
+            return factor_->solve(x, y, transpose == Transpose::yes);
+        for (int k = 0; k < x.count(); ++k) {
+            if (x.data(k) != y.data(k)) copy(holder_, x[k], y[k]);
+            conjugate(holder_, y[k]);
+        }
+        factor_->solve(y, y, true);
+        for (int k = 0; k < x.count(); ++k) conjugate(holder_, y[k]);
+    }
     void share_inertia() {
         if (factor_) inertia_ = factor_->inertia();
         comm_.broadcast(inertia_);
     }
     void solve_on_holder(MultiVector<const double> x, MultiVector<double> y, Transpose transpose) {
-        if (!to_root_ || !from_root_) return factor_->solve(x, y, transpose == Transpose::yes);
+        if (!to_root_ || !from_root_) return substitute(x, y, transpose);
         const MultiVector<double> whole = whole_.first(x.count());
         to_root_->start(x);
         to_root_->finish(whole);
-        if (factor_) factor_->solve(whole, whole, transpose == Transpose::yes);
+        if (factor_) substitute(whole, whole, transpose);
         from_root_->start(whole);
         from_root_->finish(y);
     }
 
     Communicator comm_;
     Device device_, holder_ = device_;  // of the matrix, and of the factors
+    bool is_complex_;
     LuWay way_ = LuWay::by_rows;
     std::unique_ptr<Factors> factor_;  // on the root
     LuCost estimate_;
@@ -162,7 +177,7 @@ double allowed_lu_bytes(const Problem<double>& problem, const Description& descr
 
 // With no fill, which only the ordering can tell.
 Cost estimate_lu(const MatrixSize& size, const Description&) {
-    return {.on_host = ExactFactor::bytes_for(0, 0, size.rows) + 8 * size.entries};
+    return {.on_host = ExactFactor<double>::bytes_for(0, 0, size.rows) + 8 * size.entries};
 }
 
 void require_feasible_lu(const Problem<double>& problem, const Description& description) {
@@ -185,7 +200,7 @@ Built<double> factorised(const Problem<double>& problem, const Description& desc
     const Options& options = problem.options;
     require_gatherable(problem.A, options, "an exact LU");
     problem.A.device().give_back_spare();  // the factors take their memory from outside the pool
-    std::optional<WholeMatrix> whole(std::in_place, problem.A);
+    std::optional<WholeMatrix> whole(std::in_place, problem.A, problem.is_complex);
     auto lu = std::make_unique<ExactLu>(problem, whole->view(), way);
     if (!lu->is_analysed()) return {.wants_matching = true};
     const auto instead = [&](LuWay other) {
@@ -200,7 +215,8 @@ Built<double> factorised(const Problem<double>& problem, const Description& desc
     const bool may_leave_gpu = is_on_gpu && !(options.reproducible && is_bound_by_free_memory(options));
     if (const LuCost in_double = lu->estimate(); may_leave_gpu && in_double.bytes > room) {
         // The host has more memory, and its tree needs less; but a large matrix would take it minutes.
-        if (in_double.flops > 1e11 && is_only_choice(description)) lu->use_single_precision();
+        if (in_double.flops > 1e11 && is_only_choice(description) && !problem.is_complex)
+            lu->use_single_precision();
         if (lu->estimate().bytes > room &&
             (is_bound_by_free_memory(options) || in_double.bytes < 10 * allowed))
             return instead(LuWay::fronts_on_host);
@@ -248,6 +264,7 @@ Factory lu_factory() {
             .needs_diagonal = true,
             .needs_scaling = [](const Diagonal&) { return true; },
             .uses_symmetry = true,
+            .is_natively_complex = true,
             .locality = Locality::one_rank,
             .is_exact = true,
             .is_reproducible = true};

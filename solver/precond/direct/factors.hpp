@@ -22,7 +22,8 @@ enum class LuOutcome { factorised, over_budget, unstable, zero_pivot };
 inline constexpr double singular_shift = 1e-12;
 
 // The exact factors of a matched and scaled matrix, on one rank. Making one only analyses the pattern, so
-// that the caller can weigh the estimate before it factorises.
+// that the caller can weigh the estimate before it factorises. Those of a complex matrix count complex
+// entries and operations, and take vectors of pairs.
 class Factors {
 public:
     virtual ~Factors() = default;
@@ -34,10 +35,11 @@ public:
     virtual LuOutcome factorise(const LuCost& most) = 0;
     // Takes new values. False if the analysis does not serve them, if the matrix is singular or was, or if it
     // cannot be factorised within the same limits.
-    virtual bool refactorise(const Device& device, CsrView<double> A) = 0;
+    virtual bool refactorise(const Device& device, WholeView A) = 0;
 
     // Whether the factors, and the vectors that they solve for, are on the matrix's device and not the host.
     virtual bool is_on_device() const { return false; }
+    virtual bool is_by_rows() const { return false; }
     virtual bool has_new_pivots() const = 0;
     virtual bool was_singular() const = 0;
     virtual GlobalIndex entries() const = 0;

@@ -8,6 +8,21 @@
 namespace krylith {
 namespace {
 
+double products_of(const double* a, const double* x, Index count) {
+    double sum = 0;
+#pragma omp simd reduction(+ : sum)
+    for (Index i = 0; i < count; ++i) sum += a[i] * x[i];
+    return sum;
+}
+
+Complex products_of(const Complex* a, const Complex* x, Index count) {
+    double re = 0, im = 0;
+#pragma omp simd reduction(+ : re, im)
+    for (Index i = 0; i < count; ++i)
+        re += a[i].re * x[i].re - a[i].im * x[i].im, im += a[i].re * x[i].im + a[i].im * x[i].re;
+    return {re, im};
+}
+
 // The steps of one front, on its own rows of the vectors. Each column of the factors serves all the vectors
 // while it is in the cache.
 template <class T>
@@ -37,13 +52,8 @@ struct FrontSubstitution {
     }
     // v[p] -= factor . v[first, end)
     void collect(Index p, const T* factor, Index first, Index end) const {
-        for (Index k = 0; k < v.columns; ++k) {
-            const T* from = v.column(k) + first;
-            T sum = 0;
-#pragma omp simd reduction(+ : sum)
-            for (Index i = 0; i < end - first; ++i) sum += factor[i] * from[i];
-            v.column(k)[p] -= sum;
-        }
+        for (Index k = 0; k < v.columns; ++k)
+            v.column(k)[p] -= products_of(factor, v.column(k) + first, end - first);
     }
     void divide_by_pivot(Index p) const {
         for (Index k = 0; k < v.columns; ++k) v.column(k)[p] /= front.panel(p, p);
@@ -166,5 +176,6 @@ void FrontSweeps<T>::run(int threads) const {
 }
 
 template struct FrontSweeps<double>;
+template struct FrontSweeps<Complex>;
 
 }  // namespace krylith

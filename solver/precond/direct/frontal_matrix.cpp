@@ -17,12 +17,12 @@ constexpr Index pivots_between_stops = 512;
 
 // These three are the loops over a column.
 template <class T>
-KRYLITH_VECTORISED T largest_in_column(const T* x, Index count) {
-    T largest = 0, sum = 0;
+KRYLITH_VECTORISED double largest_in_column(const T* x, Index count) {
+    double largest = 0, sum = 0;
 #pragma omp simd reduction(max : largest) reduction(+ : sum)
     for (Index i = 0; i < count; ++i) {
-        largest = std::abs(x[i]) > largest ? std::abs(x[i]) : largest;
-        sum += x[i];
+        largest = size_of(x[i]) > largest ? size_of(x[i]) : largest;
+        sum += size_of(x[i]);
     }
     return std::isnan(sum) ? INFINITY : largest;
 }
@@ -105,20 +105,20 @@ struct FrontLu {
 
     Index one_at_a_time(Index k, Index end) {
         for (Index j = k; j < end; ++j) {
-            const T largest = largest_in_column(&F(k, j), F.rows - k);
+            const double largest = largest_in_column(&F(k, j), F.rows - k);
             Index row = j;
             if (!rule.keeps_diagonal(F(j, j), largest)) {
-                const auto is_smaller = [](T a, T b) { return std::abs(a) < std::abs(b); };
+                const auto is_smaller = [](T a, T b) { return size_of(a) < size_of(b); };
                 row = static_cast<Index>(std::max_element(&F(k, j), F.column(j) + F.columns, is_smaller) -
                                          F.column(j));
                 const bool can_wait = std::isfinite(largest) && largest >= rule.least_pivot;
-                if (std::abs(F(row, j)) < rule.threshold * largest && can_wait) continue;
+                if (size_of(F(row, j)) < rule.threshold * largest && can_wait) continue;
             }
             if (row != j) swap_rows(row, j);
             swap_candidates(k, j);
             record.largest = std::max<double>(record.largest, largest);
             if (largest < rule.least_pivot) {
-                F(k, k) = std::copysign(rule.least_pivot, F(k, k));
+                F(k, k) = std::copysign(rule.least_pivot, real_part(F(k, k)));
                 ++record.zeros;
             }
             T* below = &F(k, k) + 1;
@@ -164,10 +164,10 @@ struct FrontLdlt {
     }
 
     // In what is left of column j, apart from its diagonal and row `other`.
-    T largest_beside(Index j, Index other) const {
-        T largest = 0;
+    double largest_beside(Index j, Index other) const {
+        double largest = 0;
         for (Index p = done; p < j; ++p)
-            if (p != other) largest = std::max(largest, std::abs(F(j, p)));
+            if (p != other) largest = std::max(largest, size_of(F(j, p)));
         if (other <= j) return std::max(largest, largest_in_column(&F(j, j) + 1, F.rows - j - 1));
         return std::max({largest, largest_in_column(&F(j, j) + 1, other - j - 1),
                          largest_in_column(&F(other, j) + 1, F.rows - other - 1)});
@@ -175,17 +175,18 @@ struct FrontLdlt {
 
     Index one_at_a_time(Index, Index end) {
         for (Index j = done; j < end; j = std::max(j + 1, done)) {
-            const T beside = largest_beside(j, j), largest = std::max(beside, std::abs(F(j, j)));
+            const double beside = largest_beside(j, j), largest = std::max(beside, size_of(F(j, j)));
             const bool is_noise = largest < rule.least_pivot;
-            record.largest = std::isnan(F(j, j)) ? INFINITY : std::max<double>(record.largest, largest);
-            if (is_noise || !std::isfinite(record.largest) || std::abs(F(j, j)) >= rule.threshold * beside) {
+            record.largest =
+                std::isnan(size_of(F(j, j))) ? INFINITY : std::max<double>(record.largest, largest);
+            if (is_noise || !std::isfinite(record.largest) || size_of(F(j, j)) >= rule.threshold * beside) {
                 swap_candidates(done, j);
                 take_single(is_noise, end);
                 continue;
             }
             Index t = j;
             for (Index p = done; p < end; ++p)
-                if (p != j && (t == j || std::abs(at(p, j)) > std::abs(at(t, j)))) t = p;
+                if (p != j && (t == j || size_of(at(p, j)) > size_of(at(t, j)))) t = p;
             if (t == j ||
                 !rule.takes_pair(F(j, j), at(t, j), F(t, t), largest_beside(j, t), largest_beside(t, j)))
                 continue;
@@ -198,9 +199,9 @@ struct FrontLdlt {
 
     void take_single(bool is_noise, Index end) {
         const Index k = done++, below = F.rows - done;
-        if (is_noise) F(k, k) = std::copysign(rule.least_pivot, F(k, k));
+        if (is_noise) F(k, k) = std::copysign(rule.least_pivot, real_part(F(k, k)));
         record.zeros += is_noise ? 1 : 0;
-        record.negatives += !is_noise && F(k, k) < 0 ? 1 : 0;
+        if constexpr (parts_of<T> == 1) record.negatives += !is_noise && F(k, k) < 0 ? 1 : 0;
         front.inverse_pivots(k, 0) = 1 / F(k, k);
         front.inverse_pivots(k, 1) = 0;
         std::copy_n(&F(k, k) + 1, below, &LD(k, k) + 1);
@@ -212,7 +213,7 @@ struct FrontLdlt {
         const Index k = std::exchange(done, done + 2);
         const T a = F(k, k), b = std::exchange(F(k + 1, k), 0), c = F(k + 1, k + 1),
                 determinant = a * c - b * b;
-        record.negatives += determinant < 0 ? 1 : a > 0 ? 0 : 2;
+        if constexpr (parts_of<T> == 1) record.negatives += determinant < 0 ? 1 : a > 0 ? 0 : 2;
         const DenseView<T> inverse = front.inverse_pivots.block(k, 0, 2, 2);
         inverse(0, 0) = c / determinant, inverse(0, 1) = -b / determinant;
         inverse(1, 0) = a / determinant, inverse(1, 1) = 0;
@@ -264,5 +265,7 @@ PivotRecord eliminate_ldlt(FrontalMatrix<T>& front, T* workspace, PivotRule rule
 
 template PivotRecord eliminate_lu(FrontalMatrix<double>&, PivotRule, int);
 template PivotRecord eliminate_ldlt(FrontalMatrix<double>&, double*, PivotRule, int);
+template PivotRecord eliminate_lu(FrontalMatrix<Complex>&, PivotRule, int);
+template PivotRecord eliminate_ldlt(FrontalMatrix<Complex>&, Complex*, PivotRule, int);
 
 }  // namespace krylith

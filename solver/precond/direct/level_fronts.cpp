@@ -19,11 +19,10 @@ class LevelMemory {
 public:
     explicit LevelMemory(double fixed) : held_(fixed), peak_(fixed) {}
 
-    void add(const fronts::FrontBytes& bytes, const fronts::Batch& batch) {
+    void add(const fronts::FrontBytes& bytes, std::size_t to_eliminate) {
         held_ += static_cast<double>(bytes.factors + bytes.schur);
         this_level_ += static_cast<double>(bytes.schur);
-        peak_ =
-            std::max(peak_, held_ + static_cast<double>(bytes.workspace + fronts::bytes_to_eliminate(batch)));
+        peak_ = std::max(peak_, held_ + static_cast<double>(bytes.workspace + to_eliminate));
     }
     void end_level() { held_ -= std::exchange(last_level_, std::exchange(this_level_, 0)); }
     double peak() const { return peak_; }
@@ -34,7 +33,12 @@ private:
 
 }  // namespace
 
-LevelFronts::LevelFronts(const Device& device, CsrView<double> A, bool is_symmetric,
+template <class Work>
+auto LevelFronts::in_its_type(const Work& work) {
+    return A_.complex_value != nullptr ? work(Complex{}) : is_single_ ? work(float{}) : work(double{});
+}
+
+LevelFronts::LevelFronts(const Device& device, WholeView A, bool is_symmetric,
                          std::span<const Index> partners)
     : FrontFactors(A.rows, is_symmetric),
       device_(device),
@@ -44,7 +48,7 @@ LevelFronts::LevelFronts(const Device& device, CsrView<double> A, bool is_symmet
       index_bytes_((is_symmetric ? 4.0 : 8.0) * A.entries + 12.0 * A.rows +
                    4.0 * static_cast<double>(tree_.border_start.back()) +
                    (sizeof(fronts::FrontShape) + sizeof(fronts::Front<double>) + 4.0) * tree_.fronts()) {
-    forecast<double>();
+    in_its_type([&]<class T>(T) { forecast<T>(); });
 }
 
 template <class T>
@@ -61,7 +65,7 @@ void LevelFronts::forecast() {
             planned_flops_[k] += fronts::elimination_flops(shape.own, shape.border, is_symmetric_);
         }
         estimate_.flops += planned_flops_[k];
-        memory.add(bytes, batch);
+        memory.add(bytes, fronts::bytes_to_eliminate<T>(batch));
         if (schedule_.ends_level[k]) memory.end_level();
     }
     estimate_.bytes = memory.peak();
@@ -95,8 +99,7 @@ fronts::Forest<T> LevelFronts::forest() {
 
 std::optional<fronts::Summary> LevelFronts::factorise_once(fronts::PivotRule rule, double shift,
                                                            double most_growth) {
-    return is_single_ ? factorise_in(forest<float>(), rule, shift, most_growth)
-                      : factorise_in(forest<double>(), rule, shift, most_growth);
+    return in_its_type([&]<class T>(T) { return factorise_in(forest<T>(), rule, shift, most_growth); });
 }
 
 template <class T>
@@ -112,7 +115,7 @@ std::optional<fronts::Summary> LevelFronts::factorise_in(const fronts::Forest<T>
         if (!(fronts::value_of(demand.largest) <= most_growth))
             return fronts::Summary{.largest = demand.largest};
         batch = {batch.first, batch.count, demand.most_size, demand.most_candidates, demand.most_border};
-        memory.add(demand.bytes, batch);
+        memory.add(demand.bytes, fronts::bytes_to_eliminate<T>(batch));
         flops += demand.flops - planned_flops_[k];
         if (memory.peak() > budget_.bytes || flops > budget_.flops) return std::nullopt;
 
@@ -123,7 +126,8 @@ std::optional<fronts::Summary> LevelFronts::factorise_in(const fronts::Forest<T>
         Array<std::byte> workspace(device_, demand.bytes.workspace);
         this_level.emplace_back(device_, demand.bytes.schur);
         fronts::assemble(device_, forest, batch,
-                         {factors_[k].data(), this_level.back().data(), workspace.data()}, A_.value, shift);
+                         {factors_[k].data(), this_level.back().data(), workspace.data()},
+                         A_.values<InDouble<T>>(), shift);
         if (schedule_.ends_level[k]) {
             last_level = std::exchange(this_level, {});
             memory.end_level();
@@ -134,20 +138,17 @@ std::optional<fronts::Summary> LevelFronts::factorise_in(const fronts::Forest<T>
     return fronts::summarise(device_, forest, static_cast<Index>(fronts_.size()));
 }
 
-bool LevelFronts::refactorise(const Device&, CsrView<double> A) {
-    if (is_symmetric_ && !symmetry_of(device_, A).of_values) return false;
+bool LevelFronts::refactorise(const Device&, WholeView A) {
+    if (is_symmetric_ && !symmetry_of(device_, A, A.complex_value).of_values) return false;
     A_ = A;
     return fronts::are_zero(device_, A, places_.left_out) && factorise_again();
 }
 
 void LevelFronts::solve(MultiVector<const double> b, MultiVector<double> x, bool transposed) {
-    for (int k = 0; k < b.count(); ++k) {
-        if (is_single_)
-            fronts::substitute(device_, forest<float>(), schedule_.batches, b.data(k), x.data(k), transposed);
-        else
-            fronts::substitute(device_, forest<double>(), schedule_.batches, b.data(k), x.data(k),
-                               transposed);
-    }
+    in_its_type([&]<class T>(T) {
+        for (int k = 0; k < b.count(); ++k)
+            fronts::substitute(device_, forest<T>(), schedule_.batches, b.data(k), x.data(k), transposed);
+    });
 }
 
 }  // namespace krylith

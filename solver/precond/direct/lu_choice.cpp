@@ -16,17 +16,18 @@ namespace {
 // Rough figures for fronts on the host. They are constants so that the choice repeats.
 constexpr double host_seconds_an_entry = 5e-8, host_seconds_an_operation = 2e-11;
 
+template <class T>
 class LuChooser {
 public:
-    LuChooser(CsrView<double> A, const Problem<double>& problem, LuWay first_way)
+    LuChooser(WholeView A, const Problem<double>& problem, LuWay first_way)
         : A_(A),
           problem_(problem),
           device_(problem.A.device()),
           may_use_gpu_(first_way == LuWay::fronts_on_device && fronts::suit(device_) && A.entries > 200'000) {
     }
 
-    std::unique_ptr<ExactFactor> by_rows() const {
-        return std::make_unique<ExactFactor>(device_, A_, !problem_.skipped_matching);
+    std::unique_ptr<ExactFactor<T>> by_rows() const {
+        return std::make_unique<ExactFactor<T>>(device_, A_, !problem_.skipped_matching);
     }
 
     std::unique_ptr<Factors> best() {
@@ -41,7 +42,7 @@ public:
         if (!problem_.skipped_matching && has_long_rows && symmetry().of_pattern > 0.9) return by_fronts();
 
         // Fronts cost more to set up, ignore block triangular form, and need a diagonal.
-        std::unique_ptr<ExactFactor> rows = by_rows();
+        std::unique_ptr<ExactFactor<T>> rows = by_rows();
         if (!rows->is_analysed()) return nullptr;
         const double flops = rows->estimate().flops;
         if (flops < std::max(2e7, 40 * rows->estimated_entries())) return rows;
@@ -52,7 +53,7 @@ public:
     }
 
 private:
-    FoundSymmetry symmetry() const { return symmetry_of(device_, A_); }
+    FoundSymmetry symmetry() const { return symmetry_of(device_, A_, A_.complex_value); }
 
     bool has_most_of_diagonal() const {
         const std::vector<double> diagonal = to_host(device_, diagonal_of(device_, A_));
@@ -70,11 +71,11 @@ private:
 
     std::unique_ptr<Factors> by_fronts() {
         if (std::unique_ptr<Factors> fronts = on_gpu()) return fronts;
-        return std::make_unique<Multifrontal>(to_host_matrix(device_, A_), device_.threads(),
-                                              problem_.is_symmetric, problem_.partners);
+        return std::make_unique<Multifrontal<T>>(to_host_matrix(device_, A_), device_.threads(),
+                                                 problem_.is_symmetric, problem_.partners);
     }
 
-    CsrView<double> A_;
+    WholeView A_;
     const Problem<double>& problem_;
     const Device& device_;
     bool may_use_gpu_;
@@ -82,10 +83,12 @@ private:
 
 }  // namespace
 
-std::unique_ptr<Factors> analysed_factors(CsrView<double> A, const Problem<double>& problem,
-                                          LuWay first_way) {
-    LuChooser chooser(A, problem, first_way);
-    return first_way == LuWay::by_rows ? chooser.by_rows() : chooser.best();
+std::unique_ptr<Factors> analysed_factors(WholeView A, const Problem<double>& problem, LuWay first_way) {
+    const auto choose = [&](auto chooser) -> std::unique_ptr<Factors> {
+        return first_way == LuWay::by_rows ? chooser.by_rows() : chooser.best();
+    };
+    return problem.is_complex ? choose(LuChooser<Complex>(A, problem, first_way))
+                              : choose(LuChooser<double>(A, problem, first_way));
 }
 
 }  // namespace krylith

@@ -50,7 +50,8 @@ HostMatrix pattern_without(const HostMatrix& A, std::span<const Index> dropped) 
 }  // namespace
 
 // One thread's workspace.
-class Multifrontal::Worker {
+template <class T>
+class Multifrontal<T>::Worker {
 public:
     Worker(Multifrontal& factors, PivotRule rule, double shift, Excess& excess)
         : factors_(factors), tree_(factors.tree_), rule_(rule), shift_(shift), excess_(excess) {}
@@ -59,7 +60,7 @@ public:
         const FrontSchedule::Job& job = factors_.schedule_.jobs[number];
         if (place_.empty()) {
             place_.resize(tree_.order.size());
-            for (const int side : {0, 1}) stacks_[side] = factors_.arena_for(8 * job.stack_peak[side]);
+            for (const int side : {0, 1}) stacks_[side] = factors_.arena_for(job.stack_peak[side]);
         }
         FrontArena& storage = factors_.storage_[number];
         storage.take_back({});
@@ -87,7 +88,7 @@ private:
 
         const bool is_stacked = !schedule.is_handed_on(tree_, number);
         if (is_stacked) marks_[side].push_back(stacks_[side].mark());
-        FrontalMatrix<double>& front = factors_.fronts_[number] =
+        FrontalMatrix<T>& front = factors_.fronts_[number] =
             allocated(candidates, tree_.border_size(number), storage, is_stacked ? stacks_[side] : handed_on);
         assemble(number, front, threads);
         for (const Index child : schedule.children_of(number)) {
@@ -99,7 +100,7 @@ private:
         PivotRecord record;
         if (is_symmetric) {
             const FrontArena::Mark mark = stacks_[1 - side].mark();
-            auto* workspace = stacks_[1 - side].take<double>(std::size_t(front.size()) * candidates);
+            auto* workspace = stacks_[1 - side].template take<T>(std::size_t(front.size()) * candidates);
             record = eliminate_ldlt(front, workspace, rule_, threads);
             stacks_[1 - side].take_back(mark);
         } else {
@@ -120,23 +121,24 @@ private:
         if (candidates == planned) return;
         const bool is_symmetric = factors_.is_symmetric_;
         const auto stored = [&](double count) { return count * (count + (is_symmetric ? 1 : 2) * border); };
-        const double bytes = excess_.bytes += 8 * (stored(candidates) - stored(planned));
+        const double bytes = excess_.bytes += sizeof(T) * (stored(candidates) - stored(planned));
         const double flops = excess_.flops += fronts::elimination_flops(candidates, border, is_symmetric) -
                                               fronts::elimination_flops(planned, border, is_symmetric);
         const LuCost &estimate = factors_.estimate_, &most = factors_.budget_;
-        const double workspace = is_symmetric ? 3 * 8 * stored(candidates) : 0;  // with its arena's slack
+        const double workspace =
+            is_symmetric ? 3 * sizeof(T) * stored(candidates) : 0;  // with its arena's slack
         if (estimate.bytes + bytes + workspace > most.bytes || estimate.flops + flops > most.flops)
             throw OverBudget{};
     }
 
-    FrontalMatrix<double> allocated(Index candidates, Index border, FrontArena& storage,
-                                    FrontArena& for_schur) const {
+    FrontalMatrix<T> allocated(Index candidates, Index border, FrontArena& storage,
+                               FrontArena& for_schur) const {
         const auto matrix = [](FrontArena& arena, Index rows, Index columns) {
-            return cpu::DenseView<double>{arena.take<double>(std::size_t(rows) * columns), rows, columns,
-                                          rows};
+            return cpu::DenseView<T>{arena.template take<T>(std::size_t(rows) * columns), rows, columns,
+                                     rows};
         };
-        FrontalMatrix<double> front{.panel = matrix(storage, candidates + border, candidates),
-                                    .schur = matrix(for_schur, border, border)};
+        FrontalMatrix<T> front{.panel = matrix(storage, candidates + border, candidates),
+                               .schur = matrix(for_schur, border, border)};
         front.rows = front.columns = storage.take<Index>(candidates);
         if (factors_.is_symmetric_) {
             front.inverse_pivots = matrix(storage, candidates, 2);
@@ -148,29 +150,30 @@ private:
     }
 
     // The front's own unknowns come first, then those that its children delayed, and then its border.
-    void assemble(Index number, FrontalMatrix<double>& front, int threads) {
+    void assemble(Index number, FrontalMatrix<T>& front, int threads) {
         const Index first = tree_.first_pivot[number], own = tree_.pivots_of(number);
         for (Index k = 0; k < own; ++k) place_[front.rows[k] = front.columns[k] = first + k] = k;
         Index next = front.candidates();
         for (const Index unknown : tree_.border_of(number)) place_[unknown] = next++;
 
-        FrontAssembly<double> assembly(front, factors_.is_symmetric_, threads);
+        FrontAssembly<T> assembly(front, factors_.is_symmetric_, threads);
         const HostMatrix& A = factors_.A_;
+        const T* value = view_of(A).values<T>();
         for (Index k = 0; k < own; ++k) {
             // The rest of the row went to earlier fronts, or is there as its mirror image.
             const Index row = tree_.order[first + k], least = factors_.is_symmetric_ ? first + k : first;
             for (Index p = A.row_start[row]; p < A.row_start[row + 1]; ++p)
-                if (A.column[p] >= least && A.value[p] != 0) assembly.at(k, place_[A.column[p]]) = A.value[p];
+                if (A.column[p] >= least && value[p] != 0) assembly.at(k, place_[A.column[p]]) = value[p];
         }
         for (Index e = factors_.entry_start_[number]; e < factors_.entry_start_[number + 1]; ++e) {
             const auto [row, p] = factors_.entries_[e];
-            front.panel(place_[row], A.column[p] - first) = A.value[p];
+            front.panel(place_[row], A.column[p] - first) = value[p];
         }
         for (Index k = 0; k < own && shift_ != 0; ++k)
-            front.panel(k, k) += std::copysign(shift_, front.panel(k, k));
+            front.panel(k, k) += std::copysign(shift_, real_part(front.panel(k, k)));
         next = own;
         for (const Index child : factors_.schedule_.children_of(number)) {
-            const FrontalMatrix<double>& from = factors_.fronts_[child];
+            const FrontalMatrix<T>& from = factors_.fronts_[child];
             const std::span<const Index> border = tree_.border_of(child);
             Index* const places = factors_.place_in_parent_.data() + tree_.border_start[child];
             std::ranges::transform(border, places, [&](Index unknown) { return place_[unknown]; });
@@ -190,7 +193,8 @@ private:
     std::array<std::vector<FrontArena::Mark>, 2> marks_;
 };
 
-Multifrontal::Multifrontal(HostMatrix A, int threads, bool is_symmetric, std::span<const Index> partners)
+template <class T>
+Multifrontal<T>::Multifrontal(HostMatrix A, int threads, bool is_symmetric, std::span<const Index> partners)
     : FrontFactors(A.rows(), is_symmetric),
       A_(std::move(A)),
       threads_(threads),
@@ -199,23 +203,25 @@ Multifrontal::Multifrontal(HostMatrix A, int threads, bool is_symmetric, std::sp
                                    : analyse_fronts(pattern_without(A_, dropped_zeros_), threads, partners)),
       schedule_(tree_, threads, is_symmetric) {
     const double rows = A_.rows();
-    estimate_ = {0, 8 * schedule_.workspace + (16.0 + sizeof(Entry)) * A_.entries() +
+    estimate_ = {0, sizeof(T) * schedule_.workspace + (16.0 * parts_of<T> + sizeof(Entry)) * A_.entries() +
                         (40 + 4.0 * threads) * rows + 16.0 * static_cast<double>(tree_.border_start.back()) +
                         250.0 * tree_.fronts()};
-    for (const FrontSchedule::Job& job : schedule_.jobs) estimate_.bytes += 8 * job.stored;
+    for (const FrontSchedule::Job& job : schedule_.jobs) estimate_.bytes += sizeof(T) * job.stored;
     for (Index front = 0; front < tree_.fronts(); ++front)
         estimate_.flops += tree_.flops_of(front) / (is_symmetric ? 2 : 1);
 }
 
 // Threads contend for small pages. One thread gains little from huge ones, and loses much in a virtual
 // machine that hands them back to its host whenever they are free.
-FrontArena Multifrontal::arena_for(double bytes) const {
-    return FrontArena(static_cast<std::size_t>(bytes), threads_ > 1);
+template <class T>
+FrontArena Multifrontal<T>::arena_for(double values) const {
+    return FrontArena(static_cast<std::size_t>(sizeof(T) * values), threads_ > 1);
 }
 
 // An entry goes to the front that eliminates its row or its column, whichever comes first. A front finds the
 // former in A's rows, so only the latter are listed, and none of a symmetric matrix.
-void Multifrontal::sort_entries_by_front() {
+template <class T>
+void Multifrontal<T>::sort_entries_by_front() {
     const Index n = A_.rows();
     std::vector<Index> renumbered(n), front_at(n);
     for (Index front = 0; front < tree_.fronts(); ++front)
@@ -254,13 +260,14 @@ void Multifrontal::sort_entries_by_front() {
     for_entries([&](Index place, Entry entry) { entries_[place] = entry; });
 }
 
-std::optional<fronts::Summary> Multifrontal::factorise_once(PivotRule rule, double shift, double) {
+template <class T>
+std::optional<fronts::Summary> Multifrontal<T>::factorise_once(PivotRule rule, double shift, double) {
     const auto top = static_cast<int>(schedule_.jobs.size()) - 1;
     Excess excess;
     std::vector<fronts::Summary> spent(top + 1);
     std::vector<FrontArena> handed_on;
     handed_on.reserve(top + 1);
-    for (const FrontSchedule::Job& job : schedule_.jobs) handed_on.push_back(arena_for(8 * job.handed_on));
+    for (const FrontSchedule::Job& job : schedule_.jobs) handed_on.push_back(arena_for(job.handed_on));
     try {
         std::vector<Worker> workers;
         workers.reserve(threads_);
@@ -276,52 +283,58 @@ std::optional<fronts::Summary> Multifrontal::factorise_once(PivotRule rule, doub
     fronts::Summary total;
     for (const fronts::Summary& part : spent) total.merge(part);
     largest_front_ = 0;
-    for (const FrontalMatrix<double>& front : fronts_)
-        largest_front_ = std::max(largest_front_, front.size());
+    for (const FrontalMatrix<T>& front : fronts_) largest_front_ = std::max(largest_front_, front.size());
     make_room(room_);
     return total;
 }
 
-void Multifrontal::finish_analysis() {
+template <class T>
+void Multifrontal<T>::finish_analysis() {
     list_borders(threads_, tree_);
     sort_entries_by_front();
     place_in_parent_.resize(tree_.border.size());
     fronts_.resize(tree_.fronts());
     for (const FrontSchedule::Job& job : schedule_.jobs)
-        storage_.push_back(arena_for(8 * job.stored + 256.0 * static_cast<double>(job.fronts.size())));
+        storage_.push_back(arena_for(job.stored + 32.0 * static_cast<double>(job.fronts.size())));
 }
 
-bool Multifrontal::refactorise(const Device& device, CsrView<double> A) {
-    if (is_symmetric_ && !symmetry_of(device, A).of_values) return false;
+template <class T>
+bool Multifrontal<T>::refactorise(const Device& device, WholeView A) {
+    if (is_symmetric_ && !symmetry_of(device, A, A.complex_value).of_values) return false;
     copy(device, std::span(A.value, A.entries), A_.value);
+    if (parts_of<T> == 2) copy(device, std::span(A.complex_value, A.entries), A_.complex_value);
     device.wait();
     return std::ranges::all_of(dropped_zeros_, [&](Index p) { return A_.value[p] == 0; }) &&
            factorise_again();
 }
 
-void Multifrontal::make_room(int count) {
+template <class T>
+void Multifrontal<T>::make_room(int count) {
     solve_space_.resize(std::max(room_, count) * (2 * tree_.order.size() + tree_.border.size() +
                                                   std::size_t(largest_front_) * threads_));
     room_ = std::max(room_, count);
 }
 
-void Multifrontal::solve(MultiVector<const double> b, MultiVector<double> x, bool transposed) {
+template <class T>
+void Multifrontal<T>::solve(MultiVector<const double> b, MultiVector<double> x, bool transposed) {
     const auto rows = static_cast<Index>(tree_.order.size());
-    const cpu::DenseView<double> given{solve_space_.data(), rows, b.count(), rows};
-    const cpu::DenseView<double> solved{given.column(b.count()), rows, b.count(), rows};
-    double* const passed_on = solved.column(b.count());
-    const cpu::DenseView<double> in_fronts{passed_on + tree_.border.size() * b.count(), largest_front_,
-                                           b.count() * threads_, largest_front_};
+    const cpu::DenseView<T> given{solve_space_.data(), rows, b.count(), rows};
+    const cpu::DenseView<T> solved{given.column(b.count()), rows, b.count(), rows};
+    T* const passed_on = solved.column(b.count());
+    const cpu::DenseView<T> in_fronts{passed_on + tree_.border.size() * b.count(), largest_front_,
+                                      b.count() * threads_, largest_front_};
     for (int k = 0; k < b.count(); ++k)
-        for (Index i = 0; i < rows; ++i) given(i, k) = b.data(k)[tree_.order[i]];
+        for (Index i = 0; i < rows; ++i) given(i, k) = read_value<T>(b.data(k), tree_.order[i]);
     const FrontSolve kind = is_symmetric_ ? FrontSolve::ldlt
                             : transposed  ? FrontSolve::lu_transposed
                                           : FrontSolve::lu;
-    FrontSweeps<double>{tree_, schedule_, fronts_,   place_in_parent_, kind,
-                        given, solved,    in_fronts, passed_on}
+    FrontSweeps<T>{tree_, schedule_, fronts_, place_in_parent_, kind, given, solved, in_fronts, passed_on}
         .run(threads_);
     for (int k = 0; k < b.count(); ++k)
-        for (Index i = 0; i < rows; ++i) x.data(k)[tree_.order[i]] = solved(i, k);
+        for (Index i = 0; i < rows; ++i) write_value(x.data(k), tree_.order[i], solved(i, k));
 }
+
+template class Multifrontal<double>;
+template class Multifrontal<Complex>;
 
 }  // namespace krylith

@@ -12,12 +12,13 @@
 namespace krylith {
 
 // The fronts on the host, with a thread for each subtree. The bits do not depend on the threads.
+template <class T = double>
 class Multifrontal : public FrontFactors {
 public:
     // `partners` are pairs of unknowns of a symmetric matrix that are likely to be 2 by 2 pivots.
     Multifrontal(HostMatrix A, int threads, bool is_symmetric, std::span<const Index> partners = {});
 
-    bool refactorise(const Device& device, CsrView<double> A) override;
+    bool refactorise(const Device& device, WholeView A) override;
     void make_room(int count) override;
     void solve(MultiVector<const double> b, MultiVector<double> x, bool transposed) override;
 
@@ -29,7 +30,7 @@ private:
         Index row, source;
     };
 
-    FrontArena arena_for(double bytes) const;
+    FrontArena arena_for(double values) const;
     void sort_entries_by_front();
     void finish_analysis() override;
     std::optional<fronts::Summary> factorise_once(PivotRule rule, double shift, double most_growth) override;
@@ -42,13 +43,13 @@ private:
     std::vector<Index> entry_start_;
     UnfilledVector<Entry> entries_;  // in the border of each front's columns
 
-    std::vector<FrontalMatrix<double>> fronts_;
+    std::vector<FrontalMatrix<T>> fronts_;
     UnfilledVector<Index> place_in_parent_;  // of each unknown of each border
     std::vector<FrontArena> storage_;        // of each job's factors
 
     int room_ = 1;
     Index largest_front_ = 0;
-    std::vector<double> solve_space_;
+    std::vector<T> solve_space_;
 };
 
 }  // namespace krylith

@@ -26,6 +26,7 @@ auto workspace_of(const RowPart& part, T initial) {
 }
 
 // Reads the rows of a part, in rising order.
+template <class T>
 class PartReader {
 public:
     PartReader(const DiagonalBlocks& blocks, const RowPart& part)
@@ -36,10 +37,11 @@ public:
     void read(Index k, const Visit& visit) {
         while (k >= block_[1]) ++block_;
         const CsrView<double> A = blocks_.A;
+        const T* value = blocks_.A.values<T>();
         const Index *place = blocks_.place_of_column.data(), begin = block_[0], end = block_[1];
         const Index i = blocks_.row_at[k], last = A.row_start[i + 1];
         for (Index p = A.row_start[i]; p < last; ++p)
-            if (const Index j = place[A.column[p]]; j >= begin && j < end) visit(j, A.value[p]);
+            if (const Index j = place[A.column[p]]; j >= begin && j < end) visit(j, value[p]);
     }
 
 private:
@@ -59,18 +61,20 @@ void for_parts(std::span<const RowPart> parts, bool borders, int threads, const 
 
 }  // namespace
 
-double* SparseLu::Chunks::room_for(Index entries) {
-    const std::size_t bytes = sizeof(double) * (entries + (entries + std::size_t{1}) / 2);
+template <class T>
+T* SparseLu<T>::Chunks::room_for(Index entries) {
+    const std::size_t bytes = sizeof(T) * (entries + divide_up(entries * sizeof(Index), sizeof(T)));
     if (chunks_.empty() || used_ + bytes > size_) {
         size_ = std::max(std::clamp<std::size_t>(2 * size_, 1 << 14, 1 << 23), bytes);
         chunks_.push_back(std::make_unique_for_overwrite<std::byte[]>(size_));  // NOLINT(*-avoid-c-arrays)
         used_ = 0;
     }
-    return reinterpret_cast<double*>(chunks_.back().get() + std::exchange(used_, used_ + bytes));
+    return reinterpret_cast<T*>(chunks_.back().get() + std::exchange(used_, used_ + bytes));
 }
 
 // What the parts of one factorisation share. Each writes only to its own rows and columns.
-struct SparseLu::Progress {
+template <class T>
+struct SparseLu<T>::Progress {
     explicit Progress(Index rows) : pivot_row(rows, none), pruned_length(rows, none), preferred_by(rows) {
         std::iota(preferred_by.begin(), preferred_by.end(), 0);
     }
@@ -83,7 +87,8 @@ struct SparseLu::Progress {
 };
 
 // The workspace of one part.
-class SparseLu::Elimination {
+template <class T>
+class SparseLu<T>::Elimination {
 public:
     Elimination(SparseLu& lu, const DiagonalBlocks& blocks, std::size_t part, Progress& progress)
         : lu_(lu),
@@ -95,7 +100,7 @@ public:
           U_(lu.U_.data()),
           pivot_row_(progress.pivot_row.data()),
           pruned_length_(progress.pruned_length.data()),
-          row_(workspace_of(part_, 0.0)),
+          row_(workspace_of(part_, T{})),
           seen_by_(workspace_of(part_, none)) {}
 
     // A part goes on when another fails, so that the counts and the outcome do not depend on who came first.
@@ -127,28 +132,28 @@ private:
         reached_.clear();
         candidates_.clear();
         double largest_given = 0;
-        rows_.read(i, [&](Index j, double value) {
+        rows_.read(i, [&](Index j, T value) {
             if (value == 0) return;
             row_[j] = value;
-            largest_given = std::max(largest_given, std::abs(value));
+            largest_given = std::max(largest_given, size_of(value));
             search_from(j, i);
         });
         search_from(i, i);
         if (settings.is_singular) {
-            row_[i] += std::copysign(singular_shift, row_[i]);
+            row_[i] += std::copysign(singular_shift, real_part(row_[i]));
             largest_given = std::max(largest_given, singular_shift);
         }
         const double largest_multiplier = eliminate(i, work);
         double largest = 0;
-        for (const Index j : candidates_) largest = std::max(largest, std::abs(row_[j]));
+        for (const Index j : candidates_) largest = std::max(largest, size_of(row_[j]));
         if (!(largest_multiplier + largest <= settings.most_growth * largest_given) ||
             !choose_pivot(i, largest))
             return LuOutcome::unstable;
 
-        double pivot = std::exchange(row_[U_[i].pivot_column], 0);
+        T pivot = std::exchange(row_[U_[i].pivot_column], 0);
         if (largest < settings.least_pivot) {
             if (!settings.is_singular) return LuOutcome::zero_pivot;
-            pivot = std::copysign(settings.least_pivot, pivot);
+            pivot = std::copysign(settings.least_pivot, real_part(pivot));
         }
         store_upper(i, pivot);
         prune(i);
@@ -186,13 +191,14 @@ private:
     // Makes the row of L, and returns its largest entry.
     double eliminate(Index i, std::int64_t& work) {
         const auto length = static_cast<Index>(reached_.size());
-        const FactorRow lower = lu_.L_[i] = {lower_chunks_.room_for(length), length};
-        double largest = 0, *row = row_.get();
+        const FactorRow<T> lower = lu_.L_[i] = {lower_chunks_.room_for(length), length};
+        double largest = 0;
+        T* row = row_.get();
         for (Index p = 0; p < length; ++p) {
-            const FactorRow upper = U_[lower.column()[p] = reached_[length - 1 - p]];
-            const double multiplier = lower.value[p] = std::exchange(row[upper.pivot_column], 0);
+            const FactorRow<T> upper = U_[lower.column()[p] = reached_[length - 1 - p]];
+            const T multiplier = lower.value[p] = std::exchange(row[upper.pivot_column], 0);
             subtract(upper, multiplier, row);
-            largest = std::max(largest, std::abs(multiplier));
+            largest = std::max(largest, size_of(multiplier));
             work += upper.length;
         }
         return largest;
@@ -202,10 +208,10 @@ private:
     bool choose_pivot(Index i, double largest) {
         Index& column = U_[i].pivot_column;
         const double least = lu_.settings_.pivot_tolerance * largest;
-        if (std::abs(row_[column]) < least || seen_by_[column] != i) {
+        if (size_of(row_[column]) < least || seen_by_[column] != i) {
             const Index best = *std::ranges::max_element(
-                candidates_, {}, [&](Index j) { return j < part_.end ? std::abs(row_[j]) : -1; });
-            if (best >= part_.end || std::abs(row_[best]) < least) return false;
+                candidates_, {}, [&](Index j) { return j < part_.end ? size_of(row_[j]) : -1; });
+            if (best >= part_.end || size_of(row_[best]) < least) return false;
             std::vector<Index>& preferred_by = progress_.preferred_by;
             preferred_by[column] = preferred_by[best];
             std::swap(column, U_[preferred_by[best]].pivot_column);
@@ -214,10 +220,10 @@ private:
         return true;
     }
 
-    void store_upper(Index i, double pivot) {
+    void store_upper(Index i, T pivot) {
         lu_.pivot_[i] = lu_.chosen_pivot_[i] = pivot;
         const auto length = static_cast<Index>(candidates_.size()) - 1;
-        const FactorRow upper = U_[i] = {upper_chunks_.room_for(length), length, U_[i].pivot_column};
+        const FactorRow<T> upper = U_[i] = {upper_chunks_.room_for(length), length, U_[i].pivot_column};
         Index p = 0;
         for (const Index j : candidates_) {
             if (j == upper.pivot_column) continue;
@@ -231,7 +237,7 @@ private:
     void prune(Index i) {
         for (const Index j : reached_) {
             if (pruned_length_[j] != none) continue;
-            const FactorRow upper = U_[j];
+            const FactorRow<T> upper = U_[j];
             Index *const column = upper.column(), *const end = column + upper.length;
             if (std::find(column, end, U_[i].pivot_column) == end) continue;
             Index kept = 0;
@@ -246,18 +252,19 @@ private:
 
     SparseLu& lu_;
     RowPart part_;
-    PartReader rows_;
+    PartReader<T> rows_;
     Progress& progress_;
     Chunks &lower_chunks_, &upper_chunks_;
-    FactorRow* U_;
+    FactorRow<T>* U_;
     Index *pivot_row_, *pruned_length_;
-    std::unique_ptr<double[]> row_;     // NOLINT(*-c-arrays): the one in hand, scattered; zero between rows
+    std::unique_ptr<T[]> row_;          // NOLINT(*-c-arrays): the one in hand, scattered; zero between rows
     std::unique_ptr<Index[]> seen_by_;  // NOLINT(*-c-arrays)
     std::vector<Index> reached_, candidates_;  // earlier rows, and columns that are not yet pivots
     std::vector<Visit> path_;
 };
 
-LuOutcome SparseLu::factorise(const DiagonalBlocks& blocks, const Settings& settings, int threads) {
+template <class T>
+LuOutcome SparseLu<T>::factorise(const DiagonalBlocks& blocks, const Settings& settings, int threads) {
     settings_ = settings;
     chunks_.clear();
     chunks_.resize(2 * blocks.parts.size());
@@ -279,23 +286,24 @@ LuOutcome SparseLu::factorise(const DiagonalBlocks& blocks, const Settings& sett
     return LuOutcome::factorised;
 }
 
-bool SparseLu::refactorise_part(const DiagonalBlocks& blocks, const RowPart& part, const JobPool& pool) {
-    const auto workspace = workspace_of(part, 0.0);
-    double* const row = workspace.get();
-    const FactorRow* const U = U_.data();
-    PartReader rows(blocks, part);
+template <class T>
+bool SparseLu<T>::refactorise_part(const DiagonalBlocks& blocks, const RowPart& part, const JobPool& pool) {
+    const auto workspace = workspace_of(part, T{});
+    T* const row = workspace.get();
+    const FactorRow<T>* const U = U_.data();
+    PartReader<T> rows(blocks, part);
     std::int64_t work = 0;
     for (Index i = part.begin; i < part.end; ++i) {
-        rows.read(i, [&](Index j, double value) { row[j] = value; });
-        const FactorRow lower = L_[i], upper = U[i];
+        rows.read(i, [&](Index j, T value) { row[j] = value; });
+        const FactorRow<T> lower = L_[i], upper = U[i];
         for (Index p = 0; p < lower.length; ++p) {
-            const FactorRow earlier = U[lower.column()[p]];
+            const FactorRow<T> earlier = U[lower.column()[p]];
             subtract(earlier, lower.value[p] = std::exchange(row[earlier.pivot_column], 0), row);
         }
-        const double pivot = pivot_[i] = std::exchange(row[upper.pivot_column], 0);
-        const double change = std::abs(pivot / chosen_pivot_[i]);
+        const T pivot = pivot_[i] = std::exchange(row[upper.pivot_column], 0);
+        const double change = size_of(pivot / chosen_pivot_[i]);
         if (!(change > 1 / most_pivot_change && change < most_pivot_change) ||
-            std::abs(pivot) < settings_.least_pivot)
+            size_of(pivot) < settings_.least_pivot)
             return false;
         for (Index p = 0; p < upper.length; ++p)
             upper.value[p] = std::exchange(row[upper.column()[p]], 0) / pivot;
@@ -305,7 +313,8 @@ bool SparseLu::refactorise_part(const DiagonalBlocks& blocks, const RowPart& par
     return true;
 }
 
-bool SparseLu::refactorise(const DiagonalBlocks& blocks, int threads) {
+template <class T>
+bool SparseLu<T>::refactorise(const DiagonalBlocks& blocks, int threads) {
     std::atomic<bool> serves = true;
     for (const bool borders : {false, true})
         for_parts(blocks.parts, borders, threads, [&](std::size_t part, const JobPool& pool) {
@@ -313,5 +322,8 @@ bool SparseLu::refactorise(const DiagonalBlocks& blocks, int threads) {
         });
     return serves;
 }
+
+template class SparseLu<double>;
+template class SparseLu<Complex>;
 
 }  // namespace krylith

@@ -20,8 +20,9 @@ struct LuBudget {
 };
 
 // Its columns follow its values in memory.
+template <class T>
 struct FactorRow {
-    double* value = nullptr;
+    T* value = nullptr;
     Index length = 0;
     Index pivot_column = 0;  // in U
 
@@ -47,13 +48,14 @@ Value less_dot(const Value& start, const Row row, const Value* x) {
 
 // The diagonal blocks of a matrix on the host, read in another order without a copy.
 struct DiagonalBlocks {
-    CsrView<double> A;
+    WholeView A;
     std::span<const Index> row_at, place_of_column, block_start;
     std::span<const RowPart> parts;
 };
 
 // A Q = L U, a row at a time, with threshold pivoting among the columns (Gilbert and Peierls, 1988) and
 // symmetric pruning (Eisenstat and Liu, 1993). L holds the pivots, and U has a unit diagonal.
+template <class T>
 class SparseLu {
 public:
     struct Settings {
@@ -75,7 +77,7 @@ public:
     double flops() const { return flops_; }
 
     // For the rows from `begin` to `end`, which are coupled to no others. Both overwrite b. A Value is a
-    // double, or several side by side.
+    // T, or several side by side.
     template <class Value>
     void solve(Index begin, Index end, Value* b, Value* x) const {
         for (Index i = begin; i < end; ++i) b[i] = less_dot(b[i], L_[i], b) / pivot_[i];
@@ -92,7 +94,7 @@ private:
     // that fill neighbouring ones share no cache line.
     class alignas(64) Chunks {
     public:
-        double* room_for(Index entries);
+        T* room_for(Index entries);
 
     private:
         std::vector<std::unique_ptr<std::byte[]>> chunks_;  // NOLINT(modernize-avoid-c-arrays): not zeroed
@@ -104,9 +106,9 @@ private:
     bool refactorise_part(const DiagonalBlocks& blocks, const RowPart& part, const JobPool& pool);
 
     // The columns of L are the numbers of earlier rows.
-    std::vector<FactorRow> L_, U_;
-    std::vector<Chunks> chunks_;                // of L and of U, for each part
-    std::vector<double> pivot_, chosen_pivot_;  // now, and when the columns were chosen
+    std::vector<FactorRow<T>> L_, U_;
+    std::vector<Chunks> chunks_;           // of L and of U, for each part
+    std::vector<T> pivot_, chosen_pivot_;  // now, and when the columns were chosen
     Settings settings_{};
     double entries_ = 0, flops_ = 0;
 };

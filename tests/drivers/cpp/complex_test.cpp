@@ -84,6 +84,23 @@ TEST_P(ComplexSolves, AgreeWithEigenOnRandomSystemsAndNewValues) {
         }
 }
 
+// With no diagonal and rows in unlike units, so that the matching has to move whole complex columns.
+TEST_P(ComplexSolves, ExactFactorsAreComplexOnesAndHalfAsManyIfSymmetric) {
+    constexpr int n = 40;
+    Eigen::MatrixXcd A = Eigen::MatrixXcd::NullaryExpr(
+        n, n, [](Eigen::Index i, Eigen::Index j) { return complex_noise(3, i * n + j); });
+    A.diagonal().setZero();
+    const Eigen::VectorXd units = Eigen::VectorXd::LinSpaced(n, -4, 4).array().exp();
+    for (const auto& [matrix, fill] : {std::pair<Eigen::MatrixXcd, double>{units.asDiagonal() * A, 1},
+                                       {A + A.adjoint(), 1},
+                                       {A + A.transpose(), 0.5}}) {
+        ComplexSolver solver(Triplets(matrix).matrix(), on(device(), Precond::lu));
+        const Result result = expect_as_eigen(solver, matrix);
+        EXPECT_LE(result.iterations, 2);
+        EXPECT_NEAR(result.fill, fill, 0.04);
+    }
+}
+
 // Brine round a grain that only stores charge, on a grid.
 TEST_P(ComplexSolves, MultigridBearsPhasesThatDifferByARightAngle) {
     constexpr int side = 19;
