@@ -11,3 +11,9 @@ if(KRYLITH_HAS_SUNDIALS AND TARGET SUNDIALS::cvode AND TARGET SUNDIALS::sunlinso
     target_link_libraries(reactor PRIVATE
         Krylith::sundials SUNDIALS::cvode SUNDIALS::nvecserial SUNDIALS::sunlinsolklu krylith_flags)
 endif()
+
+if(KRYLITH_SUNDIALS_HAS_CUDA AND TARGET SUNDIALS::cvode AND TARGET SUNDIALS::sunlinsolcusolversp)
+    add_executable(kinetics kinetics.cu)
+    target_link_libraries(kinetics PRIVATE Krylith::sundials SUNDIALS::cvode SUNDIALS::nveccuda
+        SUNDIALS::sunmatrixcusparse SUNDIALS::sunlinsolcusolversp CUDA::cusparse CUDA::cusolver krylith_flags)
+endif()

@@ -1,7 +1,7 @@
 #include "kernels/cells/pattern.hpp"
 
+#include <algorithm>
 #include <bitset>
-#include <climits>
 
 #include "kernels/cells/cells.hpp"
 
@@ -84,10 +84,13 @@ CellPattern::CellPattern(int n, std::span<const Index> position) : size(n), row_
         column_start.push_back(count_of(factor_columns));
     }
     if (!pays()) return;
-    for (int k = 0; k < n; ++k)
+    for (int k = 0; k < n; ++k) {
         for (int u = 0; u < count_of(upper[k]); ++u)
             for (int l = 0; l < count_of(lower[k]); ++l)
                 updates.push_back({entry(lower[k][l], upper[k][u]).place, std::uint8_t(l), std::uint8_t(u)});
+        // Neighbouring threads then use different banks.
+        std::ranges::sort(updates.begin() + steps[k].first_update, updates.end(), {}, &Update::place);
+    }
 }
 
 bool CellPattern::pays() const {

@@ -231,7 +231,6 @@ void for_each_system(const Device& device, Index count, [[maybe_unused]] int cre
 int crew_for(int threads, int most) {
     return std::clamp<int>(static_cast<int>(std::bit_ceil<unsigned>(threads)), 8, most);
 }
-int tune(const char* name, int otherwise) { return getenv(name) ? atoi(getenv(name)) : otherwise; }
 
 struct IsUnsolved {
     const CellOutcome* outcomes;
@@ -300,14 +299,13 @@ SparseCells::View SparseCells::view() {
 
 void SparseCells::factorise(const CellInput& input, Index first, Index count) {
     const View cells = view();
-    for_each_system(device_, count, tune("CF", crew_for(cells.factor_count / 48, 256)),
-                    cells.factor_count + size_, FactoriseSparse{cells, input, first});
+    for_each_system(device_, count, crew_for(cells.factor_count / 48, 256), cells.factor_count + size_,
+                    FactoriseSparse{cells, input, first});
 }
 
 void SparseCells::solve(const double* b, double* x, CellOutcome* outcomes) {
     const auto all = static_cast<Index>(is_factorised_.size());
-    for_each_system(device_, all,
-                    tune("CS", crew_for(static_cast<int>(factor_columns_.size()) / (2 * size_), 32)),
+    for_each_system(device_, all, crew_for(static_cast<int>(factor_columns_.size()) / (2 * size_), 32),
                     3 * size_, SolveSparse{view(), b, x, outcomes});
 
     const Array<Index> failed = select(device_, all, IsUnsolved{outcomes});

@@ -76,6 +76,10 @@ public:
             consider_lu_before("fields");
             add_fields();
         }
+        // Where multigrid has failed on a symmetric matrix, that is indefinite, and incomplete factors fail
+        // too.
+        if (starts_with_multigrid(A_) && coarsened_diagonal(A_).may_be_symmetric)
+            add_cheap_lu(flops_worth(worth_of("ilut")));
         consider_lu_before("ilu0");
         add("ilu0", !strong_, "an exact LU would be slow").patience = iterations_worth_lu("ilu0");
         // Multigrid may suit a matrix that does not look like transport.

@@ -56,6 +56,14 @@ TEST_F(Hdf5, TheStoredSampleOfFormatOneIsRead) {
     EXPECT_THAT(whole(present(contents.x)[0]), ElementsAre(1, 2, 3));
 }
 
+TEST_F(Hdf5, OpensAStoredComplexSystem) {
+    path = project_file("tests/io/samples/format_1_complex.h5");
+    const Contents contents = read();
+    EXPECT_TRUE(present(contents.A).is_complex && present(contents.b).is_complex);
+    EXPECT_THAT(whole(present(contents.A).value), ElementsAre(1, 2, 0, -1, 3, 0));
+    EXPECT_THAT(whole(present(contents.b)[0]), ElementsAre(2, 2, 0, 3));
+}
+
 bool same_bits(const std::vector<double>& a, const std::vector<double>& b) {
     return std::ranges::equal(
         a, b, [](double x, double y) { return x == y && std::signbit(x) == std::signbit(y); });

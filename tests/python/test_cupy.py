@@ -96,3 +96,32 @@ def test_mixed_places_are_refused():
         krylith.gmres(A, host_b)
     with pytest.raises(ValueError, match="b is on a GPU"):
         krylith.gmres(host_A, b)
+
+
+def test_cells_stay_on_the_gpu():
+    random = np.random.default_rng(0)
+    mask = np.eye(20) + np.eye(20, k=1) + np.eye(20, k=-3)
+    J, B = random.standard_normal((30, 20, 20)) * mask, random.standard_normal((30, 20))
+    expected = np.linalg.solve(np.eye(20) - 0.1 * J, B[..., None])[..., 0]
+    J[4, 2, 2], expected[4] = np.nan, 0
+    pattern = sparse.csr_matrix(cupy.asarray(mask)).get()
+    for given in [(cupy.asarray(J),), (pattern, cupy.asarray(J[:, mask != 0]))]:
+        X, ok = krylith.BatchSolver(*given, gamma=0.1).solve(cupy.asarray(B))
+        assert cupy.flatnonzero(~ok).tolist() == [4]
+        assert_close(X.get(), expected)
+
+
+def test_complex_systems_and_their_adjoints():
+    w = 0.6 + 0.8j
+    assert_close(krylith.spsolve(w * A, b).get(), solution / w)
+    solver = krylith.Solver(w * A, rtol=1e-10)
+    x, _ = solver.solve(1j * (A.T @ b), transpose="conjugate")
+    assert_close(x.get(), 1j * host_b / w.conjugate())
+
+
+def test_a_solver_preconditions_cupys_own_gmres():
+    M = krylith.Solver(A, precond="lu").as_operator()
+    assert_close((M @ b).get(), solution)
+    x, info = linalg.gmres(A, b, M=M, maxiter=40)
+    assert info == 0
+    assert_close(x.get(), solution, 1e-4)

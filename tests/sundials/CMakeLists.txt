@@ -17,6 +17,11 @@ add_test(NAME sundials_test.1 COMMAND sundials_test)
 set_tests_properties(sundials_test.1 PROPERTIES
     ENVIRONMENT "${KRYLITH_TEST_ENVIRONMENT};KRYLITH_REACTOR=$<TARGET_FILE:reactor>" TIMEOUT 300)
 
+if(KRYLITH_SUNDIALS_HAS_CUDA)
+    target_sources(sundials_test PRIVATE cuda_test.cu)
+    target_link_libraries(sundials_test PRIVATE SUNDIALS::nveccuda SUNDIALS::sunmatrixcusparse CUDA::cusparse)
+endif()
+
 krylith_code_blocks(programs sundials.md c c)
 foreach(source IN LISTS programs)
     cmake_path(GET source STEM name)

@@ -14,8 +14,9 @@
 extern "C" {
 #endif
 
-/* y is a serial, OpenMP or Pthreads vector, and A a square sparse matrix of its size, CSR or CSC. Otherwise
- * the result is NULL. SUNLinSolFree frees it. */
+/* y is a serial, OpenMP or Pthreads vector, and A a square sparse matrix of its size, CSR or CSC; or y is a
+ * CUDA vector, and A a cuSPARSE matrix, CSR or block-diagonal. Otherwise the result is NULL. SUNLinSolFree
+ * frees it. */
 KRYLITH_API SUNLinearSolver SUNLinSol_Krylith(N_Vector y, SUNMatrix A, SUNContext context);
 
 /* As on the command line, such as "--precond ilu0 --max-iters 100". Returns 0, or less if refused. */
