@@ -21,6 +21,18 @@ else()
     message(STATUS "Krylith: HDF5 is serial; ranks write a file in turn")
 endif()
 
+find_library(MATIO_LIBRARY matio)
+find_path(MATIO_INCLUDE_DIR matio.h)
+set(KRYLITH_HAS_MATIO OFF)
+if(MATIO_LIBRARY AND MATIO_INCLUDE_DIR)
+    set(KRYLITH_HAS_MATIO ON)
+    add_library(Matio::Matio UNKNOWN IMPORTED)
+    set_target_properties(Matio::Matio PROPERTIES
+        IMPORTED_LOCATION "${MATIO_LIBRARY}" INTERFACE_INCLUDE_DIRECTORIES "${MATIO_INCLUDE_DIR}")
+else()
+    message(STATUS "Krylith: MATLAB files before v7.3 off, because matio was not found")
+endif()
+
 set(KRYLITH_HAS_CUDA OFF)
 if(NOT KRYLITH_CUDA)
     message(STATUS "Krylith: GPU back end off, because KRYLITH_CUDA is off")

@@ -46,6 +46,11 @@ if(TARGET krylith_sundials)
     install(DIRECTORY drivers/sundials/include/ TYPE INCLUDE)
 endif()
 
+# A component of its own, so that the packages do not depend on PETSc.
+if(TARGET krylith_petsc)
+    install(TARGETS krylith_petsc LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}" COMPONENT petsc)
+endif()
+
 configure_package_config_file(cmake/KrylithConfig.cmake.in "${staging}/KrylithConfig.cmake"
     INSTALL_DESTINATION "${package_folder}" NO_SET_AND_CHECK_MACRO NO_CHECK_REQUIRED_COMPONENTS_MACRO)
 write_basic_package_version_file("${staging}/KrylithConfigVersion.cmake" COMPATIBILITY AnyNewerVersion)

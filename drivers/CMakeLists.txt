@@ -7,6 +7,7 @@ add_library(krylith_interface OBJECT
     cpp/complex_solver.cpp
     cpp/entries.cpp
     cpp/files_read.cpp
+    cpp/gathered_solver.cpp
     cpp/library.cpp
     cpp/settings.cpp
     cpp/setup.cpp
@@ -87,4 +88,5 @@ add_executable(krylith_program cli/main.cpp)
 target_link_libraries(krylith_program PRIVATE krylith_drivers)
 set_target_properties(krylith_program PROPERTIES OUTPUT_NAME krylith)
 
+add_subdirectory(petsc)
 add_subdirectory(python)

@@ -10,6 +10,13 @@ krylith_add_layer(krylith_io
     text_file.cpp
     text_line.cpp
     vectors.cpp
+    dumps/hypre.cpp
+    dumps/matlab.cpp
+    dumps/npy.cpp
+    dumps/numpy.cpp
+    dumps/table.cpp
+    dumps/triplets.cpp
+    dumps/variables.cpp
     harwell_boeing/fortran_format.cpp
     harwell_boeing/harwell_boeing.cpp
     harwell_boeing/header.cpp
@@ -31,5 +38,9 @@ krylith_add_layer(krylith_io
     tar/tar.cpp)
 target_link_libraries(krylith_io PUBLIC krylith_solver
     PRIVATE HDF5::HDF5 LibArchive::LibArchive nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX ZLIB::ZLIB)
+if(KRYLITH_HAS_MATIO)
+    target_link_libraries(krylith_io PRIVATE Matio::Matio)
+    target_compile_definitions(krylith_io PUBLIC KRYLITH_HAS_MATIO)
+endif()
 # Optimising the JSON library would take long, for a text of a few lines.
 set_source_files_properties(hdf5/binsparse.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -75,12 +75,6 @@ Entries collect_own(const Communicator& comm, Entries entries, const Partition& 
     return own;
 }
 
-GlobalIndex count_of(const Entries& entries) {
-    GlobalIndex count = 0;
-    for (const EntryChunk& chunk : entries.chunks) count += std::ssize(chunk.entries());
-    return count;
-}
-
 // Visits the nonzeros off the diagonal that the file stores. Each is followed by its mirror image.
 template <class Visit>
 void for_each_stored(const Entries& entries, Visit visit) {
@@ -119,7 +113,7 @@ bool is_scattered(const Entries& entries, const Slabs& slabs) {
     GlobalIndex reads = 0;
     for (const EntryChunk& chunk : entries.chunks)
         reads += std::ssize(chunk.entries()) * (slabs.of(chunk.last_row()) - slabs.of(chunk.first_row()) + 1);
-    return reads > 3 * count_of(entries);
+    return reads > 3 * entries.count();
 }
 
 // Moves the entries into chunks of one slab each, keeping their order within a row.
@@ -212,7 +206,7 @@ bool sort_short_rows(RowBlock& A, Index first, Index last, int threads) {
 // Works slab by slab, in cache, and A grows into the pages that spent chunks give back.
 // Returns what sort_short_rows does.
 bool fill_rows(RowBlock& A, Entries entries, int threads) {
-    const GlobalIndex count = count_of(entries);
+    const GlobalIndex count = entries.count();
     const Slabs slabs(A.partition, count, threads);
     if (is_scattered(entries, slabs)) entries = group_by_slab(std::move(entries), slabs, threads);
 
@@ -287,6 +281,12 @@ void Entries::grow() {
     chunks.emplace_back(bytes / sizeof(Entry));
 }
 
+GlobalIndex Entries::count() const {
+    GlobalIndex total = 0;
+    for (const EntryChunk& chunk : chunks) total += std::ssize(chunk.entries());
+    return total;
+}
+
 void Entries::append(Entries later) {
     is_complex = later.is_complex;
     std::move(later.chunks.begin(), later.chunks.end(), std::back_inserter(chunks));
@@ -306,7 +306,7 @@ void require_one_of_each_pair(const Communicator& comm, const Entries& entries, 
     });
     if (comm.size() > 1) folded = collect_own(comm, std::move(folded), Partition::even(comm, rows));
     std::vector<Entry> own;
-    own.reserve(count_of(folded));
+    own.reserve(folded.count());
     for (; !folded.chunks.empty(); folded.chunks.pop_back())
         std::ranges::copy(folded.chunks.back().entries(), std::back_inserter(own));
     const auto place = [](const Entry& entry) { return std::pair(entry.row, entry.column); };
@@ -330,7 +330,7 @@ RowBlock assemble(const Communicator& comm, Entries entries, GlobalIndex rows, G
         RowBlock A{comm.size() > 1 ? balanced_partition(comm, entries, rows) : Partition::even(comm, rows),
                    columns};
         if (comm.size() > 1) entries = collect_own(comm, std::move(entries), A.partition);
-        require_fits_one_rank(count_of(entries), comm.sum(count_of(entries)), "entries");
+        require_fits_one_rank(entries.count(), comm.sum(entries.count()), "entries");
         const bool is_done = fill_rows(A, std::move(entries), threads);
         if (!is_done) sort_and_sum(A);
         if (is_complex) join_parts(A);

@@ -81,6 +81,7 @@ struct Entries {
         if (is_mirrored) add(j, 2 * i + 1, symmetry == Symmetry::symmetric ? value.im : -value.im);
     }
     void append(Entries later);
+    GlobalIndex count() const;
 
 private:
     void grow();

@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include "io/dumps/dumps.hpp"
 #include "io/formats.hpp"
 #include "io/hdf5/hdf5.hpp"
 #include "io/matrix_market/matrix_market.hpp"
@@ -34,7 +35,7 @@ std::string_view ending_of(const std::string& path) {
 }
 
 std::string object_of(const std::string& name, const std::string& path) {
-    return path == name ? "" : name.substr(path.size() + 1);
+    return path.size() >= name.size() ? "" : name.substr(path.size() + 1);
 }
 
 bool is_hdf5_file(const std::string& path) {
@@ -61,9 +62,12 @@ struct Source {
         Input file = Input::of_file(path);
         if (object.empty()) return file;
         if (is_tar(file)) return tar_member(file, object);
+        file.object = object;
+        if (is_numpy(file) || is_matlab(file)) return file;
         throw input_error(
-            "{}: only an HDF5 file or a tar archive has objects such as {}; give the path alone", path,
-            object);
+            "{}: only an HDF5, NumPy or MATLAB file or a tar archive has objects such as {}; give the path "
+            "alone",
+            path, object);
     }
 };
 
@@ -74,6 +78,7 @@ int threads_of(const ReadOptions& options) { return std::max(options.threads, 1)
 std::string path_of(const std::string& name) {
     std::error_code ignored;
     if (fs::exists(name, ignored)) return name;
+    if (fs::exists(name + ".00000", ignored)) return name + ".00000";  // as hypre names its first part
     // A folder's name may end in a colon too.
     for (std::size_t colon = name.find(":/"); colon != std::string::npos; colon = name.find(":/", colon + 1))
         if (!fs::is_directory(name.substr(0, colon + 1), ignored)) return name.substr(0, colon);
@@ -82,8 +87,11 @@ std::string path_of(const std::string& name) {
 
 std::vector<LinkedFile> files_linked_from(const std::string& name, std::optional<Role> role) {
     const std::string path = path_of(name);
-    if (!is_hdf5_file(path)) return {};
-    return files_linked_from_hdf5(path, object_of(name, path), role);
+    if (is_hdf5_file(path)) return files_linked_from_hdf5(path, object_of(name, path), role);
+    std::vector<LinkedFile> others;
+    for (const std::string& part : hypre_parts(path))
+        if (part != path) others.push_back({part, role == Role::guess});
+    return others;
 }
 
 std::vector<std::string> files_linked_beside_guess(const std::string& name) {
@@ -102,9 +110,7 @@ System read_system(const Communicator& comm, const std::string& name, const Read
     return comm.collectively([&] {
         const Source source(name);
         if (!is_hdf5(source.path)) return system_in(comm, source.input(), threads_of(options));
-        Contents held = read_hdf5(comm, source.path, source.object, options);
-        if (!held.A) throw input_error("{}: holds vectors, but no matrix; give it as --rhs or --x0", name);
-        return System{std::move(*held.A), std::move(held.b), std::move(held.x0), std::move(held.x)};
+        return as_system(read_hdf5(comm, source.path, source.object, options), name);
     });
 }
 

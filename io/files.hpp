@@ -7,7 +7,8 @@
 #include "solver/matrix/system.hpp"
 
 // Reading and writing, in whichever format a file has. Every function is collective.
-// A name is a path, or `FILE:/object` for one object in an HDF5 file or one member of a tar archive.
+// A name is a path, or `FILE:/object` for one object in an HDF5 file, one member of a tar archive, or one
+// variable of NumPy's or MATLAB's.
 namespace krylith::io {
 
 enum class Layout { unstated, csr, csc };
@@ -32,6 +33,7 @@ Vectors read_vectors(const Communicator& comm, const std::string& name, Role rol
 struct Contents {
     std::optional<RowBlock> A;
     std::optional<Vectors> b, x0, x;
+    std::string note;  // as in System
 };
 Contents read_contents(const Communicator& comm, const std::string& name, const ReadOptions& options = {});
 
@@ -50,8 +52,8 @@ struct LinkedFile {
     std::string path;
     bool is_guess = false;  // whether it gives nothing but a guess, or the x beside a matrix
 };
-// The other files that HDF5's external links lead to, or through, when a name is read: as the vectors of a
-// role, or without one as a system.
+// The other files of one of hypre's dumps, or those that HDF5's external links lead to, or through, when a
+// name is read: as the vectors of a role, or without one as a system.
 std::vector<LinkedFile> files_linked_from(const std::string& name, std::optional<Role> role = {});
 // Those that the links in the group around a guess name, read or not.
 std::vector<std::string> files_linked_beside_guess(const std::string& name);

@@ -1,5 +1,6 @@
 #include "io/formats.hpp"
 
+#include "io/dumps/dumps.hpp"
 #include "io/harwell_boeing/harwell_boeing.hpp"
 #include "io/matrix_market/header.hpp"
 #include "io/matrix_market/matrix_market.hpp"
@@ -13,8 +14,11 @@ namespace krylith::io {
 namespace {
 
 Contents as_contents(System system) {
-    return {std::move(system.A), std::move(system.b), std::move(system.x0), std::move(system.x)};
+    return {std::move(system.A), std::move(system.b), std::move(system.x0), std::move(system.x),
+            std::move(system.note)};
 }
+
+bool has_variables(const Input& input) { return is_numpy(input) || is_matlab(input); }
 
 // Only among the comments that open the text: a script or a README may quote a banner.
 bool has_banner(std::string_view text) {
@@ -38,10 +42,16 @@ bool holds_several_things(const Input& input) {
     if (is_petsc_vector(input)) return !ends_with_its_vectors(input);
     if (is_tar(input) || is_petsc(input) || is_harwell_boeing(input)) return true;
     try {
+        if (has_variables(input)) return !holds_one_vector_variable(input);
         return read_matrix_market_header(input).has_appendix();
     } catch (const Error&) {
         return false;  // Nothing can be read from it.
     }
+}
+
+System as_system(Contents held, const std::string& name) {
+    if (!held.A) throw input_error("{}: holds vectors, but no matrix; give it as --rhs or --x0", name);
+    return {std::move(*held.A), std::move(held.b), std::move(held.x0), std::move(held.x)};
 }
 
 // Matrix Market comes last in each, because its reader says what is wrong with a file of no known format.
@@ -50,12 +60,19 @@ System system_in(const Communicator& comm, const Input& input, int threads) {
     if (is_tar(input)) return read_tar(comm, input, threads);
     if (is_petsc(input)) return read_petsc(comm, input);
     if (is_harwell_boeing(input)) return read_harwell_boeing(comm, input, threads);
+    if (has_variables(input)) return as_system(read_variables(comm, input, threads), input.name);
+    if (is_hypre_vector(input)) return as_system({}, input.name);
+    if (is_hypre_matrix(input)) return {read_hypre(comm, input, threads)};
+    if (looks_like_triplets(input)) return read_triplets(comm, input, threads);
     return read_matrix_market(comm, input, threads);
 }
 
 Contents contents_of(const Communicator& comm, const Input& input, int threads) {
     if (is_petsc_vector(input)) return {.b = read_petsc_vectors(comm, input, Role::rhs, 0)};
-    if (is_tar(input) || is_petsc(input) || is_harwell_boeing(input))
+    if (has_variables(input)) return read_variables(comm, input, threads);
+    if (is_hypre_vector(input)) return {.b = vectors_in(comm, input, Role::rhs, 0, threads)};
+    if (is_tar(input) || is_petsc(input) || is_harwell_boeing(input) || is_hypre_matrix(input) ||
+        looks_like_triplets(input))
         return as_contents(system_in(comm, input, threads));
     return read_matrix_market_contents(comm, input, threads);
 }
@@ -65,6 +82,9 @@ Vectors vectors_in(const Communicator& comm, const Input& input, Role role, Glob
     if (is_petsc(input)) return read_petsc_vectors(comm, input, role, rows);
     if (is_harwell_boeing(input))
         return vectors_in_role(comm, read_harwell_boeing(comm, input, threads, rows), role, input.name, rows);
+    if (has_variables(input)) return read_variable_vectors(comm, input, role, rows);
+    if (is_hypre_vector(input))
+        return dense_columns(comm, read_hypre(comm, input, threads), input.name, rows);
     return read_matrix_market_vectors(comm, input, role, rows, threads);
 }
 

@@ -13,6 +13,9 @@ bool declares_format(const Input& input);
 // Whether it is an archive, or a system in a format that keeps vectors beside the matrix. Not collective.
 bool holds_several_things(const Input& input);
 
+// Refuses vectors with no matrix. Not collective.
+System as_system(Contents held, const std::string& name);
+
 // As the functions of files.hpp.
 System system_in(const Communicator& comm, const Input& input, int threads);
 Contents contents_of(const Communicator& comm, const Input& input, int threads);

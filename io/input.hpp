@@ -19,6 +19,7 @@ struct Input {
     bool is_member = false;
     std::int64_t offset = 0;  // of a member, in the unpacked archive
     std::int64_t bytes = 0;   // of a member, or of a file as it is stored
+    std::string object;       // the variable that is meant, such as /A, in a file that has several
     std::string start;        // the first bytes, unpacked, which tell the format
 
     static Input of_file(const std::string& path);

@@ -5,6 +5,8 @@
 #include <span>
 #include <utility>
 
+#include "io/text_line.hpp"
+
 namespace krylith::io {
 namespace {
 
@@ -84,6 +86,14 @@ std::string_view TextFile::next_lines() {
     }
     if (offset_ == 0 && lines.starts_with(byte_order_mark)) lines.remove_prefix(byte_order_mark.size());
     return lines;
+}
+
+void for_each_line(const Input& input, const std::function<bool(std::int64_t, std::string_view)>& visit) {
+    TextFile file(input);
+    std::int64_t number = 0;
+    for (std::string_view lines = file.next_lines(); !lines.empty(); lines = file.next_lines())
+        while (!lines.empty())
+            if (!visit(++number, take_line(lines))) return;
 }
 
 }  // namespace krylith::io

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <limits>
 #include <optional>
 #include <string>
@@ -46,5 +47,8 @@ private:
     bool starts_with_cr_line_;
     std::optional<char> ahead_;  // the byte after the buffer's last, if it has been read
 };
+
+// visit(its number from 1, the line without its newline) for each line, until that returns false.
+void for_each_line(const Input& input, const std::function<bool(std::int64_t, std::string_view)>& visit);
 
 }  // namespace krylith::io

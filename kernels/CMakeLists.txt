@@ -82,9 +82,11 @@ if(KRYLITH_HAS_CUDA)
         cuda/matrix_product.cu
         cuda/multivector_product.cu
         cuda/paged_columns.cu
+        cuda/process_state.cu
         cuda/scan.cu
         cuda/sort.cu
         cuda/sparse_product.cu
+        cuda/transfer.cu
         cuda/triangular.cu
         cuda/whole_cycle.cu)
     target_compile_options(krylith_kernels PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=${OpenMP_CXX_FLAGS}>")

@@ -13,6 +13,7 @@ struct Driver {
     void* library = dlopen("libcuda.so.1", RTLD_LAZY);
     int (*get_context)(void**) = reinterpret_cast<int (*)(void**)>(find("cuCtxGetCurrent"));
     int (*set_context)(void*) = reinterpret_cast<int (*)(void*)>(find("cuCtxSetCurrent"));
+    int (*get_id)(void*, unsigned long long*) = reinterpret_cast<decltype(get_id)>(find("cuCtxGetId"));
 
     void* find(const char* name) const { return library != nullptr ? dlsym(library, name) : nullptr; }
 };
@@ -35,6 +36,12 @@ CallersGpu::CallersGpu() : context_(current_context()) {}
 
 void CallersGpu::restore() const noexcept {
     if (current_context() != context_) driver().set_context(context_);
+}
+
+std::uint64_t id_of_current_context() {
+    unsigned long long id = 0;
+    driver().get_id(nullptr, &id);
+    return id;
 }
 
 int ordinal_of(const Device& device) { return device.is_gpu() ? device.context().ordinal() : -1; }

@@ -20,6 +20,9 @@ private:
     void* context_;  // the driver's, which need not be the one that CUDA's runtime makes for that GPU
 };
 
+// No two of a process's CUDA contexts have the same, even one after another.
+std::uint64_t id_of_current_context();
+
 // -1 for the CPU.
 int ordinal_of(const Device& device);
 // As Device::make_current, for destructors and other threads: a GPU that has failed is no error.

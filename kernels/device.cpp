@@ -10,6 +10,7 @@
 #include "kernels/cpu/host_allocator.hpp"
 #include "kernels/cpu/threads.hpp"
 #include "kernels/cuda/context.hpp"
+#include "kernels/cuda/process_state.hpp"
 #include "kernels/types.hpp"
 #include "kernels/work_meter.hpp"
 
@@ -92,12 +93,20 @@ void Device::reset_peak() const { state_->peak = state_->in_use; }
 void Device::copy(void* to, const void* from, std::size_t bytes) const {
     if (bytes == 0) return;
     count_work(*this, 2.0 * bytes, 0);
-    if (is_gpu()) return context().copy(to, from, bytes);
+    if (is_gpu()) return context().copy(to, from, bytes, threads_);
     constexpr std::size_t piece = 256;
     cpu::in_parts(*this, static_cast<Index>(divide_up(bytes, piece)), [&](int, Index begin, Index end) {
         const std::size_t first = begin * piece, last = std::min(bytes, end * piece);
         std::memcpy(static_cast<char*>(to) + first, static_cast<const char*>(from) + first, last - first);
     });
+}
+
+std::shared_ptr<void> Device::pin(void* memory, std::size_t bytes) const {
+    return is_gpu() ? context().pin(memory, bytes) : nullptr;
+}
+
+void Device::release_spare_gpu_memory() {
+    if constexpr (built_with_cuda) cuda::release_spare_memory();
 }
 
 void Device::set_bytes(void* to, int byte, std::size_t bytes) const {

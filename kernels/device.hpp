@@ -39,6 +39,8 @@ public:
     static Device gpu(int ordinal, int threads = 1);  // the threads serve set-up work on the host
     // The ordinal of the GPU that the calling thread last chose.
     static int current_gpu();
+    // Each GPU has one pool for the process, which keeps what has been freed until this is called.
+    static void release_spare_gpu_memory();
 
     // A constant in a build without CUDA, so that calls into kernels/cuda drop out of it.
     [[gnu::always_inline]] bool is_gpu() const { return built_with_cuda && context_ != nullptr; }
@@ -66,6 +68,8 @@ public:
 
     // Queues a copy in any direction. Host memory that is not pinned may be reused on return.
     void copy(void* to, const void* from, std::size_t bytes) const;
+    // Speeds up copies from and to that host memory, for as long as the result lives. It may be refused.
+    std::shared_ptr<void> pin(void* memory, std::size_t bytes) const;
     void set_bytes(void* to, int byte, std::size_t bytes) const;
     void wait() const;
 

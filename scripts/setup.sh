@@ -6,7 +6,7 @@ cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.."
 
 packages=(
     g++ gfortran cmake ninja-build pkg-config
-    openmpi-bin libopenmpi-dev libhdf5-openmpi-dev libarchive-dev zlib1g-dev
+    openmpi-bin libopenmpi-dev libhdf5-openmpi-dev libarchive-dev libmatio-dev zlib1g-dev
     libeigen3-dev libsuitesparse-dev
     libfmt-dev libcli11-dev nlohmann-json3-dev
     python3-dev pybind11-dev

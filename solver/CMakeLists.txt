@@ -24,12 +24,14 @@ krylith_add_layer(krylith_solver
     comm/alarm.cpp
     comm/communicator.cpp
     comm/cuda_aware.cpp
+    comm/gathering.cpp
     comm/halo.cpp
     comm/mailbox.cpp
     comm/link.cpp
     comm/partition.cpp
     comm/placement.cpp
     comm/profile.cpp
+    comm/shared_staging.cpp
     comm/transport.cpp
     comm/trials.cpp
     core/description.cpp

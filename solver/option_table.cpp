@@ -122,8 +122,8 @@ OptionSpec choice(const char* name, T Holder::*field, const Choices<T>& choices,
 }
 
 // `Field` is bool or std::optional<bool>.
-template <class Field>
-OptionSpec on_off(const char* name, Field Options::*field, const char* help) {
+template <class Field, class Holder>
+OptionSpec on_off(const char* name, Field Holder::*field, const char* help) {
     Choices<Field> choices{{"on", true}, {"off", false}};
     if (!std::is_same_v<Field, bool>) choices.insert(choices.begin(), {"auto", Field{}});
     OptionSpec spec = choice(name, field, choices, help);
@@ -308,6 +308,8 @@ std::span<const OptionSpec> option_table() {
                "Estimate the solution's error; auto does unless backward-tol is off"),
         on_off("reproducible", &Options::reproducible,
                "The same bits on any number of ranks and threads of one device type"),
+        on_off("gather-ranks", &Settings::gather_ranks,
+               "Whether ranks that share a GPU hand their rows to one of them"),
         choice("transport", &Options::transport, transports(), "How GPU arrays travel between ranks"),
         library_file("save-failure", &Options::save_failure,
                      "Write a system that is not solved to this file"),

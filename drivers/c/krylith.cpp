@@ -178,6 +178,13 @@ int record(krylith_solver& solver, const std::vector<krylith::Result>& results) 
 
 const char* krylith_version() { return krylith::version(); }
 
+int krylith_release_memory() {
+    return guarded([] {
+        krylith::release_memory();
+        return KRYLITH_OK;
+    });
+}
+
 const char* krylith_last_error() { return last_error.c_str(); }
 
 const char* krylith_last_warnings() { return last_warnings.c_str(); }

@@ -28,6 +28,7 @@ void write_and_tell(const Context& context, const std::string& path, const io::C
                             (*vectors)->count);
     }
     context.out << fmt::format("wrote {}: {}\n", path, held);
+    if (!contents.note.empty()) context.out << fmt::format("note: read as {}\n", contents.note);
     if (!complete)
         context.out << fmt::format("note: this format left out the vectors {}; an .h5 file keeps them\n",
                                    left_out);

@@ -20,9 +20,10 @@ std::string symmetry_text(double share, const char* mirror) {
                        std::floor(share * 1000) / 10, mirror);
 }
 
-void print(std::ostream& out, const Inspection& inspection) {
+void print(std::ostream& out, const Inspection& inspection, const std::string& note) {
     const MatrixFacts& facts = inspection.facts;
     print_row(out, "matrix", fmt::format("{}, read in {:.3g} s", inspection.name, inspection.read_seconds));
+    if (!note.empty()) print_row(out, "read as", note);
     print_row(out, "size",
               fmt::format("{} by {}{}", facts.rows, facts.columns, facts.is_complex ? ", complex" : ""));
     print_row(out, "entries",
@@ -76,7 +77,7 @@ int execute(const Context& context, const InspectRequest& request) {
     if (request.json)
         context.out << to_json(inspection);
     else
-        print(context.out, inspection);
+        print(context.out, inspection, system.note);
     return exit_success;
 }
 

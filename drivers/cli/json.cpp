@@ -142,6 +142,7 @@ std::string to_json(const SolveRequest& request, const SolveReport& report) {
     json["threads"] = report.threads;
     json["device"] = report.gpu ? "gpu" : "cpu";
     json["gpu"] = or_null(report.gpu);
+    json["solving_ranks"] = report.gathered_onto.value_or(report.ranks);
     json["ranks_share_gpu"] = report.ranks_share_gpu;
     json["transport"] = report.transport;
     json["peak_device_bytes"] = report.peak_device_bytes;

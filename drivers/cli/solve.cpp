@@ -11,7 +11,9 @@
 #include "drivers/cli/solve_inputs.hpp"
 #include "drivers/cpp/front_end.hpp"
 #include "io/output_file.hpp"
+#include "kernels/callers_gpu.hpp"
 #include "kernels/hardware.hpp"
+#include "solver/comm/gathering.hpp"
 #include "solver/comm/placement.hpp"
 #include "solver/comm/transport.hpp"
 #include "solver/errors.hpp"
@@ -41,7 +43,7 @@ void describe_placement(const Context& context, const Device& device, SolveRepor
     if (!device.is_gpu()) return;
     const RankPlace place = (context.share ? *context.share : share_of_node(comm)).place;
     report.ranks_share_gpu = comm.any(place.ranks_on_gpu > 1);
-    report.gpu = survey_gpus().gpus.at(place.gpu).name;
+    report.gpu = survey_gpus().gpus.at(ordinal_of(device)).name;
 }
 
 // Sets the trap if it is not set, and leaves it so: a signal must not cut short the writing of an answer.
@@ -101,6 +103,36 @@ void solve_all(const Context& context, const SolveRequest& request, const Chosen
     const Stopwatch writing;
     checkpointing.save();
     report.seconds.write = writing.seconds();
+}
+
+// The inputs stay where the leaders have them, and the other ranks then own no rows.
+void solve_on_leaders(const Context& context, const SolveRequest& request, const Gathering& gathering,
+                      Inputs& inputs, std::optional<SignalTrap>& trap, SolveReport& report) {
+    const Communicator& comm = context.comm;
+    const Stopwatch moving;
+    const Partition among_all = Partition::of_counts(comm, gathering.sum_of_members(inputs.A.rows()));
+    inputs.for_each_part([&](auto& part) { part = repartition(comm, std::move(part), among_all); });
+    const double seconds_moving = moving.seconds();
+    if (!trap) trap.emplace();
+    gathering.on_leaders([&] {
+        const Partition among_leaders = Partition::of_counts(gathering.leaders(), among_all.count());
+        inputs.for_each_part([&](auto& part) { part.partition = among_leaders; });
+        const Context of_leaders{gathering.leaders(), context.out, context.err, context.share,
+                                 context.told_to_stop};
+        solve_all(of_leaders, request, gathering.device(), inputs, trap, report);
+        describe_placement(of_leaders, gathering.device().device, report);
+    });
+    inputs.for_each_part([&](auto& part) { part.partition = among_all; });
+
+    std::vector<Result> results;
+    for (const Outcome& column : report.columns) results.push_back(column.result);
+    broadcast(comm, results);
+    report.columns.clear();
+    for (Result& result : results) report.columns.push_back({std::move(result)});
+    report.seconds.setup += seconds_moving;
+    report.ranks = comm.size();
+    report.gathered_onto = gathering.leader_count();
+    report.ranks_share_gpu = report.gpu.has_value();
 }
 
 void validate(const Communicator& comm, const Options& options, const Inputs& inputs, SolveReport& report) {
@@ -165,23 +197,31 @@ SolveReport solve(const Context& context, const SolveRequest& request) {
     if (!request.checkpoint.empty()) trap.emplace();
     // A missing GPU should not cost the time to read a large file first.
     std::optional<ChosenDevice> chosen;
-    if (request.options.device == DeviceKind::gpu) chosen = device_in(context, request.options, {});
+    if (request.options.device == DeviceKind::gpu &&
+        !Gathering::plan(comm, context.share, request.options, 0, 0))
+        chosen = device_in(context, request.options, {});
 
     SolveReport report;
     const Stopwatch reading;
     Inputs inputs = read_inputs(context, request, threads_in(context));
     report.rows = inputs.A.partition.total();
     report.entries = comm.sum<GlobalIndex>(inputs.A.entries());
+    report.note = inputs.note;
     report.is_complex = inputs.A.is_complex;
     report.seconds.read = reading.seconds();
 
     const GlobalIndex parts = inputs.A.parts();
-    const Demand demand{
-        parts * report.rows,
-        gpu_bytes_wanted(parts * inputs.A.rows(), parts * parts * inputs.A.entries(), request.options)};
-    if (!chosen) chosen = device_in(context, request.options, demand);
-    solve_all(context, request, *chosen, inputs, trap, report);
-    describe_placement(context, chosen->device, report);
+    const GlobalIndex rows = parts * inputs.A.rows(), entries = parts * parts * inputs.A.entries();
+    if (const auto gathering =
+            chosen ? std::nullopt : Gathering::plan(comm, context.share, request.options, rows, entries)) {
+        solve_on_leaders(context, request, *gathering, inputs, trap, report);
+    } else {
+        if (!chosen)
+            chosen = device_in(context, request.options,
+                               {parts * report.rows, gpu_bytes_wanted(rows, entries, request.options)});
+        solve_all(context, request, *chosen, inputs, trap, report);
+        describe_placement(context, chosen->device, report);
+    }
 
     const Stopwatch checking;
     check_solutions(comm, request, inputs, report);

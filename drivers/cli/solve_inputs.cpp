@@ -44,9 +44,9 @@ Inputs read_inputs(const Context& context, const SolveRequest& request, int thre
     const Communicator& comm = context.comm;
     System system = load_system(comm, request.matrix, threads);
     require_square(request.matrix.name(), system.A);
+    Inputs inputs{.note = system.note};
     split_between_blocks(comm, system, request.options.block_size);
 
-    Inputs inputs;
     const auto read = [&](const std::string& name, io::Role role, const char* option) {
         return io::read_vectors(comm, name, role, system.A.partition, option,
                                 {request.matrix.layout, threads});

@@ -30,6 +30,11 @@ void worsen(std::optional<T>& worst, const std::optional<T>& value) {
 std::string device_text(const SolveReport& report) {
     std::string text = fmt::format("{}, {} with {}", report.gpu ? "gpu (" + *report.gpu + ")" : "cpu",
                                    counted(report.ranks, "rank"), counted(report.threads, "thread"));
+    if (report.gathered_onto)
+        return fmt::format("{}, {} gathered onto {} with {}{}",
+                           report.gpu ? "gpu (" + *report.gpu + ")" : "cpu", counted(report.ranks, "rank"),
+                           *report.gathered_onto, counted(report.threads, "thread"),
+                           report.gathered_onto > 1 ? " each, transport " + report.transport : "");
     if (report.ranks > 1) text += " each, transport " + report.transport;
     if (report.ranks_share_gpu) text += "; ranks share a GPU";
     return text;
@@ -128,6 +133,7 @@ void print_summary(const Context& context, const SolveRequest& request, const So
     print_row(out, "matrix",
               fmt::format("{}: {}, {} entries, block size {}", request.matrix.name(),
                           counted(report.rows, "row"), report.entries, report.block_size));
+    if (!report.note.empty()) print_row(out, "read as", report.note);
     print_row(out, "device", device_text(report));
     print_row(out, "method", name_of(report.method));
     print_row(out, "preconditioner", result.choice);
@@ -139,7 +145,7 @@ void print_summary(const Context& context, const SolveRequest& request, const So
         print_row(out, "levels",
                   fmt::format("{} rows; operator complexity {:.2f}", rows, result.operator_complexity()));
     }
-    if (report.ranks > 1)
+    if (report.gathered_onto.value_or(report.ranks) > 1)
         print_row(
             out, "partition",
             fmt::format("by {}, imbalance {:.2f}, halo {}", result.partition, result.imbalance, result.halo));

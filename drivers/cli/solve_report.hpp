@@ -47,6 +47,7 @@ struct Outcome {
 
 struct SolveReport {
     GlobalIndex rows = 0, entries = 0;
+    std::string note;  // of the matrix's reader
     int block_size = 1;
     bool is_complex = false;
     std::optional<Inertia> inertia;
@@ -54,7 +55,8 @@ struct SolveReport {
     GlobalIndex independent_rows = 0;  // of a block, if it seems to fall into such
     Method method = Method::gmres;     // the one that finished
     int ranks = 1, threads = 1;
-    std::optional<std::string> gpu;  // its name, if the solve ran on one
+    std::optional<std::string> gpu;    // its name, if the solve ran on one
+    std::optional<int> gathered_onto;  // so many ranks, which did the solving
     bool ranks_share_gpu = false;
     std::string transport;
     std::vector<Spending> spending;  // each rank's, on the root

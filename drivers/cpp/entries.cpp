@@ -33,6 +33,20 @@ Array<To> from_zero(const CallersArrays& arrays, const NamedIndices& array, int 
                                     : from_zero<To, GlobalIndex>(arrays, array, base);
 }
 
+Array<Index> checked_row_starts(const CallersArrays& arrays, const Matrix& A) {
+    const int base = A.layout.base;
+    const auto entries = static_cast<Index>(A.column.size);
+    Array<Index> starts = from_zero<Index>(
+        arrays, {"row_start", A.row_start, base, entries + 1, "offsets into these entries"}, base);
+    const CsrView<double> offsets{static_cast<Index>(A.rows), entries, starts.data()};
+    if (const Occurrences bad = find_bad_offsets(arrays.device(), offsets, base);
+        bad || (A.rows == 0 && entries > 0))
+        throw input_error(
+            "row_start must rise from {} to {} for these {} entries, and does not at position {}; base is {}",
+            base, entries + base, entries, bad ? bad.first : base, base);
+    return starts;
+}
+
 // The entries' positions, row by row, and where each row's begin.
 std::pair<std::vector<Index>, std::vector<Index>> grouped_by_row(const std::vector<Index>& row, Index rows) {
     std::vector<Index> row_start(rows + std::size_t{1}), order(row.size());
@@ -67,6 +81,11 @@ void require_index_forms(int base, std::initializer_list<const Indices*> all) {
 std::vector<Index> host_indices(const NamedIndices& array, int base) {
     const Array<Index> numbers = from_zero<Index>(CallersArrays(Device::cpu(), {}), array, base);
     return {numbers.begin(), numbers.end()};
+}
+
+std::vector<Index> host_row_starts(const Matrix& A) {
+    const Array<Index> starts = checked_row_starts(CallersArrays(Device::cpu(), {}), A);
+    return {starts.begin(), starts.end()};
 }
 
 Partition Entries::partition_of(const Communicator& comm, const Matrix& A, int parts) {
@@ -108,21 +127,10 @@ Csr<double, Column> Entries::take_as(const CallersArrays& arrays, const Partitio
                                      const Matrix& A) {
     const Device& device = arrays.device();
     const int base = A.layout.base;
-    const auto entries = static_cast<Index>(count_);
     arrays.require("values", A.values.data(), count_);
 
     Csr<double, Column> rows;
-    if (is_csr(A)) {
-        rows.row_start = from_zero<Index>(
-            arrays, {"row_start", A.row_start, base, entries + 1, "offsets into these entries"}, base);
-        const CsrView<double, Column> offsets{partition.count(), entries, rows.row_start.data()};
-        if (const Occurrences bad = find_bad_offsets(device, offsets, base);
-            bad || (A.rows == 0 && entries > 0))
-            throw input_error(
-                "row_start must rise from {} to {} for these {} entries, and does not at position {}; base "
-                "is {}",
-                base, entries + base, entries, bad ? bad.first : base, base);
-    }
+    if (is_csr(A)) rows.row_start = checked_row_starts(arrays, A);
     rows.column =
         from_zero<Column>(arrays, {"column", A.column, base, partition.total(), "the columns"}, base);
     if (is_csr(A)) {

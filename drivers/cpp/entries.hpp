@@ -16,9 +16,10 @@ struct NamedIndices {
     const char* meaning;
 };
 
-// These throw input errors. The second takes indices in host memory, and counts them from 0.
+// These throw input errors. The last two take indices in host memory, and count them from 0.
 void require_index_forms(int base, std::initializer_list<const Indices*> all);
 std::vector<Index> host_indices(const NamedIndices& array, int base);
+std::vector<Index> host_row_starts(const Matrix& A);
 
 // The caller's entries, in its own order and numbering, and the way from its values to sorted rows.
 class Entries {

@@ -15,7 +15,7 @@ struct FrontEnd {
     static FrontEnd& of(Solver& solver);
     // Once the matrix is set.
     static LinearSolver& core_of(Solver& solver);
-    // In place of all its options, before the matrix is set.
+    // In place of all its options.
     static void configure(Solver& solver, const Settings& options);
 
     // y = M x, or with M's adjoint, on the caller's arrays, whose sizes are right.
@@ -24,7 +24,7 @@ struct FrontEnd {
     // For set_matrix.
     std::optional<Communicator>
         comm;  // in place of a duplicate of the layout's, so that errors reach all ranks
-    std::function<ChosenDevice(Demand)> choose_device;
+    std::function<ChosenDevice(Demand)> choose_device;  // then ranks are not gathered
     bool reads_environment = true;
     bool is_complex = false;  // then each value of the matrix and the vectors is two doubles
 

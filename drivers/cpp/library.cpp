@@ -5,6 +5,7 @@
 #include "drivers/cpp/files_read.hpp"
 #include "drivers/cpp/settings.hpp"
 #include "io/files.hpp"
+#include "kernels/device.hpp"
 #include "solver/comm/placement.hpp"
 #include "solver/errors.hpp"
 #include "solver/matrix/complex_rows.hpp"
@@ -13,6 +14,8 @@
 namespace krylith {
 
 const char* version() { return KRYLITH_VERSION; }
+
+void release_memory() { Communicator().collectively(Device::release_spare_gpu_memory); }
 
 Environment::Environment(int& argc, char**& argv) : started_mpi_(start_mpi(argc, argv)) {}
 

@@ -110,6 +110,18 @@ std::vector<Result> solve_block(const Setup& setup, std::span<const Column> give
 
 }  // namespace
 
+void Setup::set_options(const Settings& own) {
+    const Settings used = in_force(comm, own, from_environment);
+    comm.agree();
+    if (used.device != options.device || used.transport != options.transport ||
+        used.reproducible != options.reproducible)
+        throw input_error("the options device, transport and reproducible must be set before the matrix");
+    if (used.gather_ranks != options.gather_ranks)
+        throw input_error("the option gather-ranks must be set before the matrix");
+    gathered ? gathered->set_options(used) : solver->set_options(used);
+    options = used;
+}
+
 std::vector<Result> Setup::solve(int count, std::span<const double> b, std::span<double> x,
                                  const Tolerance& tolerance, const Monitor& monitor,
                                  const FrontEnd& front_end) {
@@ -117,9 +129,11 @@ std::vector<Result> Setup::solve(int count, std::span<const double> b, std::span
     SolveTerms terms{.rtol = tolerance.rtol, .atol = tolerance.atol};
     terms.transpose = front_end.transpose.value_or(options.transpose);
     if (front_end.watch) require_same(comm, static_cast<int>(*terms.transpose), "transpose");
+    const bool has_weights = comm.any(!tolerance.weights.empty());
+    if (has_weights) require_vectors(*this, "weights", tolerance.weights, 1, 1);
+    if (gathered) return gathered->solve(count, b, x, tolerance, monitor, front_end);
     Array<double> weights_room;
-    if (comm.any(!tolerance.weights.empty())) {
-        require_vectors(*this, "weights", tolerance.weights, 1, 1);
+    if (has_weights) {
         terms.weights = arrays.on_device(tolerance.weights, weights_room);
         if (parts == 2) terms.weights = weights_room = each_twice(arrays.device(), *terms.weights);
     }

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "drivers/cpp/entries.hpp"
-#include "drivers/cpp/front_end.hpp"
+#include "drivers/cpp/gathered_solver.hpp"
 
 namespace krylith {
 
@@ -14,6 +14,10 @@ struct Setup {
     std::vector<Result> solve(int count, std::span<const double> b, std::span<double> x,
                               const Tolerance& tolerance, const Monitor& monitor, const FrontEnd& front_end);
 
+    // The caller's own, which the environment's are laid over.
+    void set_options(const Settings& own);
+
+    bool may_use_gpu() const { return arrays.device().is_gpu() || gathered; }
     // Of a vector, in doubles.
     std::size_t length() const { return std::size_t(rows.count()) * parts; }
 
@@ -23,7 +27,9 @@ struct Setup {
     Settings options;
     CallersArrays arrays;
     Entries entries;
+    // One of these two. With the second, `arrays` is of the host.
     std::unique_ptr<LinearSolver> solver;
+    std::unique_ptr<GatheredSolver> gathered;
     int parts = 1;  // doubles in a value
     bool has_operator = false;
     std::string device_warning;

@@ -56,7 +56,7 @@ struct Solver::State {
     // The caller's function runs with the caller's GPU current, and may leave another so.
     template <class Function>
     Function on_callers_gpu(const Function& function) {
-        if (!function || !setup->arrays.device().is_gpu()) return function;
+        if (!function || !setup->may_use_gpu()) return function;
         return [this, function](const auto&... arguments) {
             const CallersGpu solvers;
             callers_gpu->restore();
@@ -70,7 +70,7 @@ struct Solver::State {
         if (!setup) throw input_error("{} was called before the matrix was set", call);
         if (setup->comm.handle() != MPI_COMM_NULL && !mpi_is_running())
             throw input_error("{} was called after MPI had ended", call);
-        return collectively(setup->comm, setup->arrays.device().is_gpu(), [&] {
+        return collectively(setup->comm, setup->may_use_gpu(), [&] {
             if (!setup->fault.empty())
                 throw machine_error("{} was called after a fault; set the matrix again ({})", call,
                                     setup->fault);
@@ -95,7 +95,7 @@ struct Solver::State {
         };
         const Callbacks wrapped{on_device(callbacks.multiply), on_device(callbacks.precondition)};
         comm.agree();
-        setup->solver->set_callbacks(wrapped);
+        setup->gathered ? setup->gathered->set_callbacks(wrapped) : setup->solver->set_callbacks(wrapped);
         setup->has_operator = static_cast<bool>(callbacks.multiply);
         callbacks_changed = false;
     }
@@ -115,13 +115,19 @@ Solver::State& Solver::state() {
 
 FrontEnd& FrontEnd::of(Solver& solver) { return solver.state().front_end; }
 LinearSolver& FrontEnd::core_of(Solver& solver) { return *solver.state().setup->solver; }
-void FrontEnd::configure(Solver& solver, const Settings& options) { solver.state().options = options; }
+
+void FrontEnd::configure(Solver& solver, const Settings& options) {
+    Solver::State& held = solver.state();
+    if (held.setup) held.with_matrix("set_options", [&](Setup& setup) { setup.set_options(options); });
+    held.options = options;
+}
 
 void FrontEnd::precondition(Solver& solver, std::span<const double> x, std::span<double> y, bool adjoint) {
     Solver::State& held = solver.state();
     held.with_matrix("precondition", [&](Setup& setup) {
         const CallersArrays& arrays = setup.arrays;
         held.pass_on_callbacks();
+        if (setup.gathered) return setup.gathered->precondition(x, y, adjoint);
         Array<double> room, result(arrays.device(), y.size());
         setup.solver->precondition(arrays.on_device(x, room), result,
                                    adjoint ? Transpose::conjugate : Transpose::no);
@@ -136,14 +142,7 @@ void Solver::set_options(std::string_view text) {
     held.with_matrix("set_options", [&](Setup& setup) {
         Settings own = held.options;
         krylith::set_options(own, text);
-        const Settings used = in_force(setup.comm, own, setup.from_environment);
-        setup.comm.agree();
-        const Options& before = setup.options;
-        if (used.device != before.device || used.transport != before.transport ||
-            used.reproducible != before.reproducible)
-            throw input_error("the options device, transport and reproducible must be set before the matrix");
-        setup.solver->set_options(used);
-        setup.options = used;
+        setup.set_options(own);
         held.options = own;
     });
 }
@@ -159,6 +158,15 @@ void Solver::set_matrix(const Matrix& A) {
         require_same<std::string>(comm, front_end.is_complex ? "complex" : "real", "the kind of values");
         const Partition rows = Entries::partition_of(comm, A, parts),
                         worked = parts == 2 ? real_form(comm, rows) : rows;
+        if (auto gathered =
+                front_end.choose_device ? nullptr : GatheredSolver::if_wanted(comm, A, options, parts))
+            return decltype(held.setup)(new Setup{.comm = comm,
+                                                  .rows = rows,
+                                                  .from_environment = from_environment,
+                                                  .options = options,
+                                                  .arrays = {Device::cpu(), A.layout},
+                                                  .gathered = std::move(gathered),
+                                                  .parts = parts});
         const GlobalIndex entries = parts * std::ssize(A.values);
         const Setup* old = held.setup.get();
         const Demand demand = demand_of(worked, entries, options, old);
@@ -172,8 +180,8 @@ void Solver::set_matrix(const Matrix& A) {
         setup->device_warning = warning;
         setup->arrays.take_turn();
         setup->solver = std::make_unique<LinearSolver>(
-            take_in_for(old != nullptr ? taking_over_nccl(comm, old->solver->comm()) : comm, device,
-                        setup->entries.take(setup->arrays, rows, A, parts), options),
+            take_in_for(old != nullptr && old->solver ? taking_over_nccl(comm, old->solver->comm()) : comm,
+                        device, setup->entries.take(setup->arrays, rows, A, parts), options),
             options);
         device.wait();
         return setup;
@@ -187,6 +195,7 @@ void Solver::update_values(std::span<const double> values, Reuse reuse) {
             throw input_error("reuse is {}, which is none of its choices", static_cast<int>(reuse));
         constexpr std::array names{"automatic", "preconditioner", "analysis", "nothing"};
         require_same<std::string>(setup.comm, names[static_cast<int>(reuse)], "reuse");
+        if (setup.gathered) return setup.gathered->update_values(values, reuse);
         Array<double> room;
         setup.solver->update_values_on_device(setup.entries.in_order(setup.arrays, values, room), reuse);
     });
@@ -194,6 +203,7 @@ void Solver::update_values(std::span<const double> values, Reuse reuse) {
 
 void Solver::set_fields(std::span<const int> labels) {
     state().with_matrix("set_fields", [&](Setup& setup) {
+        if (setup.gathered) return setup.gathered->set_fields(labels);
         setup.solver->set_fields(std::vector<double>(labels.begin(), labels.end()));
     });
 }
@@ -201,6 +211,7 @@ void Solver::set_fields(std::span<const int> labels) {
 void Solver::set_coordinates(int dimensions, std::span<const double> points) {
     state().with_matrix("set_coordinates", [&](Setup& setup) {
         require_same(setup.comm, dimensions, "dimensions");
+        if (setup.gathered) return setup.gathered->set_coordinates(dimensions, points);
         std::vector<double> by_axis(points.size());
         const std::size_t count = dimensions > 0 ? points.size() / dimensions : 0;
         for (std::size_t i = 0; i < count; ++i)

@@ -6,6 +6,7 @@ module krylith
     implicit none
     private
     public :: krylith_solve_csr, krylith_last_error, krylith_last_warnings, krylith_version
+    public :: krylith_release_memory
     public :: krylith_apply, krylith_monitor, krylith_complex_solver, krylith_batch_solver
     public :: KRYLITH_CELL_SOLVED, KRYLITH_CELL_SINGULAR, KRYLITH_CELL_NOT_FINITE, KRYLITH_CELL_INACCURATE
     ! Not bound to the type: programs are compiled against the order of its procedures.

@@ -4,6 +4,9 @@ module krylith_c
     implicit none
 
     interface
+        integer(c_int) function krylith_release_memory() bind(c)
+            import
+        end function
         type(c_ptr) function c_version() bind(c, name="krylith_version")
             import
         end function

@@ -305,6 +305,8 @@ py::tuple read_matrix(const std::string& name) {
 PYBIND11_MODULE(_core, module) {
     py::register_local_exception_translator(raise_in_python);
     module.def("version", version);
+    module.def("release_memory", release_memory,
+               "Returns to the driver the GPU memory that solvers have freed.");
     module.def("read_matrix", read_matrix);
     py::class_<BatchSolver>(module, "BatchSolver")
         .def(py::init(&batch_solver))

@@ -6,6 +6,7 @@
 
 #include "kernels/cuda/check.cuh"
 #include "kernels/cuda/context.hpp"
+#include "kernels/cuda/process_state.hpp"
 
 namespace krylith::cuda {
 namespace {
@@ -59,17 +60,7 @@ Context::Context(int ordinal) : ordinal_(ordinal) {
     check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "create a stream");
     stream_.reset(stream, cudaStreamDestroy);
 
-    cudaMemPoolProps properties{};
-    properties.allocType = cudaMemAllocationTypePinned;
-    properties.location.type = cudaMemLocationTypeDevice;
-    properties.location.id = ordinal;
-    cudaMemPool_t pool = nullptr;
-    check(cudaMemPoolCreate(&pool, &properties), "create a memory pool");
-    pool_.reset(pool, cudaMemPoolDestroy);
-    std::uint64_t keep_everything = UINT64_MAX;
-    check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &keep_everything),
-          "set up its pool");
-
+    process_ = &ProcessState::current(ordinal);
     scratch_ = device_block(scratch_bytes);
     finished_blocks_ = device_block(sizeof(unsigned));
     set_bytes(finished_blocks_.get(), 0, sizeof(unsigned));
@@ -136,7 +127,8 @@ int Context::resident_blocks(const void* kernel, int block_threads) {
 void* Context::allocate(std::size_t bytes, Memory memory) {
     void* pointer = nullptr;
     if (memory == Memory::pooled)
-        return allocated(cudaMallocFromPoolAsync(&pointer, bytes, pool_.get(), stream())) ? pointer : nullptr;
+        return allocated(cudaMallocFromPoolAsync(&pointer, bytes, process_->pool, stream())) ? pointer
+                                                                                             : nullptr;
     if (memory == Memory::shareable) return allocated(cudaMalloc(&pointer, bytes)) ? pointer : nullptr;
 
     const std::size_t rounded = std::bit_ceil(bytes);
@@ -165,9 +157,9 @@ std::size_t Context::bytes_available() const {
     std::size_t free = 0, total = 0;
     std::uint64_t reserved = 0, used = 0;
     check(cudaMemGetInfo(&free, &total), "report its memory");
-    check(cudaMemPoolGetAttribute(pool_.get(), cudaMemPoolAttrReservedMemCurrent, &reserved),
+    check(cudaMemPoolGetAttribute(process_->pool, cudaMemPoolAttrReservedMemCurrent, &reserved),
           "report its pool");
-    check(cudaMemPoolGetAttribute(pool_.get(), cudaMemPoolAttrUsedMemCurrent, &used), "report its pool");
+    check(cudaMemPoolGetAttribute(process_->pool, cudaMemPoolAttrUsedMemCurrent, &used), "report its pool");
     return free + reserved - used;
 }
 

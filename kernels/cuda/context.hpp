@@ -10,12 +10,13 @@
 
 // The CUDA handles, declared here so that this header needs no toolkit.
 struct CUstream_st;
-struct CUmemPoolHandle_st;
 struct cusparseContext;
 
 namespace krylith::cuda {
 
-// One GPU's stream and memory pool, and the figures that launch sizes come from.
+struct ProcessState;
+
+// A stream on one GPU, its way to that GPU's memory pool, and the figures that launch sizes come from.
 class Context final : public Allocator {
 public:
     explicit Context(int ordinal);
@@ -52,6 +53,8 @@ public:
     std::size_t bytes_available() const override;
 
     void copy(void* to, const void* from, std::size_t bytes) const;
+    void copy(void* to, const void* from, std::size_t bytes, int threads) const;
+    std::shared_ptr<void> pin(void* memory, std::size_t bytes) const;
     void set_bytes(void* to, int byte, std::size_t bytes) const;
     void wait() const;
     // If set, the host polls in place of waiting, and calls this in between and at the end. It may throw.
@@ -66,7 +69,7 @@ private:
     int ordinal_;
     int multiprocessors_ = 0, most_shared_bytes_ = 0;
     std::shared_ptr<CUstream_st> stream_;
-    std::shared_ptr<CUmemPoolHandle_st> pool_;
+    ProcessState* process_ = nullptr;
     std::shared_ptr<cusparseContext> cusparse_;
     std::shared_ptr<void> scratch_, finished_blocks_, mailbox_, handover_;
     std::map<const void*, int> resident_blocks_;

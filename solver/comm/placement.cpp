@@ -40,12 +40,6 @@ struct Seat {
     int gpu = -1;
 };
 
-// Under `reproducible` the number of ranks may not decide.
-bool asks_for_gpu(const Communicator& comm, const Options& options, GlobalIndex rows) {
-    if (options.device != DeviceKind::automatic) return options.device == DeviceKind::gpu;
-    return rows >= gpu_crossover_rows * (options.reproducible ? 1 : comm.size());
-}
-
 // The lowest rank's that is not empty, on every rank.
 std::string first_reason(const Communicator& comm, std::string mine) {
     const int first = comm.min(mine.empty() ? comm.size() : comm.rank());
@@ -117,13 +111,22 @@ std::vector<RankPlace> place_ranks(const Communicator& comm) {
     std::vector<RankPlace> places;
     for (const Seat& seat : seats) {
         const auto sharing = seat.gpu < 0 ? 0 : std::ranges::count(seats, seat.gpu_id, &Seat::gpu_id);
-        places.push_back({seat.node.data(), seat.rank_in_node, seat.gpu, static_cast<int>(sharing)});
+        const auto first =
+            seat.gpu < 0 ? -1 : std::ranges::find(seats, seat.gpu_id, &Seat::gpu_id) - seats.begin();
+        places.push_back({seat.node.data(), seat.rank_in_node, seat.gpu, static_cast<int>(sharing),
+                          static_cast<int>(first)});
     }
     return places;
 }
 
 bool ranks_share_gpu(const Communicator& comm, int gpu) {
     return is_shared_anywhere(comm, id_of(survey_gpus().gpus, gpu));
+}
+
+// Under `reproducible` the number of ranks may not decide.
+bool asks_for_gpu(const Communicator& comm, const Options& options, GlobalIndex rows) {
+    if (options.device != DeviceKind::automatic) return options.device == DeviceKind::gpu;
+    return rows >= gpu_crossover_rows * (options.reproducible ? 1 : comm.size());
 }
 
 bool would_use_gpu(const Communicator& comm, GlobalIndex rows) {

@@ -21,14 +21,18 @@ int gpu_for_rank(int rank_in_node, int visible_gpus);
 struct RankPlace {
     std::string node;
     int rank_in_node = 0;
-    int gpu = -1;          // the ordinal as that rank sees it, or -1 if it sees none
-    int ranks_on_gpu = 0;  // this one included
+    int gpu = -1;           // the ordinal as that rank sees it, or -1 if it sees none
+    int ranks_on_gpu = 0;   // this one included
+    int first_on_gpu = -1;  // the lowest of those ranks, which names the GPU for all
 };
 // For every rank, on every rank. Ranks keep their current GPUs, unless all are on GPU 0 and two share it.
 std::vector<RankPlace> place_ranks(const Communicator& comm);
 
 // Whether two ranks name the same GPU, each by its own ordinal.
 bool ranks_share_gpu(const Communicator& comm, int gpu);
+
+// By the options and the size alone.
+bool asks_for_gpu(const Communicator& comm, const Options& options, GlobalIndex rows);
 
 // Whether every rank has a GPU that runs this build, and a system of `rows` gains by it.
 bool would_use_gpu(const Communicator& comm, GlobalIndex rows);

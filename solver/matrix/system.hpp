@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "kernels/complex.hpp"
@@ -46,6 +47,7 @@ struct Vectors {
 struct System {
     RowBlock A;
     std::optional<Vectors> b, x0, x;
+    std::string note;  // what its reader had to assume
 };
 
 // Sorts each row by column, and sums repeated entries in the order given.

@@ -33,7 +33,16 @@ class Solve(unittest.TestCase):
         """Each rank leaves its process id in a file, and runs `before` first."""
         (self.folder / "pids").write_text("")
         rank = ["sh", "-c", f'echo $$ >> pids; {before}; exec "$@"', "sh", PROGRAM]
-        solve = ["solve", "--device", DEVICE, "--report", "report.json", *options.split()]
+        solve = [
+            "solve",
+            "--device",
+            DEVICE,
+            "--gather-ranks",
+            "off",
+            "--report",
+            "report.json",
+            *options.split(),
+        ]
         job = subprocess.Popen(
             [MPIEXEC, "-n", str(ranks), *rank, *solve],
             cwd=self.folder,

@@ -29,15 +29,18 @@ void expect_refused(const Args& args, int status, const std::string& cause);
 class SolveCommand : public OnEachDevice {
 protected:
     Args command(Args args) const {
-        args.insert(args.begin(), {"solve", "--device", on_gpu() ? "gpu" : "cpu", "--report",
-                                   folder.path("report.json"), "-o", folder.path("x.mtx")});
+        args.insert(args.begin(),
+                    {"solve", "--device", on_gpu() ? "gpu" : "cpu", "--gather-ranks", gathers ? "on" : "off",
+                     "--report", folder.path("report.json"), "-o", folder.path("x.mtx")});
         return args;
     }
     // Returns the report.
     Json solve(const Args& args, int status = 0) {
         reply = run_program(command(args));
         EXPECT_EQ(reply.status, status) << reply.out << reply.err;
-        return Json::parse(folder.read("report.json"));
+        const Json report = Json::parse(folder.read("report.json"));
+        EXPECT_EQ(report.at("solving_ranks"), gathers ? 1 : world().size());
+        return report;
     }
     std::vector<double> solution(GlobalIndex rows, int column = 0) const {
         const Partition partition = Partition::even(world(), rows);
@@ -45,6 +48,7 @@ protected:
             io::read_vectors(world(), folder.path("x.mtx"), io::Role::solution, partition, "")[column]);
     }
 
+    bool gathers = false;  // ranks that share a GPU are to work as if each had its own
     ScratchFolder folder;
     Reply reply;
 };

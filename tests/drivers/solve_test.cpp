@@ -34,6 +34,16 @@ protected:
 };
 INSTANTIATE_TEST_SUITE_P(, Solve, each_device(), device_name);
 
+TEST_P(Solve, GatheredRanksValidateAndWriteAsOthersDo) {
+    gathers = true;
+    const Json report = solve({matrix(small), "--rhs", vectors("b", {small_b, small_b}), "--validate",
+                               "--checkpoint", folder.path("saved.h5")});
+    EXPECT_THAT(solution(3, 1), is_near(small_x));
+    EXPECT_EQ(report.at("ranks"), world().size());
+    EXPECT_EQ(reply.out.find("gathered onto 1") != std::string::npos, world().size() > 1);
+    solve({matrix({{1, 1}, {1, 1}}), "--rhs", vectors("b", {{1, 2}})}, 1);
+}
+
 TEST_P(Solve, WritesTheSolutionAndAFullReport) {
     const Json report = solve({"--flexible", matrix(small), "--rhs", vectors("b", {small_b}),
                                "--precond=Jacobi", "--block-size", "1", "--rtol", "1", "--rtol", "1D-10"});

@@ -1,5 +1,6 @@
 krylith_add_test(io_test RANKS 1 2 3 4 LIBRARIES krylith_io LibArchive::LibArchive SOURCES
     binary_files_test.cpp
+    dumps_test.cpp
     expected.cpp
     files_test.cpp
     harwell_boeing_test.cpp

@@ -66,7 +66,7 @@ TEST_F(Files, InputsThatAreNotFilesAreNamed) {
          {std::pair{"missing.mtx", "missing.mtx: cannot be read: No such file"},
           {"", "this is a folder"},
           {"pipe", "a pipe or a device"},
-          {"a.mtx:/A", "only an HDF5 file or a tar archive has objects such as /A"}}) {
+          {"a.mtx:/A", "only an HDF5, NumPy or MATLAB file or a tar archive has objects such as /A"}}) {
         const std::string path = folder.path(name);
         const Error error = error_of([&] { io::read_system(world(), path); });
         EXPECT_EQ(error.kind(), ErrorKind::input);

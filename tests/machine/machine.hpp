@@ -13,7 +13,17 @@ namespace krylith::test {
 // A program with host arrays, on a machine that may pretend.
 class Machine : public OnEachDevice {
 protected:
+    // These tests stand in for a GPU on each rank, so the ranks must not be gathered.
+    void SetUp() override {
+        setenv("KRYLITH_OPTIONS", "--gather-ranks off", 1);
+        OnEachDevice::SetUp();
+        if (IsSkipped() || world().size() == 1) return;
+        const RowBlock A = grid(5);
+        Solver solver(matrix_of(A), {.device = kind(), .transport = Transport::staged});
+        ASSERT_GT(solve_ones(solver, A.rows()).halo, 0);
+    }
     void TearDown() override {
+        unsetenv("KRYLITH_OPTIONS");
         pretence = {};
         OnEachDevice::TearDown();
     }

@@ -2,6 +2,7 @@
 
 from . import _core
 from ._batch import BatchSolver
+from ._core import release_memory
 from ._direct import factorized, splu, spsolve
 from ._iterative import bicgstab, cg, gmres
 from ._result import Result, SolverWarning
@@ -16,6 +17,7 @@ __all__ = [
     "cg",
     "factorized",
     "gmres",
+    "release_memory",
     "splu",
     "spsolve",
 ]

@@ -1,5 +1,5 @@
 krylith_add_test(cpp_test RANKS 1 3 LIBRARIES krylith_interface
-    SOURCES bus_traffic.cpp interface_test.cpp sequence_test.cpp)
+    SOURCES bus_traffic.cpp gathering_test.cpp interface_test.cpp sequence_test.cpp)
 if(KRYLITH_HAS_CUDA)
     target_link_libraries(cpp_test PRIVATE CUDA::toolkit)
     target_link_options(cpp_test PRIVATE LINKER:--wrap=cudaMemcpyAsync)

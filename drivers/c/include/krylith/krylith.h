@@ -42,6 +42,8 @@ typedef int (*krylith_monitor)(void* context, int iteration, double relative_res
 /* NOLINTEND(modernize-use-using) */
 
 KRYLITH_API const char* krylith_version(void);
+/* GPU memory that solvers have freed is kept for later ones. This returns it to the driver. */
+KRYLITH_API int krylith_release_memory(void);
 /* Why this thread's latest call that did not return KRYLITH_OK did not. Valid until the next such call. */
 KRYLITH_API const char* krylith_last_error(void);
 /* The warnings of this thread's latest solve, one line for each. Valid until its next solve. */

@@ -22,6 +22,10 @@ namespace krylith {
 
 KRYLITH_API const char* version();
 
+// GPU memory that solvers have freed is kept for later ones. This returns it to the driver, for other
+// processes.
+KRYLITH_API void release_memory();
+
 // Starts MPI unless the program has, and then ends it too. A program that uses no communicator needs none.
 class KRYLITH_API Environment {
 public:

@@ -1,0 +1,60 @@
+#include "io/dumps/table.hpp"
+
+#include <algorithm>
+
+#include "io/text_line.hpp"
+
+namespace krylith::io {
+namespace {
+
+std::string_view trimmed_cell(std::string_view cell) {
+    constexpr std::string_view padding = " \t\r\f\"'()";
+    cell = cell.substr(0, cell.find_last_not_of(padding) + 1);
+    return cell.substr(std::min(cell.find_first_not_of(padding), cell.size()));
+}
+
+bool starts_as_number(std::string_view cell) {
+    const std::size_t digit = cell.find_first_not_of("+-.");
+    return digit < cell.size() && cell[digit] >= '0' && cell[digit] <= '9';
+}
+
+}  // namespace
+
+TableLine::TableLine(std::string_view text) {
+    text = text.substr(0, std::min(text.find('#'), text.find('%')));
+    constexpr std::size_t none = std::string_view::npos;
+    has_decimal_commas = text.find(';') < text.find_last_not_of("; \t\r");
+    // Between two digits, a comma on a line of blank-parted numbers is left to be refused as ambiguous.
+    const std::size_t comma = text.find(',');
+    const bool is_by_commas =
+        comma != none && trimmed_cell(text.substr(0, comma)).find_first_of(" \t") == none;
+    const char separator = has_decimal_commas                                                         ? ';'
+                           : is_by_commas || (comma != none && !starts_as_number(trimmed_cell(text))) ? ','
+                                                                                                      : ' ';
+    text = text.substr(0, text.find_last_not_of("; \t\r") + 1);
+    cells.reserve(4);
+    for (bool is_last = false; !is_last && separator != ' ';) {
+        const std::size_t opening = text.find_first_not_of(" \t");
+        const std::size_t end =
+            text.find(separator, opening != none && text[opening] == '"' ? text.find('"', opening + 1) : 0);
+        std::string_view cell = trimmed_cell(text.substr(0, end));
+        // As SciPy prints a matrix: (0, 1) and then the value.
+        if (const std::size_t closing = cell.find(')');
+            closing != none && cells.size() == 1 && starts_as_number(cell))
+            cells.push_back(cell.substr(0, closing)), cell = trimmed_cell(cell.substr(closing));
+        cells.push_back(cell);
+        is_last = end == none;
+        text.remove_prefix(is_last ? text.size() : end + 1);
+    }
+    for (std::string_view word = take_word(text); !word.empty(); word = take_word(text))
+        cells.push_back(trimmed_cell(word));
+    while (!cells.empty() && cells.back().empty()) cells.pop_back();
+}
+
+bool TableLine::is_data() const {
+    const auto first = std::ranges::find_if_not(cells, &std::string_view::empty);
+    return first != cells.end() && starts_as_number(*first) &&
+           (first + 1 == cells.end() || std::ranges::count_if(cells, starts_as_number) >= 2);
+}
+
+}  // namespace krylith::io

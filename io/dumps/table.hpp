@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace krylith::io {
+
+// The cells of one line of a table, as people, programs and spreadsheets save it: parted by semicolons if it
+// has any, or else by tabs, by commas or by blanks. Quotes, a comment and empty cells at the end are left
+// out.
+struct TableLine {
+    explicit TableLine(std::string_view text);
+
+    // Whether it holds data, and not a title or the columns' names.
+    bool is_data() const;
+
+    std::vector<std::string_view> cells;
+    bool has_decimal_commas = false;  // as a file with semicolons may
+};
+
+}  // namespace krylith::io

@@ -1,0 +1,207 @@
+// Nothing in such a file states its size or where it counts from, so the root reads it all, and says what it
+// concluded.
+#include <cmath>
+#include <deque>
+
+#include "io/assembly.hpp"
+#include "io/dumps/dumps.hpp"
+#include "io/dumps/table.hpp"
+#include "io/text_file.hpp"
+#include "io/text_line.hpp"
+
+namespace krylith::io {
+namespace {
+
+constexpr int absent = -1;
+
+// Which cell holds what.
+struct TripletColumns {
+    int row = 0, column = 1, value = 2, imaginary = absent, count = 3;
+    bool is_named = false;
+
+    // From the line before the data. Names that it does not know leave the usual order.
+    static TripletColumns named(const std::vector<std::string>& names) {
+        const auto place = [&](std::initializer_list<std::string_view> whole, std::string_view start) {
+            const auto found = std::ranges::find_if(names, [&](const std::string& name) {
+                return std::ranges::count(whole, name) > 0 || name.starts_with(start);
+            });
+            return found == names.end() ? absent : static_cast<int>(found - names.begin());
+        };
+        TripletColumns found{
+            place({"i", "r"}, "row"),
+            place({"j", "c"}, "col"),
+            place({"v", "x", "a", "data", "re", "real", "real part", "aij", "a_ij", "entry"}, "val"),
+            place({"im"}, "imag"),
+            static_cast<int>(names.size()),
+            true};
+        if (found.row == absent || found.column == absent) return {};
+        const int others = names.front().empty() ? 4 : 3;  // pandas numbers its lines
+        if (found.value == absent && found.count == others)
+            found.value = (others == 4 ? 6 : 3) - found.row - found.column;
+        return found.value == absent ? TripletColumns{} : found;
+    }
+};
+
+struct Triplet {
+    std::uint32_t row, column;
+    double re, im;
+};
+
+class TripletReader {
+public:
+    explicit TripletReader(const Input& input) : name_(input.name) {
+        for_each_line(input, [&](std::int64_t number, std::string_view text) {
+            take(number, text);
+            return true;
+        });
+        if (triplets_.empty())
+            throw input_error("{}: there is no line with a row, a column and a value", name_);
+    }
+
+    // Returns the shape.
+    std::array<GlobalIndex, 2> conclude(Entries& entries, std::string& note) {
+        const std::optional<Triplet> stated = take_size_line();
+        GlobalIndex least = 1, most = 0;
+        for (const Triplet& t : triplets_)
+            least = std::min<GlobalIndex>({least, t.row, t.column}),
+            most = std::max<GlobalIndex>({most, t.row, t.column});
+        const GlobalIndex size = most + 1 - least;
+        const std::array<GlobalIndex, 2> shape{stated ? stated->row : size, stated ? stated->column : size};
+        entries.is_complex = columns_.imaginary != absent;
+        require_numberable(name_, shape[0], shape[1] * (entries.is_complex ? 2 : 1));
+        require_plausible_shape(name_, shape[0], shape[1], std::ssize(triplets_));
+        for (; !triplets_.empty(); triplets_.pop_front()) {
+            const Triplet& t = triplets_.front();
+            if (t.row - least >= shape[0] || t.column - least >= shape[1])
+                throw input_error(
+                    "{}: an index 0 shows that it counts from 0, but row {}, column {} is then outside its "
+                    "size line's {} by {}",
+                    name_, t.row, t.column, shape[0], shape[1]);
+            entries.add_value(t.row - least, t.column - least, {t.re, t.im});
+        }
+        note = fmt::format("triplets that count from {}, since {} index is 0; the size is {} by {}, from {}",
+                           least, least == 0 ? "an" : "no", shape[0], shape[1],
+                           stated ? "the first line" : "the largest index");
+        return shape;
+    }
+
+private:
+    void take(std::int64_t number, std::string_view text) {
+        TableLine table(text);
+        // NumPy writes its header as a comment.
+        if (const std::size_t mark = text.find_first_not_of(" \t#%");
+            table.cells.empty() && triplets_.empty() && mark != std::string_view::npos)
+            if (const TableLine comment(text.substr(mark)); comment.cells.size() >= 3 && !columns_.is_named)
+                name_columns(comment);
+        if (table.cells.empty()) return;
+        if (triplets_.empty() && !table.is_data()) return name_columns(table);
+
+        const int count = static_cast<int>(table.cells.size());
+        if (triplets_.empty()) first_line_ = number;
+        if (triplets_.empty() && count == 3 && columns_.count > 3 && columns_.imaginary == absent)
+            columns_ = {};
+        if (count != columns_.count)
+            throw input_error("{}:{}: expected {}, but found {}{}", name_, number,
+                              columns_.count == 3 ? "row, column and value" : "a cell under each name",
+                              quoted_word(text.substr(0, text.find_last_not_of('\r') + 1)),
+                              count == 4 && triplets_.empty()
+                                  ? "; for complex values, or other columns, name them in a header such as "
+                                    "row,col,real,imag; write decimal points, not commas"
+                                  : "");
+        std::string& plain = line_;
+        plain.clear();
+        for (const int k : {columns_.row, columns_.column, columns_.value, columns_.imaginary}) {
+            if (k != absent && (table.cells[k].empty() || std::ranges::any_of(table.cells[k], is_blank)))
+                throw input_error("{}:{}: cell {} holds {}, which is not one number", name_, number, k + 1,
+                                  quoted_word(table.cells[k]));
+            plain.append(k == absent ? "0" : table.cells[k]).push_back(' ');
+        }
+        if (table.has_decimal_commas) settle_decimal_mark(number, plain);
+        const TextLine line(name_, number, plain);
+        line.require_count(4, "row, column and value");
+        const auto index = [&](int k, const char* what) {
+            const GlobalIndex value = line.whole_number(k, what);
+            if (value < 0 || value >= largest_dimension)
+                throw line.error("the {} {} is not from 0 to {}", what, value, largest_dimension - 1);
+            return static_cast<std::uint32_t>(value);
+        };
+        triplets_.push_back(
+            {index(0, "row"), index(1, "column"), line.finite_number(2), line.finite_number(3)});
+    }
+
+    void name_columns(const TableLine& table) {
+        std::vector<std::string> names;
+        for (const std::string_view cell : table.cells) names.push_back(lower_case(cell));
+        if (const TripletColumns found = TripletColumns::named(names); found.is_named) columns_ = found;
+    }
+
+    // In a file that has both, one of them parts thousands.
+    void settle_decimal_mark(std::int64_t number, std::string& plain) {
+        has_comma_ |= plain.find(',') != std::string::npos;
+        has_point_ |= plain.find('.') != std::string::npos;
+        if (has_comma_ && has_point_)
+            throw input_error(
+                "{}:{}: the file's numbers have both commas and points; save them with no thousands "
+                "separator",
+                name_, number);
+        std::ranges::replace(plain, ',', '.');
+    }
+
+    // Matrix Market without its banner starts with rows, columns and entries, which would pass for an entry.
+    std::optional<Triplet> take_size_line() {
+        const Triplet first = triplets_.front();
+        const auto count = static_cast<double>(triplets_.size() - 1);
+        bool is_repeated = false, is_reached = false;
+        for (auto t = triplets_.begin() + 1; t != triplets_.end(); ++t) {
+            if (t->row > first.row || t->column > first.column) return {};
+            is_repeated |= t->row == first.row && t->column == first.column;
+            is_reached |= t->row == first.row;
+        }
+        if (count == 0 || first.im != 0 || first.re != std::trunc(first.re) || first.re < first.row)
+            return {};
+        if (first.re != count && (is_repeated || !is_reached))
+            throw input_error(
+                "{}:{}: this looks like a size line for {} entries, but {} follow; if it is an entry, move "
+                "it further down",
+                name_, first_line_, first.re, count);
+        if (first.re != count) return {};
+        triplets_.pop_front();
+        return first;
+    }
+
+    const std::string& name_;
+    TripletColumns columns_;
+    std::deque<Triplet> triplets_;
+    std::string line_;
+    std::int64_t first_line_ = 0;
+    bool has_comma_ = false, has_point_ = false;
+};
+
+}  // namespace
+
+bool looks_like_triplets(const Input& input) {
+    if (input.start.find('\0') != std::string::npos) return false;
+    bool has_three = false;
+    for_each_line(input, [&](std::int64_t number, std::string_view text) {
+        const TableLine line(text);
+        if (lower_case(text.substr(0, 100)).find("matrixmarket") != std::string::npos ||
+            text.starts_with("%%"))
+            return false;
+        has_three = line.is_data() && line.cells.size() >= 3;
+        return !line.is_data() && number < 1000;
+    });
+    return has_three;
+}
+
+System read_triplets(const Communicator& comm, const Input& input, int threads) {
+    Entries entries;
+    std::string note;
+    std::array<GlobalIndex, 2> shape{};
+    if (comm.is_root()) shape = TripletReader(input).conclude(entries, note);
+    comm.broadcast(shape);
+    comm.broadcast(entries.is_complex);
+    comm.broadcast(note);
+    return {.A = assemble(comm, std::move(entries), shape[0], shape[1], input.name, threads), .note = note};
+}
+
+}  // namespace krylith::io
