@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "io/dumps/dumps.hpp"
 #include "io/formats.hpp"

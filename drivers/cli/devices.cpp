@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "drivers/cli/common.hpp"
 #include "drivers/cli/json.hpp"

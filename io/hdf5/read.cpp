@@ -5,6 +5,7 @@
 #include <limits>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "io/hdf5/choice.hpp"
 #include "io/hdf5/hdf5.hpp"

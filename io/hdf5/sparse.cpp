@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "io/assembly.hpp"
 #include "io/hdf5/binsparse.hpp"

@@ -12,9 +12,9 @@ namespace krylith {
 namespace {
 
 // Worths and prices are base-2 logarithms in fixed point, so that no sum depends on its order.
-constexpr Index unit = 1024;
-constexpr Index least_raise = unit / 16;
-constexpr Index largest_raise = unit;  // more would end sooner, and leave the scales less even
+constexpr Index price_unit = 1024;
+constexpr Index least_raise = price_unit / 16;
+constexpr Index largest_raise = price_unit;  // more would end sooner, and leave the scales less even
 constexpr Index worthless = INT32_MIN;
 constexpr Index nobody = -1;
 constexpr int equilibration_sweeps = 3;
@@ -24,7 +24,8 @@ Array<Index> worths_of(const Device& device, CsrView<double> A) {
     Array<Index> worths(device, A.entries);
     Index* worth = worths.data();
     for_each(device, A.entries, [=] KRYLITH_PORTABLE(Index p) {
-        worth[p] = A.value[p] == 0 ? worthless : static_cast<Index>(std::log2(std::abs(A.value[p])) * unit);
+        worth[p] =
+            A.value[p] == 0 ? worthless : static_cast<Index>(std::log2(std::abs(A.value[p])) * price_unit);
     });
     return worths;
 }
@@ -117,7 +118,7 @@ std::optional<Rescaling> rescaling_of(const Device& device, CsrView<double> A, c
             const Index i = owner[j];
             const double matched = A.value[first_not_below(A.column, A.row_start[i], A.row_start[i + 1], j)];
             new_column[j] = i;
-            column_scale[j] = std::exp2(-static_cast<double>(price[j]) / unit);
+            column_scale[j] = std::exp2(-static_cast<double>(price[j]) / price_unit);
             row_scale[i] = 1 / std::abs(matched * column_scale[j]);
             if (!(column_scale[j] > 1e-100 && column_scale[j] < 1e100 && row_scale[i] > 1e-280 &&
                   row_scale[i] < 1e280))

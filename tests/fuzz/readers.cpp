@@ -47,7 +47,8 @@ void check(const Vectors& vectors) {
 
 void check(const RowBlock& A) {
     require(std::ssize(A.row_start) == A.partition.total() + 1 && A.row_start[0] == 0 &&
-                std::ssize(A.column) == A.entries() && std::ssize(A.value) == A.entries(),
+                std::ssize(A.column) == A.entries() &&
+                std::ssize(A.value) == GlobalIndex{A.parts()} * A.entries(),
             "arrays of the wrong size");
     for (Index i = 0; i < A.rows(); ++i)
         for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p)
@@ -101,7 +102,8 @@ void as_both(const std::string& bytes) {
 
 // A header's checksum would stop most mutations, so names and contents, parted by bars, are packed here.
 // Bytes with no bar in front are taken as they are.
-void tar(const std::string& bytes) {
+template <bool is_zip>
+void archived(const std::string& bytes) {
     if (!bytes.starts_with('|')) return as_both(bytes);
     std::vector<std::string> parts;
     for (const char c : bytes)
@@ -113,7 +115,8 @@ void tar(const std::string& bytes) {
     for (std::size_t k = 0; k + 1 < parts.size(); k += 2) members.emplace_back(parts[k], parts[k + 1]);
     std::string packed;
     try {
-        packed = archive_of(members, "gnutar", bytes.size() % 2 == 0 ? "gzip" : nullptr);
+        packed = archive_of(members, is_zip ? "zip" : "gnutar",
+                            !is_zip && bytes.size() % 2 == 0 ? "gzip" : nullptr);
     } catch (const std::runtime_error&) {
         return;  // a name that tar cannot hold
     }
@@ -255,15 +258,17 @@ Target chosen_target() {
                                                 {"vector", as_vectors},
                                                 {"boeing", only<io::is_harwell_boeing>},
                                                 {"petsc", only<io::is_petsc>},
-                                                {"tar", tar},
+                                                {"tar", archived<false>},
+                                                {"numpy", archived<true>},
                                                 {"hdf5", hdf5},
                                                 {"binsparse", binsparse},
                                                 {"lzf", lzf}};
     const char* const name = std::getenv("KRYLITH_FUZZ_TARGET");
     if (const auto found = targets.find(name != nullptr ? name : ""); found != targets.end())
         return found->second;
-    std::fputs("set KRYLITH_FUZZ_TARGET to matrix, vector, boeing, petsc, tar, hdf5, binsparse or lzf\n",
-               stderr);
+    std::fputs(
+        "set KRYLITH_FUZZ_TARGET to matrix, vector, boeing, petsc, tar, numpy, hdf5, binsparse or lzf\n",
+        stderr);
     std::_Exit(2);
 }
 

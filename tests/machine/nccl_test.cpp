@@ -155,13 +155,15 @@ TEST_P(SolvesOverNccl, FallBackFromAStuckTrialOrFailIfItWasNamed) {
         if (is_last()) set_trouble(trouble);
         const int before = starts();
         for (int again = 0; again < 2; ++again) {
-            const Reply reply = run_program({"solve", "--problem", "bratu:6", "--device", "gpu", "--gather-ranks", "off"});
+            const Reply reply =
+                run_program({"solve", "--problem", "bratu:6", "--device", "gpu", "--gather-ranks", "off"});
             EXPECT_EQ(reply.status, 0) << reply.err;
             EXPECT_THAT(reply.out, testing::Not(HasSubstr("nccl")));
         }
         EXPECT_EQ(starts() - before, 1);
-        expect_refused({"solve", "--problem", "bratu:6", "--device", "gpu", "--gather-ranks", "off", "--transport", "nccl"}, 3,
-                       "no answer");
+        expect_refused({"solve", "--problem", "bratu:6", "--device", "gpu", "--gather-ranks", "off",
+                        "--transport", "nccl"},
+                       3, "no answer");
     }
 }
 
