@@ -7,8 +7,8 @@ from fipy import CellVariable, DiffusionTerm, Grid2D, ImplicitSourceTerm, Transi
 from fipy.solvers.petsc import LinearLUSolver
 
 grid = Grid2D(nx=100, ny=100, dx=0.25, dy=0.25)
-x, y = grid.cellCenters
-phi = CellVariable(mesh=grid, value=0.5 + 0.1 * np.sin(x.value) * np.cos(0.7 * y.value + 0.3 * x.value))
+x, y = grid.cellCenters.value
+phi = CellVariable(mesh=grid, value=0.5 + 0.1 * np.sin(x) * np.cos(0.7 * y + 0.3 * x))
 psi = CellVariable(mesh=grid)
 
 slope, curvature = phi * (1 - phi) * (1 - 2 * phi), 1 - 6 * phi * (1 - phi)

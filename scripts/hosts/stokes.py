@@ -35,6 +35,11 @@ problem.solver.setFromOptions()
 solution = problem.solve()
 assert problem.solver.getConvergedReason() > PETSc.KSP.ConvergedReason.ITERATING
 
-fields = [np.concatenate(MPI.COMM_WORLD.allgather(part.collapse().x.array)) for part in solution.split()]
+fields = []
+for part in solution.split():  # by position, since the partition differs from run to run
+    field = part.collapse()
+    points = field.function_space.tabulate_dof_coordinates()
+    table = np.vstack(MPI.COMM_WORLD.allgather(np.c_[points, field.x.array.reshape(len(points), -1)]))
+    fields.append(table[np.unique(table[:, :3].round(9), axis=0, return_index=True)[1], 3:].ravel())
 if MPI.COMM_WORLD.rank == 0:
     np.save(sys.argv[1], [np.resize(field, len(fields[0])) for field in fields])

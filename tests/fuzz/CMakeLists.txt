@@ -9,14 +9,10 @@ if(NOT CMAKE_CXX_COMPILER_ID MATCHES Clang)
 endif()
 
 # The readers and what they call, instrumented, on one thread.
-set(sources assembly.cpp formats.cpp input.cpp text_file.cpp text_line.cpp vectors.cpp dumps/hypre.cpp
-    dumps/matlab.cpp dumps/npy.cpp dumps/numpy.cpp dumps/table.cpp dumps/triplets.cpp dumps/variables.cpp
-    harwell_boeing/fortran_format.cpp harwell_boeing/harwell_boeing.cpp harwell_boeing/header.cpp hdf5/binsparse.cpp
-    hdf5/lock.cpp hdf5/lzf.cpp hdf5/object.cpp hdf5/read.cpp hdf5/slice.cpp hdf5/sparse.cpp matrix_market/body.cpp
-    matrix_market/header.cpp matrix_market/read.cpp petsc/petsc.cpp tar/tar.cpp)
-list(TRANSFORM sources PREPEND io/)
-list(APPEND sources solver/comm/communicator.cpp solver/comm/partition.cpp solver/matrix/complex_rows.cpp
-    solver/matrix/system.cpp)
+file(GLOB_RECURSE sources RELATIVE "${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/io/*.cpp")
+list(FILTER sources EXCLUDE REGEX "checkpoint|files|output_file|survey|write")
+list(APPEND sources solver/comm/alarm.cpp solver/comm/communicator.cpp solver/comm/partition.cpp
+    solver/matrix/complex_rows.cpp solver/matrix/system.cpp)
 list(TRANSFORM sources PREPEND "${PROJECT_SOURCE_DIR}/")
 add_executable(krylith_fuzz readers.cpp ${sources})
 target_link_libraries(krylith_fuzz PRIVATE MPI::MPI_CXX HDF5::HDF5 LibArchive::LibArchive

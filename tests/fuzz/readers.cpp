@@ -15,6 +15,7 @@
 #include "io/hdf5/lzf.hpp"
 #include "io/petsc/petsc.hpp"
 #include "io/vectors.hpp"
+#include "solver/comm/trials.hpp"
 #include "tests/io/hdf5_files.hpp"
 #include "tests/io/packing.hpp"
 
@@ -274,6 +275,9 @@ Target chosen_target() {
 
 }  // namespace
 }  // namespace krylith::test
+
+// One rank has none, and this spares linking the solver.
+void krylith::give_up_nccl(const Communicator&) {}
 
 extern "C" int LLVMFuzzerTestOneInput(const char* bytes, std::size_t size) {
     static const auto target = krylith::test::chosen_target();

@@ -111,12 +111,13 @@ class Plugin(unittest.TestCase):
             operator.assemble()
 
         answers = []
-        for options in "-ksp_type preonly -pc_type redundant", KRYLITH + " -snes_mf_operator", KRYLITH:
+        by_differences = "-ksp_type krylith -ksp_rtol 1e-2 -snes_mf_operator"
+        for options in "-ksp_type preonly -pc_type redundant", by_differences, KRYLITH:
             snes = PETSc.SNES().create()
             snes.setFunction(residual, L.createVecLeft())
             snes.setJacobian(jacobian, L.duplicate(copy=True))
             answers.append(L.createVecRight())
-            configured(snes, options.replace("1e-11 -snes", "1e-5 -snes") + " -snes_rtol 1e-12").solve(
+            configured(snes, options + " -snes_rtol 1e-12").solve(
                 None, answers[-1]
             )
             self.assertGreater(snes.getConvergedReason(), 0)
