@@ -29,7 +29,8 @@ struct GpuSurvey {
     std::string why_none;
     bool has_unusable_gpu = false;  // as when the driver is too old for this build
 };
-GpuSurvey survey_gpus();
+// Unless `in_full`, it gives only their names and identities, since asking for the clocks is slow.
+GpuSurvey survey_gpus(bool in_full = true);
 
 struct KernelOccupancy {
     std::string name;

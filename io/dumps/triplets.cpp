@@ -181,6 +181,9 @@ private:
 
 bool looks_like_triplets(const Input& input) {
     if (input.start.find('\0') != std::string::npos) return false;
+    // Matrix Market that has lost its banner may hold half of a symmetric matrix.
+    if (const std::string name = lower_case(input.name); name.ends_with(".mtx") || name.ends_with(".mtx.gz"))
+        return false;
     bool has_three = false;
     for_each_line(input, [&](std::int64_t number, std::string_view text) {
         const TableLine line(text);

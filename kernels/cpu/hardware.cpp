@@ -39,7 +39,7 @@ CpuInfo describe_cpu() {
 }
 
 #ifndef KRYLITH_HAS_CUDA
-GpuSurvey survey_gpus() { return {{}, "this build of Krylith was made without CUDA"}; }
+GpuSurvey survey_gpus(bool) { return {{}, "this build of Krylith was made without CUDA"}; }
 std::vector<KernelOccupancy> kernel_occupancy(int) { return {}; }
 #endif
 

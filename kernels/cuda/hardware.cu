@@ -25,7 +25,7 @@ int attribute(cudaDeviceAttr which, int ordinal) {
     return value;
 }
 
-GpuInfo describe_gpu(int ordinal) {
+GpuInfo describe_gpu(int ordinal, bool in_full) {
     cudaDeviceProp card{};
     cuda::check(cudaGetDeviceProperties(&card, ordinal), "describe itself");
     GpuInfo gpu;
@@ -37,6 +37,7 @@ GpuInfo describe_gpu(int ordinal) {
         std::snprintf(digits, sizeof digits, "%02x", static_cast<unsigned char>(byte));
         gpu.uuid += digits;
     }
+    if (!in_full) return gpu;
     gpu.major = card.major;
     gpu.minor = card.minor;
     gpu.clock_hz = 1e3 * attribute(cudaDevAttrClockRate, ordinal);
@@ -64,7 +65,7 @@ GpuInfo describe_gpu(int ordinal) {
 
 }  // namespace
 
-GpuSurvey survey_gpus() {
+GpuSurvey survey_gpus(bool in_full) {
     GpuSurvey survey;
     int count = 0, driver = 0;
     const cudaError_t status = cudaGetDeviceCount(&count);
@@ -75,7 +76,7 @@ GpuSurvey survey_gpus() {
     survey.has_unusable_gpu =
         driver != 0 && status != cudaSuccess && status != cudaErrorNoDevice && status != cudaErrorStubLibrary;
     for (int ordinal = 0; status == cudaSuccess && ordinal < count; ++ordinal)
-        survey.gpus.push_back(describe_gpu(ordinal));
+        survey.gpus.push_back(describe_gpu(ordinal, in_full));
     return survey;
 }
 

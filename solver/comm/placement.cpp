@@ -50,7 +50,7 @@ std::string first_reason(const Communicator& comm, std::string mine) {
 
 ChosenDevice gpu_if_it_serves(const Communicator& comm, const NodeShare& share, double bytes) {
     const RankPlace& place = share.place;
-    const GpuSurvey survey = place.gpu < 0 ? survey_gpus() : GpuSurvey{};
+    const GpuSurvey survey = place.gpu < 0 ? survey_gpus(false) : GpuSurvey{};
     if (!comm.any(place.gpu >= 0 || survey.has_unusable_gpu)) return {Device::cpu(share.threads)};
 
     Device device = Device::cpu(share.threads);
@@ -98,7 +98,7 @@ int gpu_for_rank(int rank_in_node, int visible_gpus) {
 }
 
 std::vector<RankPlace> place_ranks(const Communicator& comm) {
-    const std::vector<GpuInfo> gpus = survey_gpus().gpus;
+    const std::vector<GpuInfo> gpus = survey_gpus(false).gpus;
     Seat mine{.rank_in_node = comm.node().rank()};
     gethostname(mine.node.data(), mine.node.size() - 1);
     mine.gpu = gpus.empty() ? -1 : Device::current_gpu();
@@ -120,7 +120,7 @@ std::vector<RankPlace> place_ranks(const Communicator& comm) {
 }
 
 bool ranks_share_gpu(const Communicator& comm, int gpu) {
-    return is_shared_anywhere(comm, id_of(survey_gpus().gpus, gpu));
+    return is_shared_anywhere(comm, id_of(survey_gpus(false).gpus, gpu));
 }
 
 // Under `reproducible` the number of ranks may not decide.
@@ -158,7 +158,7 @@ ChosenDevice choose_device(const Communicator& comm, const NodeShare& share, con
         if (options.device == DeviceKind::automatic) return gpu_if_it_serves(comm, share, demand.gpu_bytes);
         if (share.place.gpu < 0)
             throw machine_error("a GPU was asked for, but rank {} has none: {}; use --device cpu or auto",
-                                comm.rank(), survey_gpus().why_none);
+                                comm.rank(), survey_gpus(false).why_none);
         return {Device::gpu(share.place.gpu, share.threads)};
     });
 }

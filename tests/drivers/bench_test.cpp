@@ -45,7 +45,7 @@ TEST_P(Bench, WritesARowForEachNameAndProblem) {
     ASSERT_EQ(reply.status, 0) << reply.err;
     auto rows = rows_of_csv(folder.read("rows.csv"));
     EXPECT_THAT(reply.out, testing::ContainsRegex("cells +54:([0-9]+) .* [1-9][0-9]* solved"));
-    EXPECT_EQ(rows.size(), 3 + 2 * (9 + (on_gpu() ? 1 : 0) + (world().size() > 1 ? 1 : 0)));
+    EXPECT_EQ(rows.size(), 5 + 2 * (9 + (on_gpu() ? 1 : 0) + (world().size() > 1 ? 1 : 0)));
     EXPECT_EQ(rows["fixed bratu:50"]["iterations"], "300");
     EXPECT_NEAR(std::stod(rows["fixed bratu:50"]["relative_residual"]), 1.67e-2, 1e-4);
     EXPECT_LE(std::stod(rows["solve bratu:3"]["relative_residual"]), 1e-8);

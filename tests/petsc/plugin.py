@@ -117,9 +117,7 @@ class Plugin(unittest.TestCase):
             snes.setFunction(residual, L.createVecLeft())
             snes.setJacobian(jacobian, L.duplicate(copy=True))
             answers.append(L.createVecRight())
-            configured(snes, options + " -snes_rtol 1e-12").solve(
-                None, answers[-1]
-            )
+            configured(snes, options + " -snes_rtol 1e-12").solve(None, answers[-1])
             self.assertGreater(snes.getConvergedReason(), 0)
             self.assertLess((answers[-1] - answers[0]).norm(), 1e-8 * answers[0].norm())
         if (text := described(snes.getKSP())) is not None:

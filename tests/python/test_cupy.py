@@ -125,3 +125,13 @@ def test_a_solver_preconditions_cupys_own_gmres():
     x, info = linalg.gmres(A, b, M=M, maxiter=40)
     assert info == 0
     assert_close(x.get(), solution, 1e-4)
+
+
+def test_memory_is_kept_for_the_next_solver_until_it_is_released():
+    large = sparse.identity(4_000_000, format="csr")
+    ones = cupy.ones(large.shape[0])
+    krylith.gmres(large, ones)
+    free = cupy.cuda.Device().mem_info[0]
+    krylith.release_memory()
+    assert cupy.cuda.Device().mem_info[0] > free + ones.nbytes
+    assert_close(krylith.spsolve(A, b).get(), solution)
