@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cmath>
+#include <cstddef>
 
 #include "kernels/cells/cells.hpp"
 #include "kernels/portable/team.hpp"
@@ -26,7 +27,7 @@ inline constexpr int diagonal_bonus_exponent = 7;
 
 // Asked of each pair of neighbours, which does not depend on any units. The matrix lies by rows.
 KRYLITH_PORTABLE inline bool diagonal_leads(const double* a, int stride, int i) {
-    const double* pair = a + i * stride + i;
+    const double* pair = a + std::ptrdiff_t{i} * stride + i;
     return std::abs(pair[0] * pair[stride + 1]) >= std::abs(pair[1] * pair[stride]);
 }
 
@@ -59,45 +60,64 @@ KRYLITH_PORTABLE inline bool pivot_is_rounding(double* factors, int stride, int 
 }
 
 // What is known of one answer, as the largest of each measure over its rows.
-struct CellCheck {
-    double backward_error = 0;  // componentwise
-    // Rounding leaves a trace in an unknown that should be zero. Here a row's terms count as no less than
-    // 1e-16 of what they would be if all unknowns were the largest.
-    double lenient_error = 0;
-    double share_of_b = 0;  // in a row's terms
+class CellCheck {
+public:
+    CellCheck() = default;
+    // `before` is of the answer that this one refines, if any.
+    KRYLITH_PORTABLE CellCheck(double largest_x, const CellCheck& before)
+        : largest_x_(largest_x), has_settled_(std::abs(largest_x - before.largest_x_) <= 1e-5 * largest_x) {}
 
     // `sum` is of |a_ij|, and `terms` of |a_ij x_j|.
-    KRYLITH_PORTABLE void add_row(double residual, double b, double terms, double sum, double largest_x) {
+    KRYLITH_PORTABLE void add_row(double residual, double b, double terms, double sum) {
         constexpr double underflow = 0x1p-1022;
         const double size = std::abs(residual), scale = terms + std::abs(b) + underflow * (1 + sum);
-        merge({size / scale, size / (scale + 1e-16 * sum * largest_x),
-               largest_x == 0 ? 1 : std::abs(b) / scale});
-    }
-    // NaN counts as infinite.
-    KRYLITH_PORTABLE void merge(const CellCheck& other) {
-        const auto larger = [](double known, double next) {
-            return next <= known ? known : next > known ? next : INFINITY;
-        };
-        *this = {larger(backward_error, other.backward_error), larger(lenient_error, other.lenient_error),
-                 larger(share_of_b, other.share_of_b)};
+        merge(size / scale, size / (scale + 1e-16 * sum * largest_x_),
+              (std::abs(b) >= 1e-14 * scale || largest_x_ == 0 ? b_shows : 0) |
+                  (std::abs(b) >= 1e-12 * sum * largest_x_ ? b_explains_x : 0));
     }
     // With those of each group of that many lanes, a power of two.
     KRYLITH_PORTABLE void merge_among(int lanes) {
         for (int apart = lanes / 2; apart > 0; apart /= 2) {
             const int other = team::lane() ^ apart;
-            merge({team::from_lane(backward_error, other), team::from_lane(lenient_error, other),
-                   team::from_lane(share_of_b, other)});
+            merge(team::from_lane(backward_error_, other), team::from_lane(lenient_error_, other),
+                  team::from_lane(signs_, other));
         }
     }
     KRYLITH_PORTABLE bool wants_refinement() const {
-        return backward_error > 1e-13 && backward_error < INFINITY;
+        return (backward_error_ > 1e-13 || may_be_noise()) && backward_error_ < INFINITY;
     }
-    // If every row of A x cancels, x is a null vector, however small the backward error.
     KRYLITH_PORTABLE CellOutcome outcome() const {
-        if (!(backward_error < INFINITY)) return CellOutcome::not_finite;
-        if (lenient_error > 1e-11) return CellOutcome::inaccurate;
-        return share_of_b < 1e-14 ? CellOutcome::singular : CellOutcome::solved;
+        if (!(backward_error_ < INFINITY)) return CellOutcome::not_finite;
+        if (lenient_error_ > 1e-11) return CellOutcome::inaccurate;
+        return (signs_ & b_shows) == 0 || may_be_noise() ? CellOutcome::singular : CellOutcome::solved;
     }
+
+private:
+    // Signs that x is no null vector, whose backward error is small too: in some row, b stands out from the
+    // rounding of A x; and in some row, it is not tiny beside the largest unknown.
+    static constexpr int b_shows = 1, b_explains_x = 2;
+
+    // Rounding can grow until a zero pivot looks sound. A steep chain gives a huge x too, but one that
+    // refinement leaves alone.
+    KRYLITH_PORTABLE bool may_be_noise() const { return (signs_ & b_explains_x) == 0 && !has_settled_; }
+
+    // NaN counts as infinite.
+    KRYLITH_PORTABLE void merge(double backward_error, double lenient_error, int signs) {
+        const auto larger = [](double known, double next) {
+            return next <= known ? known : next > known ? next : INFINITY;
+        };
+        backward_error_ = larger(backward_error_, backward_error);
+        lenient_error_ = larger(lenient_error_, lenient_error);
+        signs_ |= signs;
+    }
+
+    double largest_x_ = 0;
+    double backward_error_ = 0;  // componentwise
+    // Rounding leaves a trace in an unknown that should be zero. Here a row's terms count as no less than
+    // 1e-16 of what they would be if all unknowns were the largest.
+    double lenient_error_ = 0;
+    int signs_ = 0;
+    bool has_settled_ = false;
 };
 
 }  // namespace krylith

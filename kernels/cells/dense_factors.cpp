@@ -54,7 +54,7 @@ private:
         const double factor = input.factor;
         for (int i = 0; i < n; ++i) {
             double* __restrict a = row(i);
-            four_at(a + stride_ - panel) = four_at(a + stride_ - 2 * panel) = Four{};
+            four_at(a + stride_ - panel) = four_at(a + stride_ - panel - panel) = Four{};
             if (input.position != nullptr)
                 for (int j = 0; j < n; ++j) {
                     const Index place = input.position[i * n + j];
@@ -95,12 +95,13 @@ private:
         const std::size_t stride = stride_;
         double *lower = row(i), *upper = row(0) + j;
         for (int r = 0; r < rows; ++r)
-            for (int c = 0; c < fours; ++c) sums[r][c] = four_at(lower + r * stride + j + c * panel);
+            for (int c = 0; c < fours; ++c)
+                sums[r][c] = four_at(lower + r * stride + j + std::ptrdiff_t{c} * panel);
         for (int t = 0; t < steps; ++t, upper += stride)
 #pragma GCC unroll 8
             for (int r = 0; r < rows; ++r)
                 for (int c = 0; c < fours; ++c)
-                    sums[r][c] -= lower[r * stride + t] * four_at(upper + c * panel);
+                    sums[r][c] -= lower[r * stride + t] * four_at(upper + std::ptrdiff_t{c} * panel);
     }
 
     void update_columns(int first) {
@@ -119,7 +120,7 @@ private:
             for (int r = 0; r < panel; ++r)
                 for (int c = 0; c < 2; ++c) {
                     for (int t = 0; t < r; ++t) sums[r][c] -= row(first + r)[first + t] * sums[t][c];
-                    four_at(row(first + r) + j + c * panel) = sums[r][c];
+                    four_at(row(first + r) + j + std::ptrdiff_t{c} * panel) = sums[r][c];
                 }
         }
     }

@@ -62,11 +62,12 @@ const double* next_factors(const CellFactors& cells) {
     return cells.factors + (cells.count > 1 ? cells.area() : 0);
 }
 
-CellCheck check_answer(const CellFactors& cell, const double* b, const double* x, double* residual) {
+CellCheck check_answer(const CellFactors& cell, const double* b, const double* x, double* residual,
+                       const CellCheck& before) {
     const int n = cell.size;
     double largest_x = 0;
     for (int j = 0; j < n; ++j) largest_x = std::max(largest_x, std::abs(x[j]));
-    CellCheck found;
+    CellCheck found(largest_x, before);
     for (int i = 0; i < n; ++i) {
         const double* a = cell.matrices + std::size_t(i) * n;
         prefetch(next_factors(cell) + std::size_t(i) * n, n);
@@ -79,7 +80,7 @@ CellCheck check_answer(const CellFactors& cell, const double* b, const double* x
         }
         double product = sum_of(products), terms = sum_of(sizes), sum = sum_of(entries);
         for (; j < n; ++j) product += a[j] * x[j], terms += std::abs(a[j] * x[j]), sum += std::abs(a[j]);
-        found.add_row(residual[i] = b[i] - product, b[i], terms, sum, largest_x);
+        found.add_row(residual[i] = b[i] - product, b[i], terms, sum);
     }
     return found;
 }
@@ -90,11 +91,12 @@ KRYLITH_WITH_FMA CellOutcome solve_cell(const CellFactors& cell, const double* b
     CellOutcome outcome = *cell.outcomes;
     CellVector x, residual, correction;
     std::fill_n(x.begin(), n, 0.0);
+    CellCheck check;
     bool goes_on = outcome == CellOutcome::solved;
     for (int round = 0; round <= most_cell_refinements && goes_on; ++round) {
         substitute(cell, round == 0 ? b : residual.data(), correction.data(), cell.matrices);
         for (int i = 0; i < n; ++i) x[i] += correction[i];
-        const CellCheck check = check_answer(cell, b, x.data(), residual.data());
+        check = check_answer(cell, b, x.data(), residual.data(), check);
         outcome = check.outcome();
         goes_on = check.wants_refinement();
     }

@@ -37,7 +37,8 @@ public:
         if (is_transposed) permute<true>(y);
     }
 
-    __device__ CellCheck check(const Column& b, const Column& x, Column& residual) const {
+    __device__ CellCheck check(const Column& b, const Column& x, Column& residual,
+                               const CellCheck& before) const {
         Column terms{}, sums{};
         double largest_x = 0;
         residual = b;
@@ -56,10 +57,10 @@ public:
                 sums[slot] += fabs(a);
             }
         }
-        CellCheck found;
+        CellCheck found(largest_x, before);
 #pragma unroll
         for (int slot = 0; slot < slots; ++slot)
-            if (row_in(slot) < n_) found.add_row(residual[slot], b[slot], terms[slot], sums[slot], largest_x);
+            if (row_in(slot) < n_) found.add_row(residual[slot], b[slot], terms[slot], sums[slot]);
         found.merge_among(warp_threads);
         return found;
     }
@@ -138,6 +139,7 @@ __global__ void __launch_bounds__(systems_in_block* warp_threads)
     const std::array<double, slots> b = solve.read(all_b + first);
     std::array<double, slots> x{}, residual = b;
     CellOutcome outcome = cells.outcomes[system];
+    CellCheck check;
     bool goes_on = outcome == CellOutcome::solved;
 #pragma unroll 1
     for (int round = 0; round <= most_cell_refinements && goes_on; ++round) {
@@ -145,7 +147,7 @@ __global__ void __launch_bounds__(systems_in_block* warp_threads)
 #pragma unroll
         for (int slot = 0; slot < slots; ++slot) x[slot] += residual[slot];
         if (is_transposed || outcomes == nullptr) return solve.write(x, all_x + first);
-        const CellCheck check = solve.check(b, x, residual);
+        check = solve.check(b, x, residual, check);
         outcome = check.outcome();
         goes_on = check.wants_refinement();
     }

@@ -161,7 +161,7 @@ struct SolveSparse {
             substitute(we, factors + n, y);
             for (int k = we.rank; k < n && goes_on; k += we.size) x[k] += y[k] * factors[k];
             team::sync_warp();
-            check = check_answer(we, b, x, y);
+            check = check_answer(we, b, x, y, check);
             goes_on = is_factorised && check.wants_refinement();
         }
         if (we.is_spare) return;
@@ -184,14 +184,14 @@ struct SolveSparse {
         }
     }
 
-    KRYLITH_PORTABLE CellCheck check_answer(Crew we, const double* b, const double* x,
-                                            double* residual) const {
+    KRYLITH_PORTABLE CellCheck check_answer(Crew we, const double* b, const double* x, double* residual,
+                                            const CellCheck& before) const {
         const double* matrix = cells.matrix_of(we.system);
         double largest_x = 0;
         for (int k = we.rank; k < cells.n; k += we.size) largest_x = std::max(largest_x, std::abs(x[k]));
         for (int apart = we.size / 2; apart > 0; apart /= 2)
             largest_x = std::max(largest_x, team::from_lane(largest_x, team::lane() ^ apart));
-        CellCheck found;
+        CellCheck found(largest_x, before);
         for (int i = we.rank; i < cells.n; i += we.size) {
             double left = b[i], terms = 0, sum = 0;
             KRYLITH_UNROLLED_BY(4)
@@ -199,7 +199,7 @@ struct SolveSparse {
                 const double product = matrix[e] * x[cells.entries[e].column];
                 left -= product, terms += std::abs(product), sum += std::abs(matrix[e]);
             }
-            found.add_row(residual[i] = left, b[i], terms, sum, largest_x);
+            found.add_row(residual[i] = left, b[i], terms, sum);
         }
         found.merge_among(we.size);
         return found;

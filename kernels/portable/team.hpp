@@ -29,7 +29,8 @@ __device__ inline void sync_warp() { __syncwarp(); }
 __device__ inline bool all(bool holds) { return __syncthreads_and(holds) != 0; }  // and waits for all
 
 // Every lane of the warp gets these.
-__device__ inline double from_lane(double value, int lane) {
+template <class T>
+__device__ inline T from_lane(T value, int lane) {
     return __shfl_sync(cuda::whole_warp, value, lane);
 }
 __device__ inline double sum_in_warp(double value) {
@@ -54,7 +55,10 @@ KRYLITH_PORTABLE inline int size() { return 1; }
 KRYLITH_PORTABLE inline void sync() {}
 KRYLITH_PORTABLE inline void sync_warp() {}
 KRYLITH_PORTABLE inline bool all(bool holds) { return holds; }
-KRYLITH_PORTABLE inline double from_lane(double value, int) { return value; }
+template <class T>
+KRYLITH_PORTABLE inline T from_lane(T value, int) {
+    return value;
+}
 KRYLITH_PORTABLE inline double sum_in_warp(double value) { return value; }
 KRYLITH_PORTABLE inline int max_in_warp(int value) { return value; }
 #endif

@@ -168,6 +168,24 @@ TEST_P(Cells, DependentRowsAreFoundWhateverTheRounding) {
     }
 }
 
+// Whole-number rates with columns that sum to zero. Each step along the chain magnifies the rounding, so the
+// last pivot is far from zero.
+TEST_P(Cells, ASingularChainIsFoundThoughItsPivotsLookSound) {
+    for (const int n : {10, 40}) {
+        RandomCells cells(50, n, 3);
+        for (int k = 0; k < cells.count; ++k) {
+            auto A = cells.matrix(k);
+            A.setZero();
+            A.diagonal(-1).setConstant(3), A.diagonal(1).setConstant(100 + k);
+            A.diagonal() = (-A.colwise().sum()).eval();
+        }
+        std::vector<double> x(cells.b.size(), 1.0);
+        EXPECT_THAT(BatchSolver(Batch::dense(cells.count, n, cells.values), cells_on(device())).solve(x, x),
+                    Each(CellStatus::singular))
+            << n;
+    }
+}
+
 // Partial pivoting doubles the last column at every step.
 TEST_P(Cells, GrowthIsRefinedAwayOrReported) {
     for (const int n : {45, 200}) {
