@@ -112,6 +112,7 @@ RowBlock read_hypre(const Communicator& comm, const Input& input, int threads) {
     for (std::size_t k = parts.size() * comm.rank() / comm.size();
          k < parts.size() * (comm.rank() + 1) / comm.size(); ++k) {
         GlobalIndex lines = 0;
+        std::array<std::size_t, 2> exponents{};  // their lengths, on the last two lines
         for_each_line(parts[k], [&](std::int64_t number, std::string_view text) {
             const TextLine line(parts[k].name, number, text);
             if (line.count() == 0 || lines++ == 0) return true;
@@ -122,12 +123,19 @@ RowBlock read_hypre(const Communicator& comm, const Input& input, int threads) {
                 throw line.error("row {} is outside the range that the file starts with", i);
             if (j < all.first_column || j >= all.end_column)
                 throw line.error(
-                    "column {} is outside those of the {} files found, {} to {}; the last file may be "
+                    "column {} is outside those of the {} files found, {} to {}; the next file may be "
                     "missing",
                     j, parts.size(), all.first_column, all.end_column - 1);
+            const std::string_view value = line.word(line.count() - 1);
+            exponents = {exponents[1],
+                         std::min<std::size_t>(value.size() - std::min(value.find('e'), value.size()), 4)};
             entries.add(i - all.first_row, j - all.first_column, line.finite_number(line.count() - 1));
             return true;
         });
+        if (exponents[0] == 4 && exponents[1] < 4)
+            throw input_error(
+                "{}: the last number lacks an exponent like the others'; the file seems cut short",
+                parts[k].name);
         if (!is_matrix && lines - 1 != ranges[k].end_row - ranges[k].first_row)
             throw input_error("{}: {} values for {} rows; the file is damaged or cut short", parts[k].name,
                               lines - 1, ranges[k].end_row - ranges[k].first_row);

@@ -8,7 +8,9 @@ namespace krylith::io {
 namespace {
 
 std::string_view trimmed_cell(std::string_view cell) {
-    constexpr std::string_view padding = " \t\r\f\"'()";
+    // Brackets around one number are a spreadsheet's minus sign, and stay to be refused.
+    const bool is_enclosed = cell.find(')', cell.find('(')) != std::string_view::npos;
+    const std::string_view padding = is_enclosed ? " \t\r\f\"'" : " \t\r\f\"'()";
     cell = cell.substr(0, cell.find_last_not_of(padding) + 1);
     return cell.substr(std::min(cell.find_first_not_of(padding), cell.size()));
 }
@@ -18,10 +20,20 @@ bool starts_as_number(std::string_view cell) {
     return digit < cell.size() && cell[digit] >= '0' && cell[digit] <= '9';
 }
 
+// Where a comment starts with %. A percentage's sign stays, to be refused.
+std::size_t percent_comment(std::string_view text) {
+    const std::size_t sign = text.find('%');
+    if (sign == std::string_view::npos || sign == text.find_first_not_of(" \t")) return sign;
+    const bool has_words = text.find_first_not_of(" \t\r\",;", sign + 1) != std::string_view::npos;
+    return has_words && is_blank(text[sign - 1]) && text.find_first_of("\",;", sign) != sign + 1
+               ? sign
+               : std::string_view::npos;
+}
+
 }  // namespace
 
 TableLine::TableLine(std::string_view text) {
-    text = text.substr(0, std::min(text.find('#'), text.find('%')));
+    text = text.substr(0, std::min(text.find('#'), percent_comment(text)));
     constexpr std::size_t none = std::string_view::npos;
     has_decimal_commas = text.find(';') < text.find_last_not_of("; \t\r");
     // Between two digits, a comma on a line of blank-parted numbers is left to be refused as ambiguous.
@@ -41,7 +53,7 @@ TableLine::TableLine(std::string_view text) {
         // As SciPy prints a matrix: (0, 1) and then the value.
         if (const std::size_t closing = cell.find(')');
             closing != none && cells.size() == 1 && starts_as_number(cell))
-            cells.push_back(cell.substr(0, closing)), cell = trimmed_cell(cell.substr(closing));
+            cells.push_back(cell.substr(0, closing)), cell = trimmed_cell(cell.substr(closing + 1));
         cells.push_back(cell);
         is_last = end == none;
         text.remove_prefix(is_last ? text.size() : end + 1);

@@ -2,6 +2,7 @@
 // concluded.
 #include <cmath>
 #include <deque>
+#include <regex>
 
 #include "io/assembly.hpp"
 #include "io/dumps/dumps.hpp"
@@ -12,7 +13,7 @@
 namespace krylith::io {
 namespace {
 
-constexpr int absent = -1;
+constexpr int absent = -1, twice = -2;
 
 // Which cell holds what.
 struct TripletColumns {
@@ -21,19 +22,27 @@ struct TripletColumns {
 
     // From the line before the data. Names that it does not know leave the usual order.
     static TripletColumns named(const std::vector<std::string>& names) {
-        const auto place = [&](std::initializer_list<std::string_view> whole, std::string_view start) {
-            const auto found = std::ranges::find_if(names, [&](const std::string& name) {
-                return std::ranges::count(whole, name) > 0 || name.starts_with(start);
-            });
-            return found == names.end() ? absent : static_cast<int>(found - names.begin());
+        // A title such as "columns=6 rows=6 nnz=16" names nothing.
+        if (std::ranges::any_of(names, [](const std::string& name) {
+                return name.find_first_of("=:") != std::string::npos || name.find_first_of("0123456789") == 0;
+            }))
+            return {};
+        const auto place = [&](const char* pattern, int taken = absent) {
+            int found = absent;
+            for (int k = 0; k < std::ssize(names); ++k)
+                if (k != taken && names[k].size() < 100 && std::regex_match(names[k], std::regex(pattern)))
+                    found = found == absent ? k : twice;
+            return found;
         };
+        const int imaginary = place(".*imag.*|(.*[^a-z])?im([^a-z].*)?");
         TripletColumns found{
-            place({"i", "r"}, "row"),
-            place({"j", "c"}, "col"),
-            place({"v", "x", "a", "data", "re", "real", "real part", "aij", "a_ij", "entry"}, "val"),
-            place({"im"}, "imag"),
+            place("i|r|row.*"),
+            place("j|c|col.*"),
+            place("v|x|a|a_?ij|data|entry|val.*|real.*|(.*[^a-z])?re(al)?([^a-z].*)?", imaginary),
+            imaginary,
             static_cast<int>(names.size()),
             true};
+        if (std::min({found.row, found.column, found.value, imaginary}) == twice) return {};
         if (found.row == absent || found.column == absent) return {};
         const int others = names.front().empty() ? 4 : 3;  // pandas numbers its lines
         if (found.value == absent && found.count == others)
@@ -82,6 +91,9 @@ public:
         note = fmt::format("triplets that count from {}, since {} index is 0; the size is {} by {}, from {}",
                            least, least == 0 ? "an" : "no", shape[0], shape[1],
                            stated ? "the first line" : "the largest index");
+        if (columns_.is_named)
+            note += fmt::format("; by the header, row, column and value are cells {}, {} and {} of {}",
+                                columns_.row + 1, columns_.column + 1, columns_.value + 1, columns_.count);
         return shape;
     }
 
@@ -94,6 +106,9 @@ private:
             if (const TableLine comment(text.substr(mark)); comment.cells.size() >= 3 && !columns_.is_named)
                 name_columns(comment);
         if (table.cells.empty()) return;
+        if (table.cells.size() == 2 && table.cells.back() == "*")
+            throw input_error("{}:{}: this scales the numbers after it; print them with `format long g`",
+                              name_, number);
         if (triplets_.empty() && !table.is_data()) return name_columns(table);
 
         const int count = static_cast<int>(table.cells.size());
@@ -159,7 +174,8 @@ private:
         }
         if (count == 0 || first.im != 0 || first.re != std::trunc(first.re) || first.re < first.row)
             return {};
-        if (first.re != count && (is_repeated || !is_reached))
+        const bool may_be_cut = first.re > count && first.re <= 1.0 * first.row * first.column;
+        if (first.re != count && (may_be_cut || is_repeated || !is_reached))
             throw input_error(
                 "{}:{}: this looks like a size line for {} entries, but {} follow; if it is an entry, move "
                 "it further down",
@@ -184,13 +200,14 @@ bool looks_like_triplets(const Input& input) {
     // Matrix Market that has lost its banner may hold half of a symmetric matrix.
     if (const std::string name = lower_case(input.name); name.ends_with(".mtx") || name.ends_with(".mtx.gz"))
         return false;
-    bool has_three = false;
+    bool has_three = false, has_header = false;
     for_each_line(input, [&](std::int64_t number, std::string_view text) {
         const TableLine line(text);
         if (lower_case(text.substr(0, 100)).find("matrixmarket") != std::string::npos ||
             text.starts_with("%%"))
             return false;
-        has_three = line.is_data() && line.cells.size() >= 3;
+        has_three = line.is_data() && line.cells.size() >= (has_header ? 2 : 3);
+        has_header |= line.cells.size() >= 3;
         return !line.is_data() && number < 1000;
     });
     return has_three;

@@ -119,6 +119,7 @@ private:
     int only(const std::vector<int>& found, const char* kind) const {
         if (found.size() <= 1) return found.empty() ? no_variable : found.front();
         std::vector<std::string> paths;
+        paths.reserve(found.size());
         for (const int k : found) paths.push_back(all_[k].path);
         throw input_error("{0}: holds several {1}: {2}; name one, as in {0}:{3}", input_.name, kind,
                           listed(paths), paths.front());

@@ -21,8 +21,9 @@ void require_text(const std::string& path, std::string_view start) {
     start = start.substr(0, bytes_to_judge);
     if (start.empty()) throw input_error("{}: the file is empty", path);
     if (start.starts_with("MATLAB 5.0 MAT-file"))
-        throw input_error("{}: a MATLAB file older than v7.3 cannot be read; save it again with `save -v7.3`",
-                          path);
+        throw input_error(
+            "{}: this MATLAB file is compressed, in an archive or cut short; unpack it, or copy it again",
+            path);
     if (start.starts_with("\x89HDF\r\n") || start.starts_with("MATLAB 7.3 MAT-file"))
         throw input_error(
             "{}: this HDF5 file is compressed, in an archive or cut short; unpack it, or copy it again",
@@ -36,7 +37,7 @@ void require_text(const std::string& path, std::string_view start) {
     if (std::any_of(start.begin(), start.end(), [](char c) { return static_cast<unsigned char>(c) < '\t'; }))
         throw input_error(
             "{}: binary data in no known format; give Matrix Market, Harwell-Boeing, PETSc binary, HDF5, or "
-            "MATLAB's `save -v7.3`",
+            "a file of SciPy, NumPy or MATLAB",
             path);
 }
 

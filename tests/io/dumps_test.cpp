@@ -44,9 +44,12 @@ TEST_F(Dumps, TripletsAsPeopleAndSpreadsheetsSaveThem) {
           "value, column, row\n4, 1, 1\n1.5, 2, 1\n-3, 2, 2\n",
           "# col row val\n1 1 4\n2 1 1.5 % upper\n2 2 -3\n", "2 2 3\n1 1 4\n1 2 1.5\n2 2 -3\n",
           "2 2 -3\r1 2 1.5\r1 1 1\r1 1 3\r", "1.0e+00 1.0e+00 4\n1 2 +1.5\n2 2 -3\n",
+          "# columns=2 rows=2 nnz=3\n1 1 4\n1 2 1.5\n2 2 -3\n",
           "   (1,1)   4\n   (1,2)   1.5\n   (2,2)   -3\n"})
         EXPECT_EQ(dense(system_in(text).A), unsymmetric) << text;
-    EXPECT_THAT(whole(system_in("i,j,real,imag\n1,1,2,3\n").A.value), testing::ElementsAre(2, 3));
+    for (const std::string parts : {"real,imag", "value_re,value_im", "val_real,val_imag", "Re(A),Im(A)"})
+        EXPECT_THAT(whole(system_in("i,j," + parts + "\n1,1,2,3\n").A.value), testing::ElementsAre(2, 3))
+            << parts;
 }
 
 TEST_F(Dumps, TripletsSayWhatWasAssumed) {
@@ -63,6 +66,14 @@ TEST_F(Dumps, DamagedOrAmbiguousTripletsAreRefusedWithTheLine) {
           {"1,1,4\n1,2,1,5\n", ":2: expected row"},
           {"1;1;1.200\n2;2;1,5\n", ":2: the file's numbers have both"},
           {"1 1 4 2\n2 2 4 2\n", "name them in a header"},
+          {"1,1,4\n1,2,(1.5)\n", ":2: \"(1.5)\" is not a number"},
+          {"(1,1) 4\n(1,2) (1.5)\n", ":2: "},
+          {"row,col,value\n1,1,#DIV/0!\n", ":2: expected row, column and value"},
+          {"1,1,450%\n", ":1: \"450%\" is not a number"},
+          {"1;1;450 %\n", ":1: cell 3 holds"},
+          {"   1.0e+03 *\n\n   (1,1)   4\n", ":1: this scales the numbers"},
+          {"2 2 4\n1 1 4\n1 2 1\n2 1 1\n", ":1: this looks like a size line for 4 entries, but 3"},
+          {"row,col,value1,value2\n1,1,2,3\n", "name them in a header"},
           {"1,1,4\n,2,1\n", ":2: cell 1 holds"},
           {"1 1 4\n2.5 1 1\n", ":2: the row \"2.5\" is not a whole"},
           {"1 1 4\n-1 1 1\n", ":2: the row -1 is not from 0"},
@@ -84,6 +95,8 @@ TEST_F(Dumps, HypresPartsMakeOneSystemAndAMissingOneIsNoticed) {
     folder.write("IJ.A.00001", "2 1 2 1\n");
     EXPECT_EQ(read(stem), unsymmetric);
     EXPECT_EQ(read(stem + ".00002"), unsymmetric);
+    folder.write("IJ.A.00000", "1 1 1 1\n1 1 4.0e+00\n1 2 1.5e+0");
+    EXPECT_THAT(refusal([&] { read(stem); }), HasSubstr("seems cut short"));
     folder.write("IJ.A.00001", "2 2 2 2\n");
     EXPECT_THAT(refusal([&] { read(stem); }), HasSubstr("00002:1: its rows start at 2, and not at 3"));
 
