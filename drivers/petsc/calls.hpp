@@ -13,7 +13,7 @@
 // Between PETSc's error codes and arrays, and C++.
 namespace krylith::petsc {
 
-inline constexpr int scalar_parts = sizeof(PetscScalar) / sizeof(double);
+inline constexpr int scalar_parts = PetscDefined(USE_COMPLEX) ? 2 : 1;
 inline constexpr auto success = static_cast<PetscErrorCode>(0);
 
 // PETSc has reported it already.

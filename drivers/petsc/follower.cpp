@@ -54,7 +54,7 @@ void Follower::forget_matrix() {
 bool Follower::follow(Mat A, bool keeps_preconditioner, const std::string& options) {
     MatrixState now{};
     check(PetscObjectGetId(object(A), &now.id));
-    check(PetscObjectStateGet(object(A), &now.values));
+    now.values = Rows::state_of_values(A);
     check(MatGetNonzeroState(A, &now.pattern));
     const bool is_same = state_ && state_->id == now.id && state_->pattern == now.pattern;
     if (!on_all_ranks(A, is_same && state_->values == now.values)) {

@@ -31,7 +31,8 @@ public:
 private:
     struct MatrixState {
         PetscObjectId id;
-        PetscObjectState values, pattern;
+        PetscObjectState pattern;
+        std::size_t values;
     };
 
     void take(Mat A, bool has_same_pattern, bool keeps_preconditioner, const std::string& options);

@@ -4,7 +4,7 @@
 
 namespace krylith::petsc {
 
-PetscErrorCode create_ksp(KSP ksp);
-PetscErrorCode create_pc(PC pc);
+PetscErrorCode create_ksp(KSP created);
+PetscErrorCode create_pc(PC created);
 
 }  // namespace krylith::petsc

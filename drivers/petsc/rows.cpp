@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <petsc/private/petscimpl.h>
+
 namespace krylith::petsc {
 namespace {
 
@@ -47,6 +49,28 @@ void Rows::Part::close() {
     PetscBool done = PETSC_FALSE;
     static_cast<void>(MatSeqAIJRestoreArrayRead(matrix, &value));
     static_cast<void>(MatRestoreRowIJ(matrix, 0, PETSC_FALSE, PETSC_FALSE, &rows, &start, &column, &done));
+}
+
+std::size_t Rows::state_of_values(Mat A) {
+    if (A == nullptr) return 0;
+    PetscObjectId id = 0;
+    PetscObjectState state = 0;
+    check(PetscObjectGetId(object(A), &id));
+    check(PetscObjectStateGet(object(A), &state));
+    constexpr std::size_t mixer = 0x9e3779b97f4a7c15;
+    std::size_t all = mixer * id + state;
+    if (is_based_on(A, {MATNEST})) {
+        PetscInt rows = 0, columns = 0;
+        Mat** blocks = nullptr;
+        check(MatNestGetSubMats(A, &rows, &columns, &blocks));
+        for (PetscInt k = 0; k < rows * columns; ++k)
+            all = mixer * all + state_of_values(blocks[k / columns][k % columns]);
+    } else if (is_based_on(A, {MATTRANSPOSEVIRTUAL})) {
+        Mat inner = nullptr;
+        check(MatTransposeGetMat(A, &inner));
+        all = mixer * all + state_of_values(inner);
+    }
+    return all;
 }
 
 bool Rows::pattern_follows_state(Mat A) { return is_based_on(A, {MATSEQAIJ, MATMPIAIJ}); }

@@ -19,6 +19,8 @@ public:
 
     // Whether they stay as they are for as long as the matrix's nonzero state does.
     static bool pattern_follows_state(Mat A);
+    // Changes whenever the values may have. A nest's own state does not follow its blocks.
+    static std::size_t state_of_values(Mat A);
 
     std::span<const PetscInt> row_start, column;
     std::span<const double> values;

@@ -94,6 +94,8 @@ class Plugin(unittest.TestCase):
         F.shift(1)
         A.assemble()
         self.assert_solves(ksp)
+        F.scale(3)  # which the nest is not told of
+        self.assert_solves(ksp)
 
     def test_a_newton_loop_agrees_with_the_direct_solver_and_keeps_its_analysis(self):
         L = matrix(chain(shift=0))
