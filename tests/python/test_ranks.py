@@ -41,8 +41,9 @@ def test_the_manuals_code_runs():
 
 @pytest.mark.parametrize("form", ["csr", "csc", "coo"])
 @pytest.mark.parametrize("rows", [mine, share(max(1, comm.size - 1), comm.rank)], ids=["even", "one idle"])
-def test_solves_and_updates(form, rows):
-    solver = krylith.Solver(A[rows].asformat(form), comm=comm, rtol=1e-10)
+@pytest.mark.parametrize("gather", ["off", "on"])
+def test_solves_and_updates(form, rows, gather):
+    solver = krylith.Solver(A[rows].asformat(form), comm=comm, rtol=1e-10, gather_ranks=gather)
     assert_close(whole(solver.solve(b[rows])[0]), solution)
     solver.update_values(2 * A[rows])
     assert_close(whole(solver.solve_many(b[rows, None])[0])[:, 0], solution / 2)

@@ -152,7 +152,7 @@ class Solver:
                     row_start, column = pattern.major, pattern.minor
                 elif pattern:
                     row, column = pattern.coordinates()
-                    row = row.astype("int64") + first_row if first_row else row
+                    row = row.astype("int64") + first_row if self._ranks.handle is not None else row
                 source = weakref.ref(A) if pattern and getattr(A, "format", None) == pattern.format else None
                 held = HeldMatrix(memory, shape[0], pattern, source, None if pattern else A.matvec)
             view = memory.view
