@@ -39,7 +39,7 @@ MatrixFacts facts_of(CheckedMatrix& A, const Settings& options, const MatrixFact
     facts.rotated_diagonal = rotated;
     facts.is_complex = A.is_complex;
     if (options.is_automatic() && A.block_size > A.parts() && A.block_size <= largest_cell &&
-        facts.rows >= 16 * A.block_size)
+        facts.rows / 16 >= A.block_size)
         facts.has_independent_blocks = !comm.any(!has_only_blocks(device, A.matrix.local(), A.block_size));
     comm.broadcast(facts.resources);  // the root's, which would make the exact factors
     if (depends_on_shape(facts, options)) facts.shape = sample_graph_shape(A.matrix, A.block_size);

@@ -59,7 +59,7 @@ template <class T, int vector_bytes, int width>
 struct RegisterTile {
     using Vector [[gnu::vector_size(vector_bytes), gnu::aligned(sizeof(double)), gnu::may_alias]] =
         decltype(real_part(T{}));
-    static constexpr int parts = parts_of<T>, height = 3 * vector_bytes / sizeof(T);
+    static constexpr int parts = parts_of<T>, height = 3 * vector_bytes / int{sizeof(T)};
 
     template <bool is_left>
     [[gnu::always_inline]] static void pack(DenseView<T> from, double* to) {
@@ -115,8 +115,8 @@ struct RegisterTile {
                             if (tile_above <= -height) continue;
                             subtract(C.block(i0 + i, j0 + j, std::min(height, rows - i),
                                              std::min(width, columns - j)),
-                                     tile_above, packed_a + i * depth * parts * parts,
-                                     packed_b + j * depth * parts, depth);
+                                     tile_above, packed_a + std::ptrdiff_t{i} * depth * parts * parts,
+                                     packed_b + std::ptrdiff_t{j} * depth * parts, depth);
                         }
                 }
             }

@@ -84,7 +84,7 @@ void Transformed::rescale(const Problem<double>& problem, Shortcuts allowed) {
     has_symmetric_pattern_ = symmetry.of_pattern > 0.9 || allowed == Shortcuts::only_scaling;
     // On a large matrix, matching takes longer than exact factors do, and would spoil a symmetric pattern.
     skips_matching_ = is_matched_ && factory_.uses_symmetry && allowed == Shortcuts::no_matching &&
-                      problem.A.total_entries() > (stays_complex_ ? 4 : 1) * 300'000;
+                      problem.A.total_entries() > (stays_complex_ ? 1'200'000 : 300'000);
     skips_matching_ = skips_matching_ || allowed == Shortcuts::only_scaling;
     if (skips_matching_) {
         equilibrate(system_, stays_complex_, is_symmetric_, partners_);

@@ -54,7 +54,7 @@ Matching match_on_root(const Matrix& A, bool as_complex) {
 std::optional<Rescaling> match_quickly(const Matrix& A, bool as_complex) {
     const Device& device = A.device();
     run_stage(A.comm(), matching_stage);
-    if (A.total_entries() < (as_complex ? 4 : 1) * 500'000) return {};
+    if (A.total_entries() < (as_complex ? 2'000'000 : 500'000)) return {};
     std::optional<Rescaling> found =
         match_by_auction(device, WholeMatrix(A, as_complex).view(), [] { return may_go_on(matching_stage); });
     run_stage(A.comm(), matching_stage);

@@ -38,7 +38,7 @@ protected:
     Json solve(const Args& args, int status = 0) {
         reply = run_program(command(args));
         EXPECT_EQ(reply.status, status) << reply.out << reply.err;
-        const Json report = Json::parse(folder.read("report.json"));
+        Json report = Json::parse(folder.read("report.json"));
         EXPECT_EQ(report.at("solving_ranks"), gathers ? 1 : world().size());
         return report;
     }

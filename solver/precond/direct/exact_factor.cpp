@@ -219,7 +219,7 @@ void ExactFactor<T>::substitute(bool transposed, Value* b, Value* x) const {
 // Spare lanes repeat the last vector, so that no loop depends on their count.
 template <class T>
 void ExactFactor<T>::solve_several(const MultiVector<const double>& b, const MultiVector<double>& x,
-                                   bool transposed) requires(parts_of<T> == 1) {
+                                   bool transposed) {
     static_assert(most_vectors == 8);
     std::array<const double*, most_vectors> from{};
     std::array<double*, most_vectors> to{};
@@ -235,7 +235,7 @@ void ExactFactor<T>::solve_several(const MultiVector<const double>& b, const Mul
     for (std::size_t i = 0; i < rows; ++i)
         given[given_place[i]] = Lanes{{from[0][i], from[1][i], from[2][i], from[3][i]},
                                       {from[4][i], from[5][i], from[6][i], from[7][i]}};
-    substitute(transposed, given, solved);
+    if constexpr (parts_of<T> == 1) substitute(transposed, given, solved);  // complex ones go one by one
     for (std::size_t i = 0; i < rows; ++i) {
         const Lanes& row = solved[solved_place[i]];
         for (int k = 0; k < 4; ++k) {

@@ -61,8 +61,7 @@ private:
     template <class Value>
     void substitute(bool transposed, Value* b, Value* x) const;
     void solve_one(const double* b, double* x, bool transposed);
-    void solve_several(const MultiVector<const double>& b, const MultiVector<double>& x,
-                       bool transposed) requires(parts_of<T> == 1);
+    void solve_several(const MultiVector<const double>& b, const MultiVector<double>& x, bool transposed);
     void bring_to_host(const Device& device, WholeView A);
     void analyse(bool is_matched);
     void list_coupling();

@@ -29,7 +29,7 @@ struct Gathered : OnEachDevice {
     static Result expect_solves(Solver& solver, const Sparse& A, const Partition& rows) {
         const std::vector<double> b = share_of(times(A, known_solution(A.rows())), rows).values;
         std::vector<double> x(b.size());
-        const Result result = solver.solve(b, x);
+        Result result = solver.solve(b, x);
         EXPECT_TRUE(result.converged()) << result.explanation;
         EXPECT_LT(relative_distance(whole(x), known_solution(A.rows())), 1e-7);
         return result;
