@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bitset>
-#include <utility>
 
 #include "kernels/cells/cells.hpp"
 
@@ -62,11 +61,11 @@ CellPattern::CellPattern(int n, std::span<const Index> position) : size(n), row_
         const int first_lower = next_place;
         for (int i = k + 1; i < n; ++i)
             if (is_filled(i, k)) places[i * n + k] = next_place++, lower[k].push_back(i);
-        const int first_upper = next_place;
+        const int first_upper = next_place, first_update = next_update;
         for (int j = k + 1; j < n; ++j)
             if (is_filled(k, j)) places[k * n + j] = next_place++, upper[k].push_back(j);
         next_update += count_of(lower[k]) * count_of(upper[k]);
-        steps.push_back({k, first_lower, first_upper, next_update});
+        steps.push_back({first_lower, first_upper, first_update, next_update});
     }
     const auto entry = [&](int i, int j) {
         return Entry{std::uint16_t(places[i * n + j]), std::uint8_t(i), std::uint8_t(j)};
@@ -90,22 +89,8 @@ CellPattern::CellPattern(int n, std::span<const Index> position) : size(n), row_
             for (int l = 0; l < count_of(lower[k]); ++l)
                 updates.push_back({entry(lower[k][l], upper[k][u]).place, std::uint8_t(l), std::uint8_t(u)});
         // Neighbouring threads then use different banks.
-        std::ranges::sort(updates.begin() + (k > 0 ? steps[k - 1].end_update : 0), updates.end(), {},
-                          &Update::place);
+        std::ranges::sort(updates.begin() + steps[k].first_update, updates.end(), {}, &Update::place);
     }
-}
-
-void CellPattern::pad_steps(int threads) {
-    std::vector<Step> kept;
-    std::vector<Update> padded;
-    for (int first = 0; Step step : steps) {
-        if (step.end_update == first) continue;
-        padded.insert(padded.end(), updates.begin() + first, updates.begin() + step.end_update);
-        padded.resize(divide_up<std::size_t>(padded.size(), threads) * threads, {nowhere});
-        first = std::exchange(step.end_update, count_of(padded));
-        kept.push_back(step);
-    }
-    steps = std::move(kept), updates = std::move(padded);
 }
 
 bool CellPattern::pays() const {

@@ -22,9 +22,8 @@ struct CellPattern {
         std::uint8_t lower, upper;
     };
     struct alignas(16) Step {
-        int pivot, first_lower, first_upper, end_update;
+        int first_lower, first_upper, first_update, end_update;
     };
-    static constexpr std::uint16_t nowhere = UINT16_MAX;  // the place of an update that is only padding
 
     // `position` is as in CellInput. The diagonal counts as given.
     CellPattern(int n, std::span<const Index> position);
@@ -32,8 +31,6 @@ struct CellPattern {
     int factor_entries() const { return size + static_cast<int>(factor_columns.size()); }
     // Whether it takes well under the time of dense factors.
     bool pays() const;
-    // Leaves out the steps with no updates, and pads each other one to a multiple of `threads`.
-    void pad_steps(int threads);
 
     int size;
     std::vector<std::uint8_t> unknown;  // of each step

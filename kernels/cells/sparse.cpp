@@ -10,7 +10,7 @@
 namespace krylith {
 
 struct SparseCells::View {
-    int n, entry_count, factor_count, step_count, update_count;
+    int n, entry_count, factor_count;
     const std::uint8_t* unknown;
     const int *row_start, *column_start;
     const CellPattern::Entry *entries, *factor_columns;
@@ -64,14 +64,12 @@ struct FactoriseSparse {
         team::sync();
         load(we, a, row_size);
         team::sync();
-        team::stream<2 * loads_together>(
-            we.rank, cells.entry_count, we.size, [&](Index e) { return cells.entries[e]; },
-            [&](Index, Entry entry) {
-                raise(column_size[entry.column], logarithm(a[entry.place]) - row_size[entry.row]);
-            });
+        for (int e = we.rank; e < cells.entry_count; e += we.size) {
+            const Entry entry = cells.entries[e];
+            raise(column_size[entry.column], logarithm(a[entry.place]) - row_size[entry.row]);
+        }
         team::sync();
-        if (cells.step_count > 0) eliminate(we, a);
-        team::sync();
+        for (int k = 0; k < n; ++k) take_step(we, cells.steps[k], a[k], a);
 
         double* kept = cells.factors_of(first + we.system);
         for (int k = we.rank; k < n && !we.is_spare; k += we.size) {
@@ -81,9 +79,11 @@ struct FactoriseSparse {
         }
         team::sync();
         if (we.is_spare) return;
-        team::stream<2 * loads_together>(
-            we.rank, cells.factor_count - n, we.size, [&](Index e) { return cells.factor_columns[e]; },
-            [&](Index e, Entry entry) { kept[n + e] = a[entry.place] * a[entry.column]; });
+        KRYLITH_UNROLLED_BY(4)
+        for (int e = we.rank; e < cells.factor_count - n; e += we.size) {
+            const Entry entry = cells.factor_columns[e];
+            kept[n + e] = a[entry.place] * a[entry.column];
+        }
     }
 
     KRYLITH_PORTABLE static void raise(int& largest, int size) {
@@ -96,17 +96,11 @@ struct FactoriseSparse {
     KRYLITH_PORTABLE void load(Crew we, double* a, int* row_size) const {
         const double* values = input.values + we.system * input.values_each;
         double* kept = cells.matrix_of(first + we.system);
-        struct Given {
-            Entry entry;
-            double value;
-        };
         team::stream<2 * loads_together>(
             we.rank, cells.entry_count, we.size,
-            [&](Index e) {
-                return Given{cells.entries[e], cells.source[e] < 0 ? 0 : values[cells.source[e]]};
-            },
-            [&](Index e, Given loaded) {
-                const auto [entry, given] = loaded;
+            [&](Index e) { return cells.source[e] < 0 ? 0 : values[cells.source[e]]; },
+            [&](Index e, double given) {
+                const Entry entry = cells.entries[e];
                 const double value = a[entry.place] =
                     input.factor * given + (entry.place < cells.n ? input.identity : 0);
                 if (!we.is_spare) kept[e] = value;
@@ -114,30 +108,26 @@ struct FactoriseSparse {
             });
     }
 
-    // The list of updates does not stay in a GPU's nearest cache, so each thread loads its own well ahead.
-    KRYLITH_PORTABLE void eliminate(Crew we, double* a) const {
-        const int count = cells.update_count;
-        const auto update_at = [&](int t) { return cells.updates[std::min(t, count - we.size) + we.rank]; };
-        std::array<CellPattern::Update, loads_together> ahead{};
-        for (int k = 0; k < loads_together; ++k) ahead[k] = update_at(k * we.size);
-        CellPattern::Step step{}, next = cells.steps[0];
-        double inverse = 0;
-        for (int t = 0, begun = 0; t < count;) {
-            KRYLITH_UNROLLED
-            for (int k = 0; k < loads_together; ++k, t += we.size) {
-                if (t >= count) break;
-                const CellPattern::Update update = ahead[k];
-                ahead[k] = update_at(t + loads_together * we.size);
-                if (t == step.end_update) {
-                    team::sync();
-                    step = next, next = cells.steps[std::min(++begun, cells.step_count - 1)];
-                    inverse = 1 / a[step.pivot];
-                }
-                if (team::lanes == 1 || update.place != CellPattern::nowhere)
-                    a[update.place] -=
-                        a[step.first_lower + update.lower] * inverse * a[step.first_upper + update.upper];
-            }
+    KRYLITH_PORTABLE void take_step(Crew we, CellPattern::Step step, double pivot, double* a) const {
+        if (step.first_update == step.end_update) return;
+        const double inverse = 1 / pivot, *lower = a + step.first_lower, *upper = a + step.first_upper;
+        const auto updated = [&](CellPattern::Update update) {
+            return a[update.place] - lower[update.lower] * inverse * upper[update.upper];
+        };
+        int t = step.first_update + we.rank;
+        for (; t + (loads_together - 1) * we.size < step.end_update; t += loads_together * we.size) {
+            std::array<CellPattern::Update, loads_together> updates{};
+            std::array<double, loads_together> values{};
+            for (int k = 0; k < loads_together; ++k)
+                values[k] = updated(updates[k] = cells.updates[t + k * we.size]);
+            for (int k = 0; k < loads_together; ++k) a[updates[k].place] = values[k];
         }
+        KRYLITH_UNROLLED_BY(1)
+        for (; t < step.end_update; t += we.size) {
+            const CellPattern::Update update = cells.updates[t];
+            a[update.place] = updated(update);
+        }
+        team::sync();
     }
 };
 
@@ -274,10 +264,9 @@ bool SparseCells::fit(const Device& device, const CellPattern& pattern) {
     return (pattern.factor_entries() + pattern.size) * sizeof(double) <= team::most_shared_bytes(device);
 }
 
-SparseCells::SparseCells(const Device& device, Index count, CellPattern pattern)
+SparseCells::SparseCells(const Device& device, Index count, const CellPattern& pattern)
     : device_(device),
       size_(pattern.size),
-      crew_size_(device.is_gpu() ? crew_for(pattern.factor_entries() / 48, 256) : 1),
       unknown_(to_device(device, pattern.unknown)),
       row_start_(to_device(device, pattern.row_start)),
       column_start_(to_device(device, pattern.column_start)),
@@ -285,20 +274,16 @@ SparseCells::SparseCells(const Device& device, Index count, CellPattern pattern)
       factor_columns_(to_device(device, pattern.factor_columns)),
       source_(to_device(device, pattern.source)),
       dense_position_(to_device(device, positions_of_kept(pattern))),
+      steps_(to_device(device, pattern.steps)),
+      updates_(to_device(device, pattern.updates)),
       matrices_(device, count * pattern.entries.size()),
       factors_(device, std::size_t(count) * pattern.factor_entries()),
-      is_factorised_(device, count) {
-    pattern.pad_steps(crew_size_);
-    steps_ = to_device(device, pattern.steps);
-    updates_ = to_device(device, pattern.updates);
-}
+      is_factorised_(device, count) {}
 
 SparseCells::View SparseCells::view() {
     return {size_,
             static_cast<int>(entries_.size()),
             size_ + static_cast<int>(factor_columns_.size()),
-            static_cast<int>(steps_.size()),
-            static_cast<int>(updates_.size()),
             unknown_.data(),
             row_start_.data(),
             column_start_.data(),
@@ -314,7 +299,7 @@ SparseCells::View SparseCells::view() {
 
 void SparseCells::factorise(const CellInput& input, Index first, Index count) {
     const View cells = view();
-    for_each_system(device_, count, crew_size_, cells.factor_count + size_,
+    for_each_system(device_, count, crew_for(cells.factor_count / 48, 256), cells.factor_count + size_,
                     FactoriseSparse{cells, input, first});
 }
 

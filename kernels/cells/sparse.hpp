@@ -13,7 +13,7 @@ public:
     static bool fit(const Device& device, const CellPattern& pattern);
 
     // The pattern pays.
-    SparseCells(const Device& device, Index count, CellPattern pattern);
+    SparseCells(const Device& device, Index count, const CellPattern& pattern);
 
     // These are as factorise_cells and solve_cells.
     void factorise(const CellInput& input, Index first, Index count);
@@ -25,7 +25,7 @@ private:
     View view();
 
     Device device_;
-    int size_, crew_size_;  // the latter is the threads that factorise a system
+    int size_;
     Array<std::uint8_t> unknown_;
     Array<int> row_start_, column_start_;
     Array<CellPattern::Entry> entries_, factor_columns_;
