@@ -104,7 +104,7 @@ TEST_P(Automatic, ASingularCellIsNamedWhenItComes) {
         Sparse A = chain_of_cells(60, size, 0);
         const RowBlock rows = rows_of(A);
         LinearSolver solver(world(), device(), rows, {});
-        for (const int cell : {41, 50}) A[cell * size + 1] = A[cell * size];
+        for (const std::size_t cell : {41, 50}) A[cell * size + 1] = A[cell * size];
         update(solver, device(), A, Reuse::analysis);
         const Solved solved = solve(solver, rows.partition, known_solution(A.rows()));
         EXPECT_FALSE(solved.converged());
