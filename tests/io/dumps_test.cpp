@@ -38,8 +38,7 @@ TEST_F(Dumps, TripletsAsPeopleAndSpreadsheetsSaveThem) {
          {"1 1 4\n1 2 1.5\n2 2 -3", "0\t0\t4\n\n0\t1\t1.5D0\n1\t1\t-3\n",
           "\xEF\xBB\xBFRow,Col,Value\r\n1,1,4\r\n1,2,1.5\r\n2,2,-3\r\n,,\r\n",
           "sep=;\nZeile;Spalte;Wert\n1;1;4\n1;2;1,5\n2;2;-3\n",
-          "Step 12, unit "
-          "3\n\n\"i\",\"j\",\"v\"\n\"1\",\"1\",\"4\",\n\"1\",\"2\",\"1.5\",\n\"2\",\"2\",\"-3\",\n",
+          "Step 12, unit 3\n\n\"i\",\"j\",\"v\"\n\"1\",\"1\",\"4\",\n1,2,\"1.5\",\n\"2\",2,\"-3\",\n",
           ",row,col,data\n0,0,0,4\n1,0,1,1.5\n2,1,1,-3\n",
           "value, column, row\n4, 1, 1\n1.5, 2, 1\n-3, 2, 2\n",
           "# col row val\n1 1 4\n2 1 1.5 % upper\n2 2 -3\n", "2 2 3\n1 1 4\n1 2 1.5\n2 2 -3\n",
