@@ -1,7 +1,7 @@
 #include <fstream>
 #include <sstream>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "drivers/batch/job_list.hpp"
 #include "drivers/batch/printable.hpp"

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <random>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tests/io/packing.hpp"
 #include "tests/io/reading.hpp"

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tests/io/packing.hpp"
 #include "tests/io/reading.hpp"

@@ -2,7 +2,7 @@
 
 #include <thread>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <krylith/krylith.hpp>
 #include <sys/wait.h>
 #include <unistd.h>

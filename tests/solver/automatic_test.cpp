@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "solver/matrix/graph_shape.hpp"
 #include "solver/matrix/intake.hpp"

@@ -1,7 +1,7 @@
 #include <cstdlib>
 #include <iostream>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "solver/option_table.hpp"
 #include "tests/solver/hard_systems.hpp"
