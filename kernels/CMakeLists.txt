@@ -81,6 +81,7 @@ if(KRYLITH_HAS_CUDA)
         cuda/hardware.cu
         cuda/matrix_product.cu
         cuda/multivector_product.cu
+        cuda/node_sums.cu
         cuda/paged_columns.cu
         cuda/process_state.cu
         cuda/scan.cu

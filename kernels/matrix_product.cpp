@@ -1,27 +1,23 @@
 #include "kernels/matrix_product.hpp"
 
 #include <algorithm>
-#include <utility>
 
-#include "kernels/scan.hpp"
 #include "kernels/work_meter.hpp"
 
 namespace krylith {
 namespace {
 
 template <class T>
-std::optional<Csr<T>> product_on_gpu(const Device& device, CsrView<T> A, CsrView<T> B,
-                                     Array<Index>& offsets) {
+std::optional<Csr<T>> product_on_gpu(const Device& device, CsrView<T> A, CsrView<T> B, Array<Index>& offsets,
+                                     Order order) {
     if (offsets.empty()) {
-        Array<Index> lengths(device, A.rows + std::size_t{1});
-        cuda::count_product(device, A, B, lengths.data());
-        if (largest_of(device, {lengths.data(), std::size_t(A.rows)}) > longest_product_row) return {};
-        counts_to_offsets(device, lengths);
-        offsets = std::move(lengths);
+        std::optional<Csr<T>> C = cuda::matrix_product(device, A, B, order);
+        if (C) offsets = C->row_start.shared();
+        return C;
     }
     const Index entries = value_at(device, offsets.data() + A.rows);
-    Csr<T> C{to_device(device, offsets), Array<Index>(device, entries), Array<T>(device, entries)};
-    cuda::fill_product(device, A, B, C);
+    Csr<T> C{offsets.shared(), Array<Index>(device, entries), Array<T>(device, entries)};
+    cuda::fill_product(device, A, B, order, C);
     return C;
 }
 
@@ -29,9 +25,9 @@ std::optional<Csr<T>> product_on_gpu(const Device& device, CsrView<T> A, CsrView
 
 template <class T>
 std::optional<Csr<T>> matrix_product(const Device& device, CsrView<T> A, CsrView<T> B, Index columns,
-                                     Array<Index>& offsets) {
-    std::optional<Csr<T>> C =
-        device.is_gpu() ? product_on_gpu(device, A, B, offsets) : cpu::matrix_product(device, A, B, columns);
+                                     Array<Index>& offsets, Order order) {
+    std::optional<Csr<T>> C = device.is_gpu() ? product_on_gpu(device, A, B, offsets, order)
+                                              : cpu::matrix_product(device, A, B, columns, order);
     if (C)
         count_work(device, A.bytes() + B.bytes() + C->view().bytes(),
                    2.0 * A.entries * B.entries / std::max(B.rows, 1));
@@ -39,8 +35,8 @@ std::optional<Csr<T>> matrix_product(const Device& device, CsrView<T> A, CsrView
 }
 
 template std::optional<Csr<float>> matrix_product(const Device&, CsrView<float>, CsrView<float>, Index,
-                                                  Array<Index>&);
+                                                  Array<Index>&, Order);
 template std::optional<Csr<double>> matrix_product(const Device&, CsrView<double>, CsrView<double>, Index,
-                                                   Array<Index>&);
+                                                   Array<Index>&, Order);
 
 }  // namespace krylith

@@ -18,7 +18,9 @@ Index largest_of(const Device& device, std::span<const Index> counts);
 Array<Index> marked_positions(const Device& device, std::span<Index> marks);
 
 namespace cuda {
+// In one launch, by one block.
+GlobalIndex few_counts_to_offsets(const Device& device, std::span<Index> counts);
 void exclusive_scan(const Device& device, std::span<Index> values);
-}
+}  // namespace cuda
 
 }  // namespace krylith

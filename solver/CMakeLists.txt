@@ -58,6 +58,7 @@ krylith_add_layer(krylith_solver
     matrix/distributed_matrix.cpp
     matrix/equilibration.cpp
     matrix/fields.cpp
+    matrix/halo_rows.cpp
     matrix/index_set.cpp
     matrix/intake.cpp
     matrix/nodal_layout.cpp

@@ -53,6 +53,7 @@ void Attempt::prepare(DistributedMatrix<double>* transposed) {
 
 void Attempt::make_workspace(Transpose transpose) {
     WorkingSystem& working = system(transpose);
+    favour_residuals(true);
     workspace(transpose) = {};
     workspace(transpose) = {
         make_method({working.as_operator(callbacks_.multiply), inner_, transpose}, largest_, restart_,
@@ -104,7 +105,18 @@ std::optional<Corrector> Attempt::refinement(DistributedMatrix<double>& A, Trans
 void Attempt::precondition(std::span<const double> x, std::span<double> y, Transpose transpose) {
     M_->make_room(1);
     A_.matrix.comm().agree();
+    favour_residuals(false);  // the caller's method may be CG
     M_->apply(x, y, transpose);
+    favour_residuals(true);
+}
+
+void Attempt::favour_residuals(bool is_on) {
+    if (inner_ != nullptr) inner_->favour_residuals(is_on && options_.method != Method::cg);
+}
+
+void Attempt::lean_towards_values() {
+    if (inner_ != nullptr && options_.method != Method::cg)
+        inner_->lean_towards(system(Transpose::no).matrix());
 }
 
 Corrector Attempt::corrector(Transpose transpose) {

@@ -38,6 +38,8 @@ public:
     // These two take A's new values, first into the working system and then into the preconditioner. If they
     // cannot, the attempt is of no more use.
     bool follow_values();
+    // After that, if the preconditioner is to be kept.
+    void lean_towards_values();
     bool refresh(const Problem<double>& problem);
     std::optional<Inertia> inertia() const { return M_->inertia(); }
     std::vector<Field> fields() const { return M_->fields(); }
@@ -56,6 +58,7 @@ private:
 
     WorkingSystem& system(Transpose transpose);
     Workspace& workspace(Transpose transpose) { return workspaces_[static_cast<int>(transpose)]; }
+    void favour_residuals(bool is_on);
     void make_workspace(Transpose transpose);
     bool try_to_allocate(Transpose transpose, const std::function<void()>& allocate);
     void note_new_values();

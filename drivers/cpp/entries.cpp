@@ -18,8 +18,8 @@ Array<To> from_zero(const CallersArrays& arrays, const NamedIndices& array, int 
     Array<From> room;
     const auto given =
         arrays.on_device(std::span(static_cast<const From*>(array.indices.data), array.indices.size), room);
-    Array<To> result = rebased<To>(device, given, array.least, array.count);
-    if (const Occurrences bad = find_negative<To>(device, result))
+    Array<To> result(device, given.size());
+    if (const Occurrences bad = rebase<To, From>(device, given, array.least, array.count, result))
         throw input_error("{} holds {} at position {}, but {} run from {} to {}; base is {}", array.name,
                           value_at(device, &given[bad.first]), bad.first + base, array.meaning, array.least,
                           array.least + array.count - 1, base);
@@ -135,7 +135,7 @@ Csr<double, Column> Entries::take_as(const CallersArrays& arrays, const Partitio
         from_zero<Column>(arrays, {"column", A.column, base, partition.total(), "the columns"}, base);
     if (is_csr(A)) {
         rows.value = to_device(device, A.values);
-        if (!survey_matrix(device, rows.view(), partition.first(), partition.total()).unsorted) return rows;
+        if (has_rising_columns(device, rows.view())) return rows;
         std::vector<Index> order(count_);
         std::iota(order.begin(), order.end(), 0);
         rows = sort(device, to_host(device, rows.row_start), std::move(order), to_host(device, rows.column));

@@ -42,8 +42,8 @@ KRYLITH_VECTORISED void sort_into(Index* met, Index length, Index* sorted) {
 template <class T>
 class Accumulator {
 public:
-    Accumulator(CsrView<T> A, CsrView<T> B, std::span<T> sums, Index* met)
-        : A_(A), B_(B), sums_(sums.data()), met_(met) {
+    Accumulator(CsrView<T> A, CsrView<T> B, Order order, std::span<T> sums, Index* met)
+        : A_(A), B_(B), order_(order), sums_(sums.data()), met_(met) {
         std::ranges::fill(sums, unmet);
     }
 
@@ -64,7 +64,10 @@ public:
     }
 
     void take(Index length, Index* column, T* value) const {
-        sort_into(met_, length, column);
+        if (order_ == Order::by_column)
+            sort_into(met_, length, column);
+        else
+            std::copy_n(met_, length, column);
         for (Index k = 0; k < length; ++k) value[k] = std::exchange(sums_[column[k]], unmet);
     }
     void drop(Index length) const {
@@ -75,6 +78,7 @@ private:
     static constexpr T unmet = -0.0;
 
     CsrView<T> A_, B_;
+    Order order_;
     T* sums_;
     Index* met_;
 };
@@ -134,7 +138,8 @@ Array<V> closed_up(const Device& device, std::span<const Share> shares, Index en
 }  // namespace
 
 template <class T>
-std::optional<Csr<T>> matrix_product(const Device& device, CsrView<T> A, CsrView<T> B, Index columns) {
+std::optional<Csr<T>> matrix_product(const Device& device, CsrView<T> A, CsrView<T> B, Index columns,
+                                     Order order) {
     std::vector<Share> shares(parts_for(device, A.rows));
     const std::size_t width = columns, met_width = width + lanes;
     Array<T> sums(device, width * shares.size());
@@ -143,7 +148,8 @@ std::optional<Csr<T>> matrix_product(const Device& device, CsrView<T> A, CsrView
         in_parts(device, A.rows, [&](int part, Index begin, Index end) {
             const int callers_rounding = std::fegetround();
             std::fesetround(FE_TONEAREST);
-            work(Accumulator<T>(A, B, {sums.data() + width * part, width}, met.data() + met_width * part),
+            work(Accumulator<T>(A, B, order, {sums.data() + width * part, width},
+                                met.data() + met_width * part),
                  begin, end, shares[part]);
             std::fesetround(callers_rounding);
         });
@@ -179,7 +185,9 @@ std::optional<Csr<T>> matrix_product(const Device& device, CsrView<T> A, CsrView
     return C;
 }
 
-template std::optional<Csr<float>> matrix_product(const Device&, CsrView<float>, CsrView<float>, Index);
-template std::optional<Csr<double>> matrix_product(const Device&, CsrView<double>, CsrView<double>, Index);
+template std::optional<Csr<float>> matrix_product(const Device&, CsrView<float>, CsrView<float>, Index,
+                                                  Order);
+template std::optional<Csr<double>> matrix_product(const Device&, CsrView<double>, CsrView<double>, Index,
+                                                   Order);
 
 }  // namespace krylith::cpu

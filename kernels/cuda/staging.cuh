@@ -98,7 +98,7 @@ __global__ void __launch_bounds__(staging_warps* warp_threads)
 
 template <class Total, class T, class Column, class Body>
 __global__ void __launch_bounds__(staging_warps* warp_threads)
-    reduce_rows_kernel(CsrView<T, Column> A, RowTasks tasks, Body body, Total* totals) {
+    reduce_rows_kernel(CsrView<T, Column> A, RowTasks tasks, Body body, BlockTotals<Total> totals) {
     using In = Staged<const Column, const T>;
     extern __shared__ double rows_near[];
     char* near = reinterpret_cast<char*>(rows_near) + warp_number() * In::entry_bytes * tasks.room_in;
@@ -112,7 +112,7 @@ __global__ void __launch_bounds__(staging_warps* warp_threads)
             body(i, CsrView<T, Column>{A.rows, A.entries, A.row_start, read.column, read.value}, total);
         __syncwarp();
     }
-    merge_in_block<staging_warps * warp_threads>(total, totals);
+    totals.template hand_in<staging_warps * warp_threads>(total);
 }
 
 template <class Total, class T, class Column, class Body>
@@ -126,7 +126,7 @@ Total reduce_rows(Context& gpu, CsrView<T, Column> A, const Body& body) {
     launch(
         gpu,
         {blocks, staging_warps * warp_threads, staging_warps * (sizeof(Column) + sizeof(T)) * tasks.room_in},
-        reduce_rows_kernel<Total, T, Column, Body>, A, tasks, body, static_cast<Total*>(gpu.scratch()));
+        reduce_rows_kernel<Total, T, Column, Body>, A, tasks, body, BlockTotals<Total>(gpu));
     return merge_blocks<Total>(gpu, blocks);
 }
 

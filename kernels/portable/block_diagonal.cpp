@@ -32,19 +32,42 @@ struct InvertInTeam
     }
 };
 
+// A thread for each small block, in its own part of the team's shared memory.
+template <class T>
+struct InvertInThread : team::Kernel<std::array<T, (32 << 10) / sizeof(T)>, 256, 2> {
+    Inversion<T> inversion;
+    bool* is_regular;
+
+    static constexpr int room_for(int size) { return (size * size) | 1; }
+
+    template <class Room>
+    KRYLITH_PORTABLE void operator()(team::Share share, Room& room) const {
+        const Index k = share.item * team::size() + team::rank(), size = inversion.blocks.size;
+        if (k < inversion.blocks.count())
+            is_regular[k] =
+                inversion.template in<false>(room.data() + team::rank() * room_for(size), size, k);
+    }
+};
+
 template <class T>
 Occurrences invert_in_teams(const Device& device, const Inversion<T>& inversion) {
     const Index count = inversion.blocks.count(), size = inversion.blocks.size;
     Array<bool> outcomes(device, count);
     bool* is_regular = outcomes.data();
-    if (size <= 32)
+    using Small = InvertInThread<T>;
+    if (size < least_large_block) {
+        const int fit = sizeof(typename Small::Shared) / sizeof(T) / Small::room_for(size);
+        const int threads = std::min(fit / 32 * 32, Small::most_threads);
+        team::run(device, {divide_up(count, threads), 1, threads}, Small{{}, inversion, is_regular});
+    } else if (size <= 32) {
         team::run(device, {count, 1, 64}, InvertInTeam<T, 32, 64>{{}, inversion, is_regular});
-    else if (size <= 64)
+    } else if (size <= 64) {
         team::run(device, {count, 1, 256}, InvertInTeam<T, 64, 256>{{}, inversion, is_regular});
-    else if (size <= 109 && team::most_shared_bytes(device) >= 96 << 10)
+    } else if (size <= 109 && team::most_shared_bytes(device) >= 96 << 10) {
         team::run(device, {count, 1, 512}, InvertInTeam<T, 109, 512>{{}, inversion, is_regular});
-    else
+    } else {
         team::run(device, {count, 1, 1024}, InvertInTeam<T, 0, 1024>{{}, inversion, is_regular});
+    }
     return reduce<Occurrences>(device, count, [=] KRYLITH_PORTABLE(Index k, Occurrences & singular) {
         if (!is_regular[k]) singular.note(inversion.first_row(k));
     });
@@ -225,11 +248,10 @@ Occurrences invert_diagonal_blocks(const Device& device, CsrView<T> A, BlockRows
     Array<T> row_largest(device, A.rows);
     Array<Index> pivot_rows(device, A.rows);
     const Inversion<T> inversion{A, blocks, damping, inverse.data(), row_largest.data(), pivot_rows.data()};
-    if (blocks.size >= least_large_block && blocks.rows > 0)
-        return device.is_gpu() ? invert_in_teams(device, inversion) : invert_in_caches(device, inversion);
-    return reduce<Occurrences>(device, blocks.count(), [=] KRYLITH_PORTABLE(Index k, Occurrences & singular) {
-        if (!inversion.template in_place<false>(k)) singular.note(inversion.first_row(k));
-    });
+    if (blocks.rows == 0) return {};
+    if (blocks.offset != 0 || blocks.rows % blocks.size != 0)
+        set_zero(device, inverse);  // short blocks leave gaps
+    return device.is_gpu() ? invert_in_teams(device, inversion) : invert_in_caches(device, inversion);
 }
 
 template <class T>

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/cuda/sort.hpp"
 #include "kernels/portable/parallel.hpp"
 #include "kernels/portable/search.hpp"
 
@@ -21,6 +22,22 @@ struct NumberLocally {
         const bool owned = column >= first && column < end;
         local[p] = static_cast<Index>(owned ? column - first
                                             : end - first + first_not_below(halo, 0, halo_size, column));
+    }
+};
+
+struct NumberGlobally {
+    const Index* local;
+    SplitNumbers numbers;
+
+    KRYLITH_PORTABLE GlobalIndex operator()(Index p) const { return numbers[local[p]]; }
+};
+
+struct NumberInOrder {
+    const Index *local, *halo_place;
+    Index owned, before;
+
+    KRYLITH_PORTABLE Index operator()(Index p) const {
+        return local[p] < owned ? before + local[p] : halo_place[local[p] - owned];
     }
 };
 
@@ -56,8 +73,10 @@ std::vector<GlobalIndex> halo_columns(const Device& device, CsrView<T, Column> A
         const Column from_front = A.column[A.row_start[i] + (k - offset[i])];
         use[k] = from_front < first ? from_front : A.column[A.row_start[i + 1] - (offset[i + 1] - k)];
     });
+    const bool sorts_on_gpu = device.is_gpu() && uses.size() > 4096;  // fewer are not worth the launches
+    if (sorts_on_gpu) cuda::sort_without_repeats(device, uses);
     std::vector<Column> columns = to_host(device, uses);
-    std::sort(columns.begin(), columns.end());
+    if (!sorts_on_gpu) std::sort(columns.begin(), columns.end());
     return {columns.begin(), std::unique(columns.begin(), columns.end())};
 }
 
@@ -67,6 +86,17 @@ void number_locally(const Device& device, std::span<const Column> global, Global
     for_each(device, static_cast<Index>(global.size()),
              NumberLocally<Column>{global.data(), first, end, halo.data(), static_cast<Index>(halo.size()),
                                    local.data()});
+}
+
+Array<GlobalIndex> number_globally(const Device& device, std::span<const Index> local, SplitNumbers numbers) {
+    Array<GlobalIndex> global(device, local.size());
+    assign<GlobalIndex>(device, global, NumberGlobally{local.data(), numbers});
+    return global;
+}
+
+void number_in_order(const Device& device, std::span<const Index> local, Index owned, Index before,
+                     std::span<const Index> halo_place, std::span<Index> result) {
+    assign(device, result, NumberInOrder{local.data(), halo_place.data(), owned, before});
 }
 
 Array<std::uint8_t> mark_used_columns(const Device& device, CsrView<double> A, Index columns) {

@@ -20,6 +20,13 @@ template <class Column>
 void number_locally(const Device& device, std::span<const Column> global, GlobalIndex first, GlobalIndex end,
                     std::span<const GlobalIndex> halo, std::span<Index> local);
 
+Array<GlobalIndex> number_globally(const Device& device, std::span<const Index> local, SplitNumbers numbers);
+
+// result[p] = before + local[p] for a column that is owned, and else halo_place[local[p] - owned]. `result`
+// may be `local` itself.
+void number_in_order(const Device& device, std::span<const Index> local, Index owned, Index before,
+                     std::span<const Index> halo_place, std::span<Index> result);
+
 // Ones for the columns that hold a value other than zero.
 Array<std::uint8_t> mark_used_columns(const Device& device, CsrView<double> A, Index columns);
 // The zeros, counted from `first`, that are left once the places in `more` are marked too.

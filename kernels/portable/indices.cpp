@@ -9,40 +9,52 @@ template <class To, class From>
 struct Rebase {
     const From* from;
     GlobalIndex origin, limit;
+    To* to;
 
-    KRYLITH_PORTABLE To operator()(Index p) const {
-        return from[p] >= origin && from[p] - origin < limit ? static_cast<To>(from[p] - origin) : -1;
+    KRYLITH_PORTABLE void operator()(Index p, Occurrences& outside) const {
+        if (from[p] >= origin && from[p] - origin < limit)
+            to[p] = static_cast<To>(from[p] - origin);
+        else
+            outside.note(p);
     }
 };
 
-template <class T>
-struct NoteNegative {
-    const T* index;
+// Of the entries that do not rise from the one before: all, or those that start a row.
+template <class Column>
+struct CountFalls {
+    const Column* column;
+    const Index* row_start;
 
-    KRYLITH_PORTABLE void operator()(Index p, Occurrences& found) const {
-        if (index[p] < 0) found.note(p);
+    KRYLITH_PORTABLE void operator()(Index k, Sum<Index>& falls) const {
+        const Index p = row_start ? row_start[k] : k + 1;
+        if (!row_start || (p > 0 && p < row_start[k + 1])) falls.add(column[p] <= column[p - 1] ? 1 : 0);
     }
 };
 
 }  // namespace
 
 template <class To, class From>
-Array<To> rebased(const Device& device, std::span<const From> given, GlobalIndex origin, GlobalIndex limit) {
-    Array<To> result(device, given.size());
-    assign<To>(device, result, Rebase<To, From>{given.data(), origin, limit});
-    return result;
+Occurrences rebase(const Device& device, std::span<const From> given, GlobalIndex origin, GlobalIndex limit,
+                   std::span<To> result) {
+    return reduce<Occurrences>(device, static_cast<Index>(given.size()),
+                               Rebase<To, From>{given.data(), origin, limit, result.data()});
 }
 
-template <class T>
-Occurrences find_negative(const Device& device, std::span<const T> indices) {
-    return reduce<Occurrences>(device, static_cast<Index>(indices.size()), NoteNegative<T>{indices.data()});
+template <class Column>
+bool has_rising_columns(const Device& device, CsrView<double, Column> A) {
+    return reduce<Sum<Index>>(device, std::max(A.entries - 1, 0), CountFalls<Column>{A.column, nullptr})
+               .value == reduce<Sum<Index>>(device, A.rows, CountFalls<Column>{A.column, A.row_start}).value;
 }
 
-template Array<Index> rebased(const Device&, std::span<const Index>, GlobalIndex, GlobalIndex);
-template Array<Index> rebased(const Device&, std::span<const GlobalIndex>, GlobalIndex, GlobalIndex);
-template Array<GlobalIndex> rebased(const Device&, std::span<const Index>, GlobalIndex, GlobalIndex);
-template Array<GlobalIndex> rebased(const Device&, std::span<const GlobalIndex>, GlobalIndex, GlobalIndex);
-template Occurrences find_negative(const Device&, std::span<const Index>);
-template Occurrences find_negative(const Device&, std::span<const GlobalIndex>);
+template Occurrences rebase(const Device&, std::span<const Index>, GlobalIndex, GlobalIndex,
+                            std::span<Index>);
+template Occurrences rebase(const Device&, std::span<const GlobalIndex>, GlobalIndex, GlobalIndex,
+                            std::span<Index>);
+template Occurrences rebase(const Device&, std::span<const Index>, GlobalIndex, GlobalIndex,
+                            std::span<GlobalIndex>);
+template Occurrences rebase(const Device&, std::span<const GlobalIndex>, GlobalIndex, GlobalIndex,
+                            std::span<GlobalIndex>);
+template bool has_rising_columns(const Device&, CsrView<double, Index>);
+template bool has_rising_columns(const Device&, CsrView<double, GlobalIndex>);
 
 }  // namespace krylith

@@ -2,17 +2,19 @@
 
 #include <span>
 
-#include "kernels/array.hpp"
+#include "kernels/csr.hpp"
 #include "kernels/totals.hpp"
 
 // A caller's indices, which may be of either width, count from anywhere, and hold anything.
 namespace krylith {
 
-// given - origin, with -1 for any that is then not below `limit`, which must fit To, or is negative.
+// result = given - origin. Returns the places where that is negative or not below `limit`, which must fit To.
 template <class To, class From>
-Array<To> rebased(const Device& device, std::span<const From> given, GlobalIndex origin, GlobalIndex limit);
+Occurrences rebase(const Device& device, std::span<const From> given, GlobalIndex origin, GlobalIndex limit,
+                   std::span<To> result);
 
-template <class T>
-Occurrences find_negative(const Device& device, std::span<const T> indices);
+// In every row, strictly. The offsets must be sound.
+template <class Column>
+bool has_rising_columns(const Device& device, CsrView<double, Column> A);
 
 }  // namespace krylith

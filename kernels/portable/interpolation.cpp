@@ -4,6 +4,7 @@
 #include "kernels/portable/coarsening.hpp"
 #include "kernels/portable/rows.hpp"
 #include "kernels/portable/search.hpp"
+#include "kernels/portable/team.hpp"
 
 namespace krylith {
 namespace {
@@ -11,15 +12,23 @@ namespace {
 constexpr int most_candidates = 32;
 
 template <class T>
-struct Weight {
+struct alignas(2 * sizeof(T)) Weight {
     Index column;
     T value;
 };
 
+// Room for one row's weights, which lie `stride` apart.
+template <class T, int stride>
+struct WeightList {
+    Weight<T>* first;
+
+    KRYLITH_PORTABLE Weight<T>& operator[](int k) const { return first[k * stride]; }
+};
+
 // Past its room, further points count only in the total.
-template <class T>
+template <class T, int stride>
 struct Candidates {
-    Weight<T> at[most_candidates + 1];
+    WeightList<T, stride> at;  // for one more than the most
     int count = 0;
     T total = 0;
 
@@ -75,15 +84,15 @@ struct InterpolateRow : InterpolationInput<T> {
         return p < end && S.column[p] == wanted ? S.value[p] : 0;
     }
 
-    KRYLITH_PORTABLE void operator()(Index i, std::uint8_t* place_of = nullptr) const {
+    template <int stride>
+    KRYLITH_PORTABLE void operator()(Index i, WeightList<T, stride> room, std::uint8_t* place_of) const {
         const CsrView<T>&S = this->strong, &Q = this->direct;
         if (this->states[i] == coarse_point) {
             length[i] = 1;
             weights[i] = {Q.column[Q.row_start[i]], 1};
             return;
         }
-        Candidates<T> candidates;
-        candidates.place_of = place_of;
+        Candidates<T, stride> candidates{.at = room, .place_of = place_of};
         T own = this->diagonal[i];
         for (Index p = S.row_start[i], last = S.row_start[i + 1]; p < last; ++p) {
             const Index k = S.column[p], state = this->states[k], begin = Q.row_start[k],
@@ -110,6 +119,19 @@ struct InterpolateRow : InterpolationInput<T> {
         for (int k = 0; k < candidates.count; ++k)
             weights[std::size_t(k) * S.rows + i] = {candidates.at[k].column,
                                                     candidates.at[k].value / kept * row_sum};
+    }
+};
+
+// A thread's own arrays would send each write to the GPU's second cache, so the lists are in shared memory.
+template <class T, int threads = 512 / sizeof(Weight<T>)>
+struct InterpolateRows
+    : team::Kernel<std::array<Weight<T>, std::size_t{most_candidates + 1} * threads>, threads, 12> {
+    InterpolateRow<T> interpolate_row;
+
+    template <class Room>
+    KRYLITH_PORTABLE void operator()(team::Share share, Room& room) const {
+        if (const Index i = share.item * threads + team::rank(); i < interpolate_row.strong.rows)
+            interpolate_row(i, WeightList<T, threads>{room.data() + team::rank()}, nullptr);
     }
 };
 
@@ -153,13 +175,16 @@ Csr<T> interpolate(const Device& device, const InterpolationInput<T>& input) {
     Weight<T>* weights = all_weights.data();
     const InterpolateRow<T> interpolate_row{input, start, weights};
     if (device.is_gpu()) {
-        for_each(device, rows, interpolate_row);
+        constexpr int threads = InterpolateRows<T>::most_threads;
+        team::run(device, {divide_up(rows, threads), 1, threads}, InterpolateRows<T>{{}, interpolate_row});
     } else {
         Array<std::uint8_t> places =
             zeros<std::uint8_t>(device, std::size_t(input.columns) * cpu::parts_for(device, rows));
         cpu::in_parts(device, rows, [&](int part, Index begin, Index end) {
+            std::array<Weight<T>, most_candidates + 1> room{};
             for (Index i = begin; i < end; ++i)
-                interpolate_row(i, places.data() + std::size_t(input.columns) * part);
+                interpolate_row(i, WeightList<T, 1>{room.data()},
+                                places.data() + std::size_t(input.columns) * part);
         });
     }
     allocate_entries(device, P);

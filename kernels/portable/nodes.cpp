@@ -8,8 +8,7 @@ namespace {
 
 // visit(node, sum) for each block in a row of nodes, in order.
 template <class T, class Visit>
-KRYLITH_PORTABLE void visit_blocks(CsrView<T> A, SplitNumbers column_of, int size, Index node,
-                                   const Visit& visit) {
+void visit_blocks(CsrView<T> A, SplitNumbers column_of, int size, Index node, const Visit& visit) {
     Index next[largest_node];
     const Index* start = A.row_start + std::size_t(node) * size;
     for (int r = 0; r < size; ++r) next[r] = start[r];
@@ -19,14 +18,14 @@ KRYLITH_PORTABLE void visit_blocks(CsrView<T> A, SplitNumbers column_of, int siz
     GlobalIndex lowest = INT64_MAX;
     for (int r = 0; r < size; ++r) lowest = std::min(lowest, head(r));
     while (lowest != INT64_MAX) {
-        // A GPU divides 32-bit numbers far sooner.
-        const GlobalIndex block = lowest <= INT32_MAX ? static_cast<Index>(lowest) / size : lowest / size,
-                          end = (block + 1) * size;
+        const GlobalIndex block = lowest / size, end = (block + 1) * size;
         double sum = 0;
         lowest = INT64_MAX;
         for (int r = 0; r < size; ++r) {
             GlobalIndex column = head(r);
-            for (; column < end; column = head(r)) sum += A.value[next[r]++];
+            double of_row = 0;
+            for (; column < end; column = head(r)) of_row += A.value[next[r]++];
+            sum += of_row;
             lowest = std::min(lowest, column);
         }
         visit(block, static_cast<T>(sum));
@@ -82,21 +81,26 @@ KRYLITH_PORTABLE Index copy_entries(CsrView<T> A, Index begin, Index end, Index*
 template <class T>
 Csr<T, GlobalIndex> sum_blocks(const Device& device, CsrView<T> matrix, SplitNumbers column_of, int size) {
     Csr<T, GlobalIndex> nodes{Array<Index>(device, matrix.rows / size + std::size_t{1})};
-    Index* start = nodes.row_start.data();
-    for_each_rows(device, matrix, size, [=] KRYLITH_PORTABLE(Index node, CsrView<T> A) {
-        Index count = 0;
-        visit_blocks(A, column_of, size, node, [&](GlobalIndex, T) { ++count; });
-        start[node] = count;
-    });
-    allocate_entries(device, nodes);
-    for_each_rows(device, matrix, size, nodes,
-                  [=] KRYLITH_PORTABLE(Index node, CsrView<T> A, GlobalIndex * column, T * value) {
-                      Index place = start[node];
-                      visit_blocks(A, column_of, size, node, [&](GlobalIndex other, T sum) {
-                          column[place] = other;
-                          value[place++] = sum;
-                      });
-                  });
+    for (const bool is_filling : {false, true}) {
+        if (is_filling) allocate_entries(device, nodes);
+        if (device.is_gpu()) {
+            cuda::sum_blocks(device, matrix, column_of, size, nodes, is_filling);
+            continue;
+        }
+        cpu::in_parts(device, nodes.rows(), [&](int, Index begin, Index end) {
+            for (Index node = begin; node < end; ++node) {
+                Index place = is_filling ? nodes.row_start.data()[node] : 0;
+                visit_blocks(matrix, column_of, size, node, [&](GlobalIndex other, T sum) {
+                    if (is_filling) {
+                        nodes.column.data()[place] = other;
+                        nodes.value.data()[place] = sum;
+                    }
+                    ++place;
+                });
+                if (!is_filling) nodes.row_start.data()[node] = place;
+            }
+        });
+    }
     return nodes;
 }
 

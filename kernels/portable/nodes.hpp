@@ -33,4 +33,11 @@ template <class T>
 Csr<T> add_blocks(const Device& device, CsrView<T> transport, SplitNumbers column_of, int size,
                   const T* blocks);
 
+namespace cuda {
+// Leaves the rows' lengths in nodes.row_start; or, given their offsets there, fills them.
+template <class T>
+void sum_blocks(const Device& device, CsrView<T> matrix, SplitNumbers column_of, int size,
+                Csr<T, GlobalIndex>& nodes, bool is_filling);
+}  // namespace cuda
+
 }  // namespace krylith

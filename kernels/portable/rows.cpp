@@ -36,12 +36,23 @@ struct FindDiagonal {
     T* diagonal;
 
     KRYLITH_PORTABLE Row sum(Index i, CsrView<T> A, Index begin, Index end) const {
-        Row found;
         for (Index p = begin; p < end; ++p)
-            if (A.column[p] == i) found.value = A.value[p];
-        return found;
+            if (A.column[p] == i) return {A.value[p]};
+        return {};
     }
     KRYLITH_PORTABLE void finish(Index i, Row found, Nothing&) const { diagonal[i] = found.value; }
+};
+
+template <class T>
+struct DivideByDiagonal : FindDiagonal<double> {
+    double factor;
+    const T* x;
+    T* result;
+
+    KRYLITH_PORTABLE void finish(Index i, Sum<double> found, Nothing&) const {
+        const auto quotient = static_cast<T>(factor * x[i] / found.value);
+        if (std::isfinite(quotient) && quotient != 0) result[i] = quotient;
+    }
 };
 
 // Counts the negative ones.
@@ -138,9 +149,17 @@ Array<Index> inverse_order(const Device& device, std::span<const Index> order) {
     return places;
 }
 
-template <class T>
-Csr<T> take_rows(const Device& device, CsrView<T> A, CsrView<T> B, std::span<const Index> rows) {
-    Csr<T> taken{Array<Index>(device, rows.size() + 1)};
+Array<Index> counting(const Device& device, Index count, Index first) {
+    Array<Index> numbers(device, count);
+    Index* number = numbers.data();
+    for_each(device, count, [=] KRYLITH_PORTABLE(Index k) { number[k] = first + k; });
+    return numbers;
+}
+
+template <class T, class Column>
+Csr<T, Column> take_rows(const Device& device, CsrView<T, Column> A, CsrView<T, Column> B,
+                         std::span<const Index> rows) {
+    Csr<T, Column> taken{Array<Index>(device, rows.size() + 1)};
     Index* start = taken.row_start.data();
     const Index* row = rows.data();
     for_each(device, taken.rows(), [=] KRYLITH_PORTABLE(Index k) {
@@ -148,10 +167,10 @@ Csr<T> take_rows(const Device& device, CsrView<T> A, CsrView<T> B, std::span<con
         start[k] = offsets[1] - offsets[0];
     });
     allocate_entries(device, taken);
-    Index* column = taken.column.data();
+    Column* column = taken.column.data();
     T* value = taken.value.data();
     for_each(device, taken.rows(), [=] KRYLITH_PORTABLE(Index k) {
-        const CsrView<T> from = row[k] < A.rows ? A : B;
+        const CsrView<T, Column> from = row[k] < A.rows ? A : B;
         Index p = from.row_start[row[k] < A.rows ? row[k] : row[k] - A.rows];
         for (Index q = start[k]; q < start[k + 1]; ++q, ++p) {
             column[q] = from.column[p];
@@ -242,10 +261,17 @@ Csr<double, GlobalIndex> one_entry_rows(const Device& device, std::span<const do
     return result;
 }
 
-Array<double> diagonal_of(const Device& device, CsrView<double> A) {
-    Array<double> entries(device, A.rows);
-    sum_rows(device, A, FindDiagonal<double>{entries.data()});
-    return entries;
+template <class T>
+void divide_by_diagonal(const Device& device, CsrView<double> A, double factor, std::span<const T> x,
+                        std::span<T> result) {
+    sum_rows(device, A, DivideByDiagonal<T>{{}, factor, x.data(), result.data()});
+}
+
+template <class T>
+Array<T> diagonal_of(const Device& device, CsrView<T> A) {
+    Array<T> diagonal(device, A.rows);
+    sum_rows(device, A, FindDiagonal<T>{diagonal.data()});
+    return diagonal;
 }
 
 double total_distance_from_diagonal(const Device& device, CsrView<double> A) {
@@ -275,6 +301,16 @@ Array<T> normalised_values(const Device& device, CsrView<double> A, double large
 }
 
 template Csr<float> take_rows(const Device&, CsrView<float>, CsrView<float>, std::span<const Index>);
+template Csr<float, GlobalIndex> take_rows(const Device&, CsrView<float, GlobalIndex>,
+                                           CsrView<float, GlobalIndex>, std::span<const Index>);
+template Csr<double, GlobalIndex> take_rows(const Device&, CsrView<double, GlobalIndex>,
+                                            CsrView<double, GlobalIndex>, std::span<const Index>);
+template Array<float> diagonal_of(const Device&, CsrView<float>);
+template void divide_by_diagonal(const Device&, CsrView<double>, double, std::span<const float>,
+                                 std::span<float>);
+template Array<double> diagonal_of(const Device&, CsrView<double>);
+template void divide_by_diagonal(const Device&, CsrView<double>, double, std::span<const double>,
+                                 std::span<double>);
 template Array<float> row_sums(const Device&, CsrView<float>);
 template Array<float> normalised_values(const Device&, CsrView<double>, double, std::span<float>);
 template Csr<double> take_rows(const Device&, CsrView<double>, CsrView<double>, std::span<const Index>);

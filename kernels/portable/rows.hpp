@@ -16,12 +16,16 @@ void allocate_entries(const Device& device, Csr<Value, Column>& A) {
     A.value = Array<Value>(device, entries);
 }
 
+// first, first + 1 and so on.
+Array<Index> counting(const Device& device, Index count, Index first = 0);
+
 // place[order[k]] = k
 Array<Index> inverse_order(const Device& device, std::span<const Index> order);
 
 // The listed rows of A followed by B, as they are stored.
-template <class T>
-Csr<T> take_rows(const Device& device, CsrView<T> A, CsrView<T> B, std::span<const Index> rows);
+template <class T, class Column>
+Csr<T, Column> take_rows(const Device& device, CsrView<T, Column> A, CsrView<T, Column> B,
+                         std::span<const Index> rows);
 
 // A with column j renamed new_column[j], or left out if that is negative, and with its rows sorted.
 Csr<double> rename_columns(const Device& device, CsrView<double> A, std::span<const Index> new_column);
@@ -52,7 +56,13 @@ Csr<double, GlobalIndex> one_entry_rows(const Device& device, std::span<const do
                                         Array<double> value);
 
 // Zero where a row has no entry in its own column.
-Array<double> diagonal_of(const Device& device, CsrView<double> A);
+template <class T>
+Array<T> diagonal_of(const Device& device, CsrView<T> A);
+
+// result[i] = factor x[i] / a_ii, except where that is zero or not finite, which leaves result[i] as it is.
+template <class T>
+void divide_by_diagonal(const Device& device, CsrView<double> A, double factor, std::span<const T> x,
+                        std::span<T> result);
 
 template <class T>
 Array<T> row_sums(const Device& device, CsrView<T> A);

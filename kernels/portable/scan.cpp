@@ -27,16 +27,22 @@ struct ListMarked {
 }  // namespace
 
 Index counts_to_offsets(const Device& device, std::span<Index> counts) {
-    const auto total =
-        reduce<Sum<GlobalIndex>>(device, static_cast<Index>(counts.size()) - 1, AddCount{counts.data()});
-    if (total.value > most_per_rank)
-        throw DeviceError("a rank's share has more entries than 32-bit indices count; use more ranks");
+    const auto checked = [](GlobalIndex total) {
+        if (total > most_per_rank)
+            throw DeviceError("a rank's share has more entries than 32-bit indices count; use more ranks");
+        return static_cast<Index>(total);
+    };
+    if (device.is_gpu() && counts.size() <= 12'288)
+        return checked(cuda::few_counts_to_offsets(device, counts));
+    const Index total = checked(
+        reduce<Sum<GlobalIndex>>(device, static_cast<Index>(counts.size()) - 1, AddCount{counts.data()})
+            .value);
     set_zero(device, counts.last(1));
     if (device.is_gpu())
         cuda::exclusive_scan(device, counts);
     else
         std::exclusive_scan(counts.begin(), counts.end(), counts.begin(), 0);
-    return static_cast<Index>(total.value);
+    return total;
 }
 
 Index largest_of(const Device& device, std::span<const Index> counts) {

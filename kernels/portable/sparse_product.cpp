@@ -100,7 +100,8 @@ void SparseProduct<T>::pack() {
 template <class T>
 void SparseProduct<T>::freeze() {
     pack();
-    if (!device_.is_gpu() && A_.rows >= 1000) sliced_ = cpu::sliced_rows(device_, A_, needs_halo_.data());
+    if (!device_.is_gpu() && A_.rows >= 1000 && !sliced_)
+        sliced_ = cpu::sliced_rows(device_, A_, needs_halo_.data());
 }
 
 template <class T>

@@ -232,6 +232,12 @@ template void interleave(const Device&, std::span<const Index>, MultiVector<cons
 template void interleave(const Device&, std::span<const Index>, MultiVector<const double>, double*);
 template void deinterleave(const Device&, const float*, int, MultiVector<float>);
 template void deinterleave(const Device&, const double*, int, MultiVector<double>);
+template void gather(const Device&, std::span<const Index>, std::span<const GlobalIndex>,
+                     std::span<GlobalIndex>);
+template void interleave(const Device&, std::span<const Index>, MultiVector<const Index>, Index*);
+template void interleave(const Device&, std::span<const Index>, MultiVector<const GlobalIndex>, GlobalIndex*);
+template void deinterleave(const Device&, const Index*, int, MultiVector<Index>);
+template void deinterleave(const Device&, const GlobalIndex*, int, MultiVector<GlobalIndex>);
 template void fill_random(const Device&, std::span<double>, GlobalIndex, std::uint64_t);
 template Norm norm(const Device&, std::span<const float>);
 template void add_scaled(const Device&, double, std::span<const float>, std::span<float>);

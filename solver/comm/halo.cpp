@@ -136,5 +136,7 @@ void HaloExchange<T>::start_nccl() {
 
 template class HaloExchange<float>;
 template class HaloExchange<double>;
+template class HaloExchange<Index>;
+template class HaloExchange<GlobalIndex>;
 
 }  // namespace krylith

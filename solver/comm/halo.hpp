@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "kernels/multivector.hpp"
@@ -22,7 +23,11 @@ struct HaloPlan {
     HaloPlan(const Communicator& comm, const Device& device, const Partition& owners,
              std::vector<GlobalIndex> needed);
 
-    Index size() const { return static_cast<Index>(wanted.size()); }
+    // For messages that each rank has worked out by itself, and so with no numbers in `wanted`.
+    HaloPlan(std::vector<Message> to_receive, std::vector<Message> to_send, Array<Index> positions)
+        : receives(std::move(to_receive)), sends(std::move(to_send)), send_positions(std::move(positions)) {}
+
+    Index size() const { return receives.empty() ? 0 : receives.back().offset + receives.back().count; }
 
     std::vector<GlobalIndex> wanted;
     Array<GlobalIndex> wanted_on_device;

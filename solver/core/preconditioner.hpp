@@ -31,6 +31,11 @@ public:
     virtual void prepare_transpose(DistributedMatrix<T>& /*transposed*/) {}
     // Takes new values on the same pattern. False, and of no more use, if its analysis does not serve them.
     virtual bool refresh(const Problem<T>& problem) = 0;
+    // For new values that it is kept for: whatever brings it nearer to them for the cost of a product. It may
+    // lose its symmetry.
+    virtual void lean_towards(const DistributedMatrix<T>& /*A*/) {}
+    // While this is on, it may give up its symmetry, and M^T its exactness, to leave smaller residuals.
+    virtual void favour_residuals(bool /*is_on*/) {}
     // Scales L and R, if it has found that the matrix's rows are in very unlike units. From then on it stands
     // for the inverse of L A R, so ask only in order to iterate on that. Comes before make_room().
     virtual std::optional<Rescaling> change_units() { return {}; }
@@ -49,6 +54,8 @@ public:
     virtual bool has_new_pivots() const { return false; }
     // False if its rounding is coarser than T's, so that GMRES has to keep what it returned.
     virtual bool is_exactly_linear() const { return true; }
+    // Whether it damps all errors about alike, so that a Krylov method has no slow ones to learn.
+    virtual bool gains_steadily() const { return false; }
 
     // The rest lets those who use it take short cuts.
 

@@ -119,7 +119,4 @@ inline Cost estimate(const MatrixSize& size, const Description& description) {
     return factory_of(description.method).estimate(size, description);
 }
 
-// Whether everything inside the method can be built in single precision.
-bool has_single_precision_parts(const Description& description);
-
 }  // namespace krylith

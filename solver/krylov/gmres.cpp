@@ -1,7 +1,10 @@
 #include "solver/krylov/gmres.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
+
+#include <krylith/options.hpp>
 
 #include "kernels/basis.hpp"
 #include "kernels/whole_cycle.hpp"
@@ -22,16 +25,29 @@ int steps_ahead_for(const Operator<T>& A, const Preconditioner<T>* M) {
 
 bool is_running(const Cycle& cycle) { return cycle.report.end == CycleEnd::not_yet; }
 
+// Cycles are this short where the basis is costly, until one gains too little for each step.
+constexpr int short_cycle = 8;
+constexpr double slow_step = 0.65;
+
+// Under multigrid a long basis gains next to nothing. If the rows are short, reading it takes a fifth of the
+// time, unless launches set the pace.
+template <class T>
+bool has_costly_basis(const Operator<T>& A, const Preconditioner<T>* M) {
+    const GlobalIndex rows = A.rows().total();
+    return M != nullptr && M->gains_steadily() && A.matrix() != nullptr &&
+           A.matrix()->total_entries() <= 16 * rows && rows >= (A.device().is_gpu() ? 2'000'000 : 100'000);
+}
+
 }  // namespace
 
 // One right-hand side's Krylov basis and least-squares problem.
 template <class T>
 class Gmres<T>::Lane {
 public:
-    explicit Lane(const Gmres& gmres)
-        : basis(gmres.system_.A.device(), gmres.system_.A.rows().count(), gmres.restart_ + 1),
+    Lane(const Gmres& gmres, int restart)
+        : basis(gmres.system_.A.device(), gmres.system_.A.rows().count(), restart + 1),
           A_(gmres.system_.A),
-          restart_(gmres.restart_),
+          restart_(restart),
           flexible_(gmres.flexible_),
           least_squares_(A_.device(), restart_, std::numeric_limits<T>::epsilon()),
           reduction_(A_.comm(), A_.device(), least_squares_.sums(restart_ - 1).size()) {
@@ -89,9 +105,12 @@ public:
             whole_cycle_->run(A_.device(), goal.steps, goal.reduction, whole_cycle_space_.data());
     }
 
+    int most_steps() const { return restart_; }
+
     Basis<T> basis;
     bool asked_to_stop = false;
-    int steps = 0;  // queued in this cycle, unless it is one kernel
+    bool has_been_slow = false;  // in this solve
+    int steps = 0;               // queued in this cycle, unless it is one kernel
 
 private:
     void take_dots(int j) {
@@ -117,7 +136,10 @@ Gmres<T>::Gmres(const Preconditioned<T>& system, int restart, bool flexible)
     : system_(system),
       restart_(restart),
       flexible_(flexible && system.M != nullptr),
-      steps_ahead_(steps_ahead_for(system.A, system.M)) {
+      steps_ahead_(steps_ahead_for(system.A, system.M)),
+      first_restart_(restart <= Options{}.restart && has_costly_basis(system.A, system.M)
+                         ? std::min(restart, short_cycle)
+                         : restart) {
     Gmres::make_room(1);
 }
 
@@ -126,7 +148,7 @@ Gmres<T>::~Gmres() = default;
 
 template <class T>
 void Gmres<T>::make_room(int lanes) {
-    while (std::ssize(lanes_) < lanes) lanes_.push_back(std::make_unique<Lane>(*this));
+    while (std::ssize(lanes_) < lanes) lanes_.push_back(std::make_unique<Lane>(*this, first_restart_));
 }
 
 template <class T>
@@ -134,11 +156,27 @@ std::span<T> Gmres<T>::residual(int lane) {
     return lanes_[lane]->basis[0];
 }
 
+// A solve's bits do not depend on whether an earlier one has made room for long cycles.
+template <class T>
+int Gmres<T>::steps_for(const Cycle& cycle) {
+    std::unique_ptr<Lane>& lane = lanes_[cycle.lane];
+    if (!cycle.goal.last_reduction) lane->has_been_slow = false;
+    if (!lane->has_been_slow) return first_restart_;
+    if (lane->most_steps() < restart_) {
+        auto longer = system_.A.comm().collectively([&] { return std::make_unique<Lane>(*this, restart_); });
+        copy(system_.A.device(), lane->basis[0], longer->basis[0]);
+        longer->has_been_slow = true;
+        system_.A.device().wait();
+        lane = std::move(longer);
+    }
+    return restart_;
+}
+
 template <class T>
 void Gmres<T>::iterate(std::span<Cycle> cycles) {
     const bool is_one_kernel = lanes_.front()->has_whole_cycle();
     for (Cycle& cycle : cycles) {
-        cycle.goal.steps = std::min(cycle.goal.steps, restart_);
+        cycle.goal.steps = std::min(cycle.goal.steps, steps_for(cycle));
         cycle.report = {};
         lanes_[cycle.lane]->asked_to_stop = false;
         lanes_[cycle.lane]->steps = 0;
@@ -149,6 +187,9 @@ void Gmres<T>::iterate(std::span<Cycle> cycles) {
         for (Cycle& cycle : cycles)
             if (is_running(cycle)) lanes_[cycle.lane]->report(j, cycle);
     }
+    for (const Cycle& cycle : cycles)
+        if (cycle.report.estimate > std::pow(slow_step, cycle.report.columns))
+            lanes_[cycle.lane]->has_been_slow = true;
 }
 
 template <class T>

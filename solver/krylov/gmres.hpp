@@ -24,12 +24,14 @@ public:
 private:
     class Lane;
 
+    int steps_for(const Cycle& cycle);
     void queue_step(int j, std::span<Cycle> cycles);
 
     Preconditioned<T> system_;
     int restart_;
     bool flexible_;
     int steps_ahead_;
+    int first_restart_;  // until a solve turns out slow
     std::vector<std::unique_ptr<Lane>> lanes_;
 };
 

@@ -35,7 +35,8 @@ class KrylovMethod {
 public:
     virtual ~KrylovMethod() = default;
 
-    // It starts with one. All memory is taken here, and nothing is communicated.
+    // It starts with one. Nothing is communicated. All memory is taken here, unless the cycles turn out
+    // to need another form.
     virtual void make_room(int lanes) = 0;
     // Where the caller puts the residual, scaled to about unit length.
     virtual std::span<T> residual(int lane) = 0;

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "kernels/matrix_product.hpp"
 #include "solver/matrix/distributed_matrix.hpp"
 
 // Products and transposes of distributed matrices. The bits do not depend on the ranks. All collective;
@@ -32,7 +33,7 @@ private:
 // `offsets` may keep the symbolic part: it starts empty, and serves again for the same patterns.
 template <class T>
 DistributedMatrix<T> product(const DistributedMatrix<T>& A, const DistributedMatrix<T>& B,
-                             Array<Index>& offsets);
+                             Array<Index>& offsets, Order order = Order::by_column);
 
 // A long column becomes a long row, which only ProductKernel::fastest multiplies quickly on a GPU.
 template <class T>

@@ -65,6 +65,7 @@ public:
     const Partition& rows() const { return rows_; }
     const Partition& columns() const { return columns_; }
     const HaloPlan& halo() const { return *halo_; }
+    std::shared_ptr<const HaloPlan> shared_halo() const { return halo_; }
     CsrView<T> local() const { return local_.view(); }
     std::span<T> values() { return local_.value; }
     SplitNumbers column_numbers() const {

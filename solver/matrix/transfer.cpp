@@ -102,7 +102,6 @@ Array<double> extended(DistributedMatrix<double>& A, std::span<const double> x) 
 
 template HostMatrix to_host_matrix(const Device&, CsrView<double>);
 template HostMatrix gather_matrix(const DistributedMatrix<float>&);
-template RowBlock fetch_rows(const DistributedMatrix<float>&, std::vector<GlobalIndex>);
 template HostMatrix gather_matrix(const DistributedMatrix<double>&);
 template RowBlock fetch_rows(const DistributedMatrix<double>&, std::vector<GlobalIndex>);
 

@@ -131,7 +131,6 @@ private:
 
     // Single precision cannot tell a weak coupling from rounding where the coefficients jump by much.
     bool suits_single_precision() const {
-        if (!has_single_precision_parts(described("amg", options_.of_parts))) return false;
         return options_.precision == Precision::mixed ||
                (options_.precision == Precision::automatic && coarsened_diagonal(A_).is_strong() &&
                 coarsened_diagonal(A_).spread <= 1e4);
@@ -187,8 +186,10 @@ private:
         const double worth = worth_of(method);
         const bool would_match = !strong_ && factory_of(method).needs_diagonal;
         const bool is_far_off = method == "fields" && A_.shape && !lu_looks_within(3 * worth);
+        // Constraints come with elements of high order, on which the sample errs highest.
+        const double margin = method == "fields" ? 1.5 : 1;
         if (flops_allowed_ == 0 &&
-            (lu_looks_within(worth) || would_match || (is_quick_to_analyse(A_) && !is_far_off)))
+            (lu_looks_within(margin * worth) || would_match || (is_quick_to_analyse(A_) && !is_far_off)))
             add_cheap_lu(flops_worth(std::max(worth, worth_of("ilu0"))));
     }
 

@@ -11,6 +11,8 @@ namespace {
 struct Rates {
     double product_entry, setup_entry, krylov_row, launch;
     double analysed_entry, analysed_row, factor_entry, factor_flop;
+    double least_factorisation =
+        0;  // a small matrix is analysed by few cores, and waits at each level of fronts
 };
 
 // Memory and the serial parts keep threads and ranks from adding up.
@@ -26,7 +28,8 @@ Rates rates_of(const Resources& resources) {
                 1e-8,
                 8e-8,
                 3e-10,
-                1e-13};
+                1e-13,
+                1.2e-2};
     const double all = speed_up(resources.ranks * resources.threads), one = speed_up(resources.threads);
     return {1e-9 / all, 1e-9 / all, 2e-8 / all, 0, 8e-8 / one, 4e-7 / one, 2e-8 / one, 2e-11 / one};
 }
@@ -56,10 +59,11 @@ double seconds_for_exact_lu(const MatrixFacts& A) {
     const Rates rates = rates_of(A.resources);
     const GraphShape shape = A.shape.value_or(GraphShape{});
     // Complex factors take about half as much of everything as those of the real form would.
-    return (A.is_complex ? 0.5 : 1) *
-           (rates.analysed_entry * static_cast<double>(A.entries) +
-            rates.analysed_row * static_cast<double>(A.rows) + rates.factor_entry * shape.factor_entries +
-            rates.factor_flop * shape.factor_flops);
+    return rates.least_factorisation +
+           (A.is_complex ? 0.5 : 1) *
+               (rates.analysed_entry * static_cast<double>(A.entries) +
+                rates.analysed_row * static_cast<double>(A.rows) + rates.factor_entry * shape.factor_entries +
+                rates.factor_flop * shape.factor_flops);
 }
 
 double flops_within(double seconds, const Resources& resources) {

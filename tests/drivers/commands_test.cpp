@@ -174,10 +174,14 @@ TEST(Inspect, FindsTheFieldsThatASolveThenReports) {
     const std::string hint = folder.write("fields.mtx", vectors_text(labels));
     EXPECT_EQ(
         run_program({"solve", path, "--precond", "fields", "--fields", hint, "--report", report}).status, 0);
-    EXPECT_EQ(Json::parse(folder.read("report.json")).at("fields"), Json::parse(R"([
+    const Json solved = Json::parse(folder.read("report.json"));
+    Json expected = Json::parse(R"([
         {"rows": 6, "first_row": 1, "kind": "local", "method": "jacobi"},
         {"rows": 6, "first_row": 2, "kind": "local", "method": "jacobi"},
-        {"rows": 6, "first_row": 3, "kind": "constraint", "method": "jacobi"}])"));
+        {"rows": 6, "first_row": 3, "kind": "constraint", "method": "jacobi"}])");
+    if (solved.at("ranks") == 1 && solved.at("threads") == 1)
+        expected[0]["method"] = expected[1]["method"] = "ilu0";
+    EXPECT_EQ(solved.at("fields"), expected);
     expect_refused({"solve", "--problem", "diffusive:8", "--precond", "fields"}, 2, "found no fields");
     expect_refused({"solve", path, "--fields", hint, "-o", hint}, 2, "the fields");
 

@@ -106,13 +106,14 @@ TEST_P(Solve, ReportsTheInertiaOfASymmetricMatrixAlone) {
 TEST_P(Solve, TakesTheOptionsOfAPart) {
     const Json plain = solve({"--problem", "bratu:40", "--precond", "amg"});
     const Json tuned = solve({"--problem", "bratu:40", "--precond", "amg", "--amg.smoother", "Chebyshev",
-                              "--amg.smoother.degree=4", "--amg.cycle", "w", "--amg.strength", "0.3"});
+                              "--amg.smoother.degree=4", "--amg.strength", "0.3"});
     EXPECT_LT(tuned.at("iterations"), plain.at("iterations"));
     EXPECT_EQ(tuned.at("options").at("amg.smoother"), "chebyshev");
     EXPECT_EQ(tuned.at("options").at("amg.smoother.degree"), 4);
     EXPECT_EQ(plain.at("options").at("amg.strength"), 0.25);
     EXPECT_EQ(solve({"--problem", "bratu:40", "--precond", "chebyshev"}).at("preconditioner"), "chebyshev");
-    expect_refused(command({"--problem", "bratu:4", "--amg.cycle", "f"}), 2, "--amg.cycle takes one of v|w");
+    expect_refused(command({"--problem", "bratu:4", "--amg.smoother", "f"}), 2,
+                   "--amg.smoother takes one of jacobi|");
 }
 
 TEST_P(Solve, IgnoresTheLibrarysEnvironmentVariable) {

@@ -1,5 +1,6 @@
 #include <cmath>
 #include <limits>
+#include <set>
 
 #include "kernels/basis.hpp"
 #include "kernels/dense_product.hpp"
@@ -29,10 +30,11 @@ INSTANTIATE_TEST_SUITE_P(, Kernels, each_device(), device_name);
 TEST_P(Kernels, TakeGlobalNumbersPast32Bits) {
     const GlobalIndex first = (GlobalIndex{5} << 32) + 2, total = first + 100;
     const std::vector<GlobalIndex> given{3, first + 1, first + 2, first + 2, total};  // from 1
-    const Csr<double, GlobalIndex> A{
-        to_device(device(), std::vector<Index>{0, 3, 5}),
-        rebased<GlobalIndex, GlobalIndex>(device(), to_device(device(), given), 1, total),
-        to_device(device(), std::vector<double>{1, 2, 3, 0, 5})};
+    Csr<double, GlobalIndex> A{to_device(device(), std::vector<Index>{0, 3, 5}),
+                               Array<GlobalIndex>(device(), 5),
+                               to_device(device(), std::vector<double>{1, 2, 3, 0, 5})};
+    EXPECT_FALSE(
+        (rebase<GlobalIndex, GlobalIndex>(device(), to_device(device(), given), 1, total, A.column)));
     const MatrixSurvey survey = survey_matrix(device(), A.view(), first, total);
     EXPECT_FALSE(survey.column_out_of_range || survey.unsorted);
     EXPECT_EQ(survey.zero_diagonal.first, first + 1);
@@ -48,6 +50,33 @@ TEST_P(Kernels, TakeGlobalNumbersPast32Bits) {
     const auto nodes = sum_blocks(device(), numbered, {first, halo_there.data(), 2}, 2);
     EXPECT_EQ(to_host(device(), nodes.column), (std::vector<GlobalIndex>{1, first / 2, total / 2 - 1}));
     EXPECT_EQ(to_host(device(), nodes.value), (std::vector<double>{1, 5, 5}));
+}
+
+TEST_P(Kernels, ListEachOfManyHaloColumnsOnce) {
+    constexpr Index rows = 6000;
+    std::vector<Index> row_start{0};
+    std::vector<GlobalIndex> column;
+    std::set<GlobalIndex> outside;
+    for (Index i = 0; i < rows; ++i) {
+        const auto below = static_cast<GlobalIndex>(scramble(i) % 1000), above = (below + 1) << 33;
+        column.insert(column.end(), {below, 1000 + i, above});
+        outside.insert({below, above});
+        row_start.push_back(3 * (i + 1));
+    }
+    const Csr<double, GlobalIndex> A{to_device(device(), row_start), to_device(device(), column)};
+    EXPECT_THAT(halo_columns(device(), A.view(), 1000, 1000 + rows), testing::ElementsAreArray(outside));
+}
+
+TEST_P(Kernels, ColumnsMayFallOnlyFromOneRowToTheNext) {
+    const auto rise = [&](const std::vector<Index>& row_start, const std::vector<Index>& column) {
+        const Csr<double> A{to_device(device(), row_start), to_device(device(), column)};
+        return has_rising_columns(device(), A.view());
+    };
+    EXPECT_TRUE(rise({0, 0}, {}));
+    EXPECT_TRUE(rise({0, 0, 2, 2, 2, 4, 5, 5}, {1, 3, 3, 4, 0}));
+    EXPECT_FALSE(rise({0, 0, 2, 2, 2, 4, 5, 5}, {1, 3, 3, 3, 0}));
+    EXPECT_FALSE(rise({0, 2, 2, 2, 4}, {1, 3, 2, 0}));
+    EXPECT_FALSE(rise({0, 2}, {1, 0}));
 }
 
 template <class T>

@@ -15,7 +15,7 @@ if(KRYLITH_HAS_CUDA)
     target_sources(machine_test PRIVATE cuda_pretence.cu)
     list(APPEND wrapped cudaDeviceGetAttribute cudaGetDevice cudaGetDeviceCount cudaGetDeviceProperties
         cudaGetDeviceProperties_v2 cudaGetLastError cudaMalloc cudaMallocFromPoolAsync cudaMallocHost
-        cudaMemcpyAsync cudaMemGetInfo cudaMemPoolCreate cudaSetDevice)
+        cudaMemcpyAsync cudaMemGetInfo cudaMemPoolCreate cudaMemPoolGetAttribute cudaSetDevice)
 endif()
 list(TRANSFORM wrapped PREPEND "LINKER:--wrap=")
 target_link_options(machine_test PRIVATE ${wrapped})

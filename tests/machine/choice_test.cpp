@@ -130,7 +130,8 @@ TEST_P(Placement, AutoUsesTheCpuIfOneRanksGpuIsShortOfMemory) {
     if (is_last()) pretence.free_bytes = 10'000'000;
     EXPECT_THAT(warnings(), Contains(testing::ContainsRegex("the CPU was used, because .*10.0 MB is free")));
 
-    const Args args{"solve", "--problem", "diffusive:70", "--precond", "jacobi", "--rtol", "0.5"};
+    const Args args{"solve",  "--problem", "diffusive:70",   "--precond", "jacobi",
+                    "--rtol", "0.5",       "--gather-ranks", "off"};
     const Reply reply = run_program(args);
     EXPECT_EQ(reply.status, 0);
     EXPECT_THAT(reply.err, HasSubstr("the CPU was used"));

@@ -1,4 +1,5 @@
 #include <chrono>
+#include <cstdint>
 #include <thread>
 
 #include <cuda_runtime.h>
@@ -46,6 +47,13 @@ WRAP(cudaMallocFromPoolAsync, void** pointer, size_t bytes, cudaMemPool_t pool, 
 WRAP(cudaMemGetInfo, size_t* free, size_t* total) {
     const cudaError_t status = REAL(cudaMemGetInfo)(free, total);
     *free = pretence.free_bytes.value_or(*free);
+    return status;
+}
+
+// What the pool holds would count as free too.
+WRAP(cudaMemPoolGetAttribute, cudaMemPool_t pool, cudaMemPoolAttr which, void* value) {
+    const cudaError_t status = REAL(cudaMemPoolGetAttribute)(pool, which, value);
+    if (pretence.free_bytes) *static_cast<std::uint64_t*>(value) = 0;
     return status;
 }
 

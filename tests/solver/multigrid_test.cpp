@@ -39,7 +39,7 @@ TEST_P(Multigrid, TheGalerkinProductIsEigens) {
         const auto A = take_in(world(), device(), upload(device(), rows)).matrix;
         const auto P = prolongation(A, 1, {0.25});
         Array<Index> ap, rap;
-        const Eigen::MatrixXd ours = in_eigen(product(transposed(P), product(A, P, ap), rap)),
+        const Eigen::MatrixXd ours = in_eigen(product(transposed(P), product(A, P, ap, Order::any), rap)),
                               p = in_eigen(P);
         const Eigen::MatrixXd expected =
             p.transpose().lazyProduct(Eigen::MatrixXd(in_eigen(A).lazyProduct(p)));
@@ -132,6 +132,74 @@ TEST_P(Multigrid, NewValuesReuseTheCoarsening) {
     EXPECT_EQ(solve(solver, A.partition, b).x, first.x);
     EXPECT_EQ(device().bytes_in_use(), with_fresh);
     EXPECT_GT(with_fresh, held);
+}
+
+TEST_P(Multigrid, AKeptHierarchyFollowsTheSizeOfEachRow) {
+    const RowBlock A = grid(80, 0.1);
+    std::vector<double> scaled = A.value;
+    for (Index i = 0; i < A.rows(); ++i)
+        for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p)
+            scaled[p] *= std::pow(3, random_number(1, A.partition.first() + i));
+    const auto iterations = [&](Reuse reuse) {
+        LinearSolver solver(world(), device(), A, {.method = Method::gmres, .backward_tol = 0});
+        const std::vector<double> b(A.columns, 1);
+        const int first = solve(solver, A.partition, b).iterations;
+        solver.update_values_on_device(to_device(device(), scaled), reuse);
+        const Solved later = solve(solver, A.partition, b);
+        EXPECT_EQ(later.reused, Reuse::preconditioner);
+        return later.iterations - first;
+    };
+    EXPECT_LE(iterations(Reuse::automatic), 2);
+    EXPECT_GT(iterations(Reuse::preconditioner), 10);
+}
+
+TEST_P(Multigrid, TheCallersOwnMethodGetsASymmetricCycle) {
+    const RowBlock A = grid(40, 0.1);
+    RowBlock symmetric = A;
+    for (Index i = 0; i < A.rows(); ++i)
+        for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p)
+            symmetric.value[p] = A.column[p] == A.partition.first() + i ? 4 : -1;
+    LinearSolver solver(
+        world(), device(), symmetric,
+        {.method = Method::gmres, .precond = Precond::amg, .precision = Precision::double_only});
+    const auto applied = [&](Transpose transpose) {
+        Array<double> y(device(), A.rows());
+        solver.precondition(to_device(device(), share_of(known_solution(A.columns), A.partition).values), y,
+                            transpose);
+        return whole(to_host(device(), y));
+    };
+    EXPECT_LT(relative_distance(applied(Transpose::no), applied(Transpose::yes)), 1e-13);
+}
+
+TEST_P(Multigrid, TheCycleForGmresServesTheTransposeAsWell) {
+    const RowBlock A = grid(60, 0.1);
+    const auto iterations = [&](const char* options) {
+        LinearSolver solver(world(), device(), A, {.precond = Precond::amg, .backward_tol = 0}, options);
+        return solve(solver, A.partition, known_solution(A.columns)).iterations;
+    };
+    EXPECT_NEAR(iterations("transpose"), iterations(""), 1);
+}
+
+TEST(LargeMultigrid, CyclesAreShortUntilTheyTurnOutSlow) {
+    const RowBlock A = grid(320, 0.1);
+    const Device cpu = Device::cpu();
+    LinearSolver solver(world(), cpu, A, {.method = Method::gmres, .backward_tol = 0});
+    const std::vector<double> b = known_solution(A.columns);
+    const Solved quick = solve(solver, A.partition, b);
+    EXPECT_TRUE(quick.converged());
+    EXPECT_GT(quick.iterations, 8);
+    const std::size_t with_short = cpu.bytes_in_use();
+
+    std::vector<double> scaled = A.value;
+    for (Index i = 0; i < A.rows(); ++i)
+        for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p)
+            scaled[p] *= std::pow(8, random_number(1, A.partition.first() + i));
+    solver.update_values_on_device(scaled, Reuse::preconditioner);
+    EXPECT_TRUE(solve(solver, A.partition, b).converged());
+    EXPECT_GE(cpu.bytes_in_use(), with_short + 2 * (30 - 8) * sizeof(double) * A.rows());
+
+    solver.update_values_on_device(A.value, Reuse::preconditioner);
+    EXPECT_EQ(solve(solver, A.partition, b).x, quick.x);
 }
 
 TEST_P(Multigrid, NewValuesThatSpoilTheAnalysisAreAnalysedAgain) {

@@ -32,7 +32,7 @@ std::vector<Description> every_method() {
         if (factory.name != std::string("none")) all.push_back(described(factory.name));
     }
     for (const char* options :
-         {"amg.smoother chebyshev amg.cycle w", "amg.smoother ilu0 amg.sweeps 2", "amg.coarsest-rows 200"})
+         {"amg.smoother chebyshev", "amg.smoother jacobi amg.sweeps 2", "amg.coarsest-rows 200"})
         all.push_back(description_from("amg", options));
     return all;
 }
@@ -241,8 +241,7 @@ TEST_P(Nesting, MultigridFactorisesALargeLastLevel) {
 TEST_P(Nesting, EachOptionOfMultigridTakesEffect) {
     const Sparse A = laplacian(64);
     const Solved plain = solve_with(device(), A, "precond amg");
-    for (const char* stronger : {"precond amg amg.smoother chebyshev", "precond amg amg.smoother ilu0",
-                                 "precond amg amg.cycle w", "precond amg amg.sweeps 2"})
+    for (const char* stronger : {"precond amg amg.smoother chebyshev", "precond amg amg.sweeps 2"})
         EXPECT_LT(solve_with(device(), A, stronger).history.at(5), 0.95 * plain.history.at(5)) << stronger;
     EXPECT_LT(solve_with(device(), A, "precond amg amg.smoother chebyshev amg.smoother.degree 6").iterations,
               solve_with(device(), A, "precond amg amg.smoother chebyshev").iterations);

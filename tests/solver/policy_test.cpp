@@ -148,11 +148,17 @@ TEST(Choices, ANamedOneIsNeverSwapped) {
     }
 }
 
-TEST(Choices, SinglePrecisionNeedsAnEvenDiagonalAndASmootherThatHasIt) {
+TEST(Choices, AGpuCoarsensASmallGridSoonerThanItFactorisesIt) {
+    MatrixFacts grid{10'000, 150'000, 1, best_diagonal};
+    grid.shape = {.factor_entries = 1e6, .factor_flops = 1e8};
+    grid.resources.has_gpu = true;
+    EXPECT_EQ(names_for(grid).front(), "amg/single");
+}
+
+TEST(Choices, SinglePrecisionNeedsAnEvenDiagonal) {
     EXPECT_THAT(names_for(transport_facts, "precond amg"), ElementsAre("amg/single", "amg"));
     EXPECT_THAT(names_for(transport_facts, "precond amg amg.smoother chebyshev"),
                 ElementsAre("amg/single", "amg"));
-    EXPECT_THAT(names_for(transport_facts, "precond amg amg.smoother ilu0"), ElementsAre("amg"));
     MatrixFacts jumps = transport_facts;
     jumps.diagonal.spread = 1e6;
     EXPECT_THAT(names_for(jumps, "precond amg"), ElementsAre("amg"));
@@ -163,7 +169,7 @@ TEST(Descriptions, TakeTheOptionsOfTheirPartsByDottedNames) {
         "--amg.strength 0.5 --AMG.Smoother=Chebyshev amg.smoother.degree=3 --chebyshev.degree 5");
     const Description amg = described("amg", settings.of_parts);
     EXPECT_EQ(amg.number("strength"), 0.5);
-    EXPECT_EQ(amg.word("cycle"), "v");
+    EXPECT_EQ(amg.number("coarsest-rows"), 80);
     EXPECT_EQ(amg.parts.at(0), (Description{"chebyshev", {{"degree", 3.0}}}));
     EXPECT_EQ(described("chebyshev", settings.of_parts).number("degree"), 5);
     EXPECT_EQ(settings_from(options_text(settings).c_str()).of_parts, settings.of_parts);
@@ -173,7 +179,7 @@ TEST(Descriptions, TakeTheOptionsOfTheirPartsByDottedNames) {
 TEST(Descriptions, RefuseWhatAPartDoesNotTake) {
     for (const auto& [text, message] :
          {std::pair{"amg.strength 2", "amg.strength takes a number from 0 to 1"},
-          {"amg.smoother lu", "jacobi|block-jacobi|ilu0|chebyshev, not 'lu'"},
+          {"amg.smoother lu", "jacobi|block-jacobi|chebyshev, not 'lu'"},
           {"amg.smoother.degree 1.5", "a whole number from 1"},
           {"amg.colour red", "'amg.colour' is not an option"},
           {"precond transformed", "precond takes one of"}}) {
@@ -187,7 +193,7 @@ TEST(Descriptions, CostWhatTheirPartsDoToo) {
     const auto bytes = [&](const char* options) {
         return estimate(size, described("amg", settings_from(options).of_parts)).on_device;
     };
-    EXPECT_GT(bytes("amg.smoother ilu0"), bytes("") + estimate(size, described("ilu0")).on_device);
+    EXPECT_GT(bytes("amg.smoother chebyshev"), bytes(""));
     EXPECT_GT(estimate(size, choices_for(flowsheet_facts, {})[1].description).on_device,
               estimate(size, described("ilu0")).on_device);
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 #include "solver/matrix/algebra.hpp"
 #include "solver/matrix/transfer.hpp"
@@ -29,23 +30,27 @@ std::vector<double> invert(const HostMatrix& A, double least_pivot) {
     for (std::size_t i = 0; i < n; ++i)
         for (std::size_t j = 0; j < n; ++j) table[i * width + j] /= column_largest[j];
 
-    std::vector<std::size_t> unknown_of_row(n, n);
+    std::vector<std::size_t> unknown_of_row(n, n), columns_left(n);
+    std::iota(columns_left.begin(), columns_left.end(), 0);
     for (;;) {
         std::size_t row = n, column = n;
         double best = least_pivot;
-        for (std::size_t i = 0; i < n; ++i)
-            for (std::size_t j = 0; j < n && unknown_of_row[i] == n; ++j)
-                if (std::abs(table[i * width + j]) > best)
-                    best = std::abs(table[(row = i) * width + (column = j)]);
+        for (std::size_t i = 0; i < n; ++i) {
+            if (unknown_of_row[i] != n) continue;
+            for (const std::size_t j : columns_left)
+                if (const double size = std::abs(table[i * width + j]); size > best) [[unlikely]]
+                    best = size, row = i, column = j;
+        }
         if (row == n) break;
         unknown_of_row[row] = column;
+        std::erase(columns_left, column);
         double* pivot_row = &table[row * width];
         const double pivot = pivot_row[column];
         for (std::size_t j = 0; j < width; ++j) pivot_row[j] /= pivot;
         for (std::size_t i = 0; i < n; ++i) {
-            const double factor = i == row ? 0 : table[i * width + column];
-            for (std::size_t j = 0; factor != 0 && j < width; ++j)
-                table[i * width + j] -= factor * pivot_row[j];
+            const double factor = table[i * width + column];
+            if (i == row || factor == 0) continue;
+            for (std::size_t j = 0; j < width; ++j) table[i * width + j] -= factor * pivot_row[j];
         }
     }
 

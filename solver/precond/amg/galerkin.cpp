@@ -14,7 +14,7 @@ DistributedMatrix<T> coarse_matrix(const DistributedMatrix<T>& A, Transfer<T>& t
     DistributedMatrix<T>&P = transfer.P, &R = transfer.R;
     const auto galerkin = [&](const DistributedMatrix<T>& fine) {
         run_stage(A.comm(), building_multigrid);
-        return product(R, product(fine, P, transfer.ap_offsets), transfer.rap_offsets);
+        return product(R, product(fine, P, transfer.ap_offsets, Order::any), transfer.rap_offsets);
     };
     if (size == 1) return galerkin(A);
 

@@ -66,7 +66,6 @@ public:
     Multigrid(const Problem<double>& problem, const Description& description, bool cuts_dense_rows)
         : device_(problem.A.device()),
           smoother_(description.parts.front()),
-          is_w_cycle_(description.word("cycle") == "w"),
           is_partly_w_(description.is_on("partly-w")),
           cuts_dense_rows_(cuts_dense_rows),
           found_(recognise_discretisation(problem)) {
@@ -89,7 +88,7 @@ public:
         }
     }
 
-    // The hierarchy is of S A, where S holds the rows' signs. So M is the cycle times S, and M^T is S times
+    // The hierarchy is of S A, where S holds the rows' factors. So M is the cycle times S, and M^T is S times
     // the transposed cycle. Weights go on both sides of that.
     void apply(MultiVector<const double> x, MultiVector<double> y, Transpose transpose) override {
         Level<T>& finest = levels_.front();
@@ -101,13 +100,13 @@ public:
             x = y;
         }
         if (transpose == Transpose::no) {
-            weigh_all<T, double, T>(device_, row_signs_, x, finest.b.first(vectors_));
+            weigh_all<T, double, T>(device_, row_factors_, x, finest.b.first(vectors_));
             cycle(0, true);
             divide_all<T, double>(device_, finest.x.first(vectors_), largest_, y);
         } else {
             divide_all<double, T>(device_, x, 1, finest.b.first(vectors_));
             cycle(0, true);
-            weigh_all<T, T, T>(device_, row_signs_, finest.x.first(vectors_), finest.x.first(vectors_));
+            weigh_all<T, T, T>(device_, row_factors_, finest.x.first(vectors_), finest.x.first(vectors_));
             divide_all<T, double>(device_, finest.x.first(vectors_), largest_, y);
         }
         if (found_.is_weighed) weigh_all<double, double>(device_, found_.weights, y, y);
@@ -129,8 +128,8 @@ public:
         }
     }
 
-    // The cycle is the same before and after each coarser level, so its transpose is the same cycle on each
-    // level's transpose.
+    // Unless it favours residuals, the cycle is the same before and after each coarser level. So its
+    // transpose is the same cycle on each level's transpose.
     void prepare_transpose(DistributedMatrix<double>&) override {
         if (boxes_) boxes_->prepare_transpose();
         for (Level<T>& level : levels_) {
@@ -155,6 +154,14 @@ public:
         return true;
     }
 
+    // Where a coefficient has changed, each row has changed about as its diagonal entry has.
+    void lean_towards(const DistributedMatrix<double>& A) override {
+        if (found_.is_weighed || found_.has_components || found_.node_size > 1) return;
+        if (first_diagonal_.empty()) first_diagonal_ = diagonal_of(device_, levels_[0].A.local());
+        divide_by_diagonal<T>(device_, A.local(), largest_, first_diagonal_, row_factors_);
+    }
+    void favour_residuals(bool is_on) override { favours_residuals_ = is_on; }
+
     void describe(Result& result) const override {
         for (const Level<T>& level : levels_)
             result.levels.push_back({level.A.rows().total(), level.A.total_entries()});
@@ -172,6 +179,7 @@ public:
     // The Galerkin products meet each entry several times, and through a hash table.
     double refresh_work() const override { return 30.0 * static_cast<double>(entries()); }
     bool is_exactly_linear() const override { return std::is_same_v<T, double>; }
+    bool gains_steadily() const override { return true; }
 
 private:
     // With a positive diagonal and a largest entry of 1, which any precision holds.
@@ -185,8 +193,9 @@ private:
         largest_ = problem.largest_entry && !scaled ? *problem.largest_entry
                                                     : A.comm().merged(norm(device_, values)).largest.value;
         if (!(largest_ > 0)) largest_ = 1;
-        row_signs_ = Array<T>(device_, A.rows().count());
-        return A.with_values(normalised_values<T>(device_, A.local(), largest_, row_signs_));
+        first_diagonal_ = {};
+        row_factors_ = Array<T>(device_, A.rows().count());
+        return A.with_values(normalised_values<T>(device_, A.local(), largest_, row_factors_));
     }
 
     // Ends at a level that is small, or that smoothing alone solves, or where coarsening stalls. In the last
@@ -287,7 +296,7 @@ private:
 
     // Two levels give most of what a W cycle does. Above them a visit reads too much, and below them a GPU
     // would do little but launch kernels.
-    bool visits_twice(std::size_t l) const { return is_w_cycle_ || (is_partly_w_ && (l == 2 || l == 3)); }
+    bool visits_twice(std::size_t l) const { return is_partly_w_ && (l == 2 || l == 3); }
 
     // Improves the level's x towards its b.
     void cycle(std::size_t l, bool from_zero) {
@@ -295,28 +304,41 @@ private:
         const MultiVector<T> b = level.b.first(vectors_);
         if (level.exact) return level.exact->solve(b, level.x.first(vectors_), transpose_);
         DistributedMatrix<T>& A = level.applied(transpose_);
-        if (from_zero) level.smoother->apply(b, level.x.first(vectors_), transpose_);
-        for (int sweep = from_zero ? 1 : 0; sweep < sweeps_; ++sweep) smooth(level);
+        // Sweeps that come last remove what the interpolation has added to the residual.
+        const int before = favours_residuals_ && sweeps_ == 1 ? 0 : sweeps_;
+        const auto sweep = [&](int count) {
+            for (; count > 0; --count)
+                if (std::exchange(from_zero, false))
+                    level.smoother->apply(b, level.x.first(vectors_), transpose_);
+                else
+                    smooth(level);
+        };
+        sweep(before);
         if (level.to_coarser) {
             Level<T>& coarse = levels_[l + 1];
-            const MultiVector<T> x = level.x.first(vectors_), residual = level.spare.first(vectors_);
-            A.multiply_all(x, residual, -1, b);
+            const MultiVector<T> x = level.x.first(vectors_),
+                                 residual = from_zero ? b : level.spare.first(vectors_);
+            if (!from_zero) A.multiply_all(x, residual, -1, b);
             level.to_coarser->R.multiply_all(residual, coarse.b.first(vectors_));
             cycle(l + 1, true);
             if (visits_twice(l + 1) && !coarse.exact) cycle(l + 1, false);
-            level.to_coarser->P.multiply_all(coarse.x.first(vectors_), x, 1, x);
+            level.to_coarser->P.multiply_all(coarse.x.first(vectors_), x, 1,
+                                             from_zero ? MultiVector<T>() : x);
+            from_zero = false;
         }
-        for (int sweep = 0; sweep < sweeps_; ++sweep) smooth(level);
+        sweep(2 * sweeps_ - before);
     }
 
     Device device_;
     Description smoother_;
     int sweeps_ = 1;
-    bool is_w_cycle_, is_partly_w_, cuts_dense_rows_;
+    bool is_partly_w_, cuts_dense_rows_;
+    bool favours_residuals_ = false;
     Discretisation found_;
     double largest_ = 1;
-    Array<T> row_signs_;
-    Array<T> components_;  // of the last level
+    Array<T> row_factors_;     // that take the matrix near the finest level's: signs, until its values change
+    Array<T> first_diagonal_;  // of the finest level, once they have
+    Array<T> components_;      // of the last level
     std::deque<Level<T>> levels_;
     std::optional<BoxSpace> boxes_;
     int vectors_ = 1;  // these two are of the application in hand
@@ -365,7 +387,6 @@ Factory amg_factory() {
                         .help = "A coupling is strong from this share of its row's strongest",
                         .standard = 0.25,
                         .most = 1},
-                       {.name = "cycle", .help = "Multigrid's cycle", .words = {"v", "w"}},
                        {.name = "sweeps",
                         .help = "Of the smoother, before and after each coarser level; auto is 1, or 2 for "
                                 "some finite elements",

@@ -5,9 +5,11 @@
 
 #include "kernels/portable/block_diagonal.hpp"
 #include "kernels/portable/coarsening.hpp"
+#include "kernels/portable/columns.hpp"
 #include "kernels/portable/components.hpp"
 #include "kernels/portable/interpolation.hpp"
 #include "kernels/portable/nodes.hpp"
+#include "kernels/portable/rows.hpp"
 #include "kernels/portable/vectors.hpp"
 #include "solver/matrix/algebra.hpp"
 
@@ -23,45 +25,53 @@ class Sharing {
 public:
     template <class T>
     explicit Sharing(const DistributedMatrix<T>& A)
-        : comm_(A.comm()), device_(A.device()), plan_(A.halo()), owned_(A.columns().count()) {}
+        : comm_(A.comm()),
+          device_(A.device()),
+          plan_(A.halo()),
+          owned_(A.columns().count()),
+          from_owners_(comm_, device_, A.shared_halo()),
+          to_owners_(comm_, device_,
+                     std::make_shared<const HaloPlan>(plan_.sends, plan_.receives,
+                                                      counting(device_, plan_.size()))) {}
 
     Array<Index> zeroed() const { return zeros<Index>(device_, owned_ + plan_.size()); }
 
-    // The owners' values plus `offset`, for the halo, on the host.
-    template <class Result>
-    std::vector<Result> from_owners(std::span<const Index> values, Result offset) const {
-        Array<Index> packed(device_, plan_.send_positions.size());
-        gather<Index>(device_, plan_.send_positions, values, packed);
-        std::vector<Result> sent;
-        for (const Index value : to_host(device_, packed)) sent.push_back(offset + value);
-        return comm_.exchange<Result>(sent, counts_of(plan_.sends)).values;
+    // For the halo, the owners' values plus where each owner's share of `shares` starts.
+    Array<GlobalIndex> numbers_from_owners(std::span<const Index> values, const Partition& shares) {
+        Array<GlobalIndex> numbers(device_, plan_.size());
+        const Index* halo = exchange(from_owners_, values);
+        for (const auto& [rank, offset, count] : plan_.receives)
+            copy(device_,
+                 number_globally(device_, std::span(halo + offset, count),
+                                 {shares.starts()[rank], nullptr, INT32_MAX}),
+                 std::span<GlobalIndex>(numbers).subspan(offset));
+        return numbers;
     }
-    void update_halo(std::span<Index> values) const {
-        if (comm_.size() > 1) copy(device_, from_owners<Index>(values, 0), values.subspan(owned_));
+    void update_halo(std::span<Index> values) {
+        copy(device_, std::span(exchange(from_owners_, values), plan_.size()), values.subspan(owned_));
     }
-    void add_halo_to_owners(std::span<Index> values) const {
-        if (comm_.size() == 1) return;
-        const auto terms =
-            comm_.exchange<Index>(to_host(device_, values.subspan(owned_)), counts_of(plan_.receives)).values;
-        add_at(device_, plan_.send_positions, to_device(device_, terms), values);
+    void add_halo_to_owners(std::span<Index> values) {
+        add_at(device_, plan_.send_positions,
+               {exchange(to_owners_, values.subspan(owned_)), plan_.send_positions.size()}, values);
     }
 
 private:
-    std::vector<std::int64_t> counts_of(std::span<const HaloPlan::Message> messages) const {
-        std::vector<std::int64_t> counts(comm_.size());
-        for (const HaloPlan::Message& message : messages) counts[message.rank] = message.count;
-        return counts;
+    const Index* exchange(HaloExchange<Index>& way, std::span<const Index> values) const {
+        comm_.agree();
+        way.start(values);
+        return way.finish();
     }
 
     const Communicator& comm_;
     const Device& device_;
     const HaloPlan& plan_;
     std::size_t owned_;
+    HaloExchange<Index> from_owners_, to_owners_;
 };
 
 // PMIS: in each round, the undecided points that beat all their undecided neighbours become coarse.
 template <class T>
-Array<Index> split_points(const DistributedMatrix<T>& S, const Sharing& sharing) {
+Array<Index> split_points(const DistributedMatrix<T>& S, Sharing& sharing) {
     const Device& device = S.device();
     const Pattern strong{S.local().rows, S.local().row_start, S.local().column};
     Array<Index> states = sharing.zeroed(), beaten = sharing.zeroed();
@@ -103,12 +113,12 @@ DistributedMatrix<T> scalar_prolongation(const DistributedMatrix<T>& A, int node
     const Device& device = A.device();
     Strength<T> strength = find_strength(device, A.local(), rule);
     const DistributedMatrix<T> S = A.with_same_halo(std::move(strength.couplings));
-    const Sharing sharing(S);
+    Sharing sharing(S);
     const Array<Index> states = split_points(S, sharing);
 
     const Array<Index> before = count_coarse_points(device, A.rows().count(), states);
     const Partition spread = Partition::of_counts(comm, value_at(device, before.end() - 1));
-    const Array<GlobalIndex> of_halo = to_device(device, sharing.from_owners(before, spread.first()));
+    const Array<GlobalIndex> of_halo = sharing.numbers_from_owners(before, spread);
     const DistributedMatrix<T> direct =
         S.sibling(A.rows(), on_enough_ranks(spread, comm.rank(), spread.total() * node_size),
                   direct_couplings(device, S.local(), states,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -92,7 +93,7 @@ private:
         const Index i = row_of_column_[found_.columns[k]], last = A_.row_start[i + 1];
         for (Index p = A_.row_start[i]; p < last; ++p)
             if (const Index j = place_[A_.column[p]];
-                j >= begin && j < end && (!has_zeros_ || A_.value[p] != 0))
+                j >= begin && j < end && (!found_.has_zeros || A_.value[p] != 0))
                 visit(j);
     }
 
@@ -104,10 +105,14 @@ private:
     // BTF reads rows as columns, so its upper block triangular form of A^T is a lower one of A. It keeps the
     // order of the columns within a block.
     void find_blocks() {
-        has_zeros_ = std::find(A_.value, A_.value + A_.entries, 0) != A_.value + A_.entries;
+        std::atomic<bool> has_zeros = false;
+        pool_.share_range(A_.entries, pool_.threads(), [&](Index first, Index last) {
+            if (std::find(A_.value + first, A_.value + last, 0) != A_.value + last) has_zeros = true;
+        });
+        found_.has_zeros = has_zeros;
         BlockPattern nonzeros;
-        nonzeros.column.reserve(has_zeros_ ? A_.entries : 0);
-        for (Index i = 0; has_zeros_ && i < A_.rows; ++i) {
+        nonzeros.column.reserve(found_.has_zeros ? A_.entries : 0);
+        for (Index i = 0; found_.has_zeros && i < A_.rows; ++i) {
             for (Index p = A_.row_start[i]; p < A_.row_start[i + 1]; ++p)
                 if (A_.value[p] != 0) nonzeros.column.push_back(A_.column[p]);
             nonzeros.row_start.push_back(static_cast<Index>(nonzeros.column.size()));
@@ -117,10 +122,10 @@ private:
         found_.block_start.resize(A_.rows + std::size_t{1});
         const auto work =
             std::make_unique_for_overwrite<Index[]>(std::size_t{4} * A_.rows);  // NOLINT(*-c-arrays)
-        const Index blocks =
-            btf_strongcomp(A_.rows, has_zeros_ ? nonzeros.row_start.data() : const_cast<Index*>(A_.row_start),
-                           has_zeros_ ? nonzeros.column.data() : const_cast<Index*>(A_.column),
-                           found_.rows.data(), found_.columns.data(), found_.block_start.data(), work.get());
+        const Index blocks = btf_strongcomp(
+            A_.rows, found_.has_zeros ? nonzeros.row_start.data() : const_cast<Index*>(A_.row_start),
+            found_.has_zeros ? nonzeros.column.data() : const_cast<Index*>(A_.column), found_.rows.data(),
+            found_.columns.data(), found_.block_start.data(), work.get());
         found_.block_start.resize(blocks + std::size_t{1});
         found_.block_start.shrink_to_fit();
         interruption_point(A_.entries);
@@ -161,11 +166,11 @@ private:
         const std::vector<Reach> far = measure_reach(begin, end, near);
         if (far.empty()) return false;
         std::vector<Index> degree(n);
-        std::vector<bool> in_border(n);
+        std::vector<std::uint8_t> in_border(n);
         for (const auto& [i, j] : far) ++degree[i], ++degree[j];
         for (const auto& [i, j] : far)
-            in_border[std::pair(degree[i], i) > std::pair(degree[j], j) ? i : j] = true;
-        const auto border = end - static_cast<Index>(std::count(in_border.begin(), in_border.end(), true));
+            in_border[std::pair(degree[i], i) > std::pair(degree[j], j) ? i : j] = 1;
+        const auto border = end - static_cast<Index>(std::count(in_border.begin(), in_border.end(), 1));
         if (1.0 * (end - border) * (end - border) > n / 4.0) return false;
 
         // A cut lies before a place if nothing earlier reaches it, and nothing from it on reaches back.
@@ -190,12 +195,17 @@ private:
         for (Index k = 0, place = begin, piece = 0; k < n; ++k)
             piece_of[k] = piece += !in_border[k] && place++ == pieces[piece].end ? 1 : 0;
         std::vector<std::set<Index>> met(pieces.size());
-        const auto meet = [&](Index i, Index j) {
-            if (in_border[i] != in_border[j])
-                met[piece_of[in_border[i] ? j : i]].insert(in_border[i] ? i : j);
-        };
-        for (Index k = 0; k < n; ++k)
-            for_neighbours(begin + k, begin, end, [&](Index j) { meet(k, j - begin); });
+        std::mutex mutex;
+        pool_.share_range(n, pool_.threads(), [&](Index first, Index last) {
+            std::vector<std::set<Index>> own(pieces.size());
+            for (Index i = first; i < last; ++i)
+                for_neighbours(begin + i, begin, end, [&](Index place) {
+                    if (const Index j = place - begin; in_border[i] != in_border[j])
+                        own[piece_of[in_border[i] ? j : i]].insert(in_border[i] ? i : j);
+                });
+            const std::lock_guard lock(mutex);
+            for (std::size_t piece = 0; piece < own.size(); ++piece) met[piece].merge(own[piece]);
+        });
         if (std::ranges::any_of(met, [](const std::set<Index>& unknowns) { return unknowns.size() > 8; }))
             return false;
         std::ranges::copy(outer, std::ranges::copy(inner, found_.columns.begin() + begin).out);
@@ -256,7 +266,6 @@ private:
     CsrView<double> A_;
     std::vector<Index> row_of_column_, place_;  // the second is of each column, before the blocks are ordered
     JobPool pool_;
-    bool has_zeros_ = false;
     KnownOrders known_;
     BlockOrder found_;
 };

@@ -22,6 +22,7 @@ struct BlockOrder {
     std::vector<Index> block_start{0};
     std::vector<RowPart> parts;     // in order; only a border has to wait for others
     double entries = 0, flops = 0;  // of the blocks' factors, if the pivots stay on the diagonal
+    bool has_zeros = false;         // among the matrix's stored entries
 
     // Makes each bordered block one part. False if there is none.
     bool join_pieces();

@@ -90,6 +90,7 @@ void ExactFactor<T>::list_coupling() {
     coupling_.row_start.resize(A_.rows + std::size_t{1});
     for (std::size_t block = 0; block + 1 < order_.block_start.size(); ++block) {
         const Index begin = order_.block_start[block];
+        if (begin == 0 && !order_.has_zeros) continue;
         for (Index k = begin; k < order_.block_start[block + 1]; ++k) {
             const Index i = order_.rows[k], end = A_.row_start[i + 1];
             for (Index p = A_.row_start[i]; p < end; ++p) {

@@ -129,7 +129,8 @@ private:
             short_rows(device, into.local(), into.column_numbers(), pressures_.numbers(), split_.count)));
         Matrix B = times(E, ordered);
         coupling_.hold(part_of(B, all_, pressures_));
-        coupling_[Transpose::no].pack();
+        for (const HeldMatrix* held : {&coupling_, &stages_[0].into, &stages_[1].into})
+            (*held)[Transpose::no].freeze();
         return B;
     }
 

@@ -106,7 +106,7 @@ private:
 
     void take_coupling() {
         coupling_.hold(part_of(A_, split_.primary, split_.constraints));
-        coupling_[Transpose::no].pack();
+        coupling_[Transpose::no].freeze();
     }
 
     // Strong convection can make a cycle or a sweep enlarge a rough residual.
@@ -153,7 +153,14 @@ private:
         split_.F.reset();
         if (profile_) part.of_parts["amg.smoother"] = "chebyshev";  // the profile is only roughly right
         part.needs_strong_cycle = profile_.has_value();
-        part.build(options, named, {split_.is_elliptic ? "amg" : "jacobi", "ilu0", "jacobi"});
+        // ILU(0) nearly halves the iterations, but its substitutions are quick only where nothing is
+        // parallel.
+        const bool is_serial = A_.comm().size() == 1 && !A_.device().is_gpu() && A_.device().threads() == 1;
+        part.build(options, named,
+                   {split_.is_elliptic ? "amg"
+                    : is_serial        ? "ilu0"
+                                       : "jacobi",
+                    "ilu0", "jacobi"});
         if (named == "auto" && part.method != "ilu0" && diverges(part)) {
             part.M.reset();
             split_.components.reset();

@@ -77,6 +77,8 @@ bool Part::refresh(const Options& options, DistributedMatrix<double> successor) 
 
 void Stages::allocate() {
     for (Stage& stage : stages_) {
+        stage.into[Transpose::no].freeze();
+        stage.back[Transpose::no].freeze();
         const std::size_t rows = stage.into[Transpose::no].rows().count();
         stage.b = {A_.device(), rows};
         stage.x = {A_.device(), rows};

@@ -172,8 +172,7 @@ Factory ilu0_factory() {
             .needs_diagonal = true,
             .needs_scaling = rows_need_scaling,
             .locality = Locality::subdomains,
-            .keeps_symmetry = true,
-            .can_smooth = true};
+            .keeps_symmetry = true};
 }
 
 Factory ilut_factory() {
