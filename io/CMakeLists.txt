@@ -25,6 +25,7 @@ krylith_add_layer(krylith_io
     hdf5/lock.cpp
     hdf5/lzf.cpp
     hdf5/object.cpp
+    hdf5/plain_array.cpp
     hdf5/read.cpp
     hdf5/slice.cpp
     hdf5/sparse.cpp

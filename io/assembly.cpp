@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 
 #include "kernels/huge_pages.hpp"
+#include "kernels/portable/survey.hpp"
 #include "solver/errors.hpp"
 #include "solver/matrix/complex_rows.hpp"
 
@@ -343,9 +344,16 @@ RowBlock assemble(const Communicator& comm, Entries entries, GlobalIndex rows, G
     });
 }
 
-RowBlock put_in_order(const Communicator& comm, RowBlock A, const std::string& name) {
-    sort_and_sum(A);
-    require_finite(A, name);
+RowBlock put_in_order(const Communicator& comm, RowBlock A, const std::string& name, int threads) {
+    // Most files need neither step, which all threads can tell sooner than one can take it.
+    const CsrView<double, GlobalIndex> rows{A.rows(), A.entries(), A.row_start.data(), A.column.data(),
+                                            A.value.data()};
+    const MatrixSurvey survey =
+        A.is_complex ? MatrixSurvey{} : survey_matrix(Device::cpu(threads), rows, 0, A.columns);
+    if (A.is_complex || survey.unsorted || survey.non_finite) {
+        sort_and_sum(A);
+        require_finite(A, name);
+    }
     return rebalanced(comm, std::move(A));
 }
 

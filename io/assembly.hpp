@@ -99,6 +99,6 @@ RowBlock assemble(const Communicator& comm, Entries entries, GlobalIndex rows, G
                   const std::string& name, int threads = 1);
 
 // The same for rows that a file has given whole. Collective.
-RowBlock put_in_order(const Communicator& comm, RowBlock A, const std::string& name);
+RowBlock put_in_order(const Communicator& comm, RowBlock A, const std::string& name, int threads = 1);
 
 }  // namespace krylith::io

@@ -15,7 +15,7 @@ enum class Layout { unstated, csr, csc };
 
 struct ReadOptions {
     Layout layout = Layout::unstated;  // for HDF5 files that do not say
-    int threads = 1;                   // for parsing text, on each rank
+    int threads = 1;                   // on each rank
 };
 
 // Which of a file's vectors is meant: /b, /x0 or /x in HDF5.

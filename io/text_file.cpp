@@ -88,12 +88,13 @@ std::string_view TextFile::next_lines() {
     return lines;
 }
 
-void for_each_line(const Input& input, const std::function<bool(std::int64_t, std::string_view)>& visit) {
+bool for_each_line(const Input& input, const std::function<bool(std::int64_t, std::string_view)>& visit) {
     TextFile file(input);
     std::int64_t number = 0;
     for (std::string_view lines = file.next_lines(); !lines.empty(); lines = file.next_lines())
         while (!lines.empty())
-            if (!visit(++number, take_line(lines))) return;
+            if (!visit(++number, take_line(lines))) return false;
+    return file.ends_without_newline();
 }
 
 }  // namespace krylith::io

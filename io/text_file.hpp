@@ -49,6 +49,7 @@ private:
 };
 
 // visit(its number from 1, the line without its newline) for each line, until that returns false.
-void for_each_line(const Input& input, const std::function<bool(std::int64_t, std::string_view)>& visit);
+// True if it came to the end, and that lacks a newline.
+bool for_each_line(const Input& input, const std::function<bool(std::int64_t, std::string_view)>& visit);
 
 }  // namespace krylith::io

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "drivers/cli/common.hpp"
+#include "io/large_vector.hpp"
 #include "kernels/portable/real_form.hpp"
 #include "solver/errors.hpp"
 #include "solver/matrix/complex_rows.hpp"
@@ -30,10 +31,10 @@ Error count_mismatch(const std::string& name, const Vectors& vectors, const Vect
 }
 
 // One guess serves all right-hand sides.
-Vectors initial_guesses(const std::string& name, std::optional<Vectors> x0, const Vectors& b) {
+Vectors initial_guesses(const std::string& name, std::optional<Vectors> x0, const Vectors& b, int threads) {
     if (x0 && x0->count == b.count) return std::move(*x0);
     if (x0 && x0->count != 1) throw count_mismatch(name, *x0, b, "--x0");
-    Vectors x{b.partition, b.count, std::vector<double>(b.values.size()), b.is_complex};
+    Vectors x{b.partition, b.count, io::large_vector<double>(b.values.size(), threads), b.is_complex};
     for (int k = 0; x0 && k < x.count; ++k) std::ranges::copy(x0->values, x[k].begin());
     return x;
 }
@@ -76,7 +77,7 @@ Inputs read_inputs(const Context& context, const SolveRequest& request, int thre
         inputs.transposed = transposed_rows(comm, inputs.A, request.options.transpose, threads);
     inputs.b = system.b ? std::move(*system.b) : product_with_x_true(inputs.solved_matrix(), threads);
     inputs.x = initial_guesses(request.x0.empty() ? request.matrix.name() : request.x0, std::move(system.x0),
-                               inputs.b);
+                               inputs.b, threads);
     if (inputs.reference && inputs.reference->count != inputs.b.count)
         throw count_mismatch(request.reference, *inputs.reference, inputs.b, "--reference");
     if (inputs.b_is_made_up)

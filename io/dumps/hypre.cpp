@@ -113,7 +113,7 @@ RowBlock read_hypre(const Communicator& comm, const Input& input, int threads) {
          k < parts.size() * (comm.rank() + 1) / comm.size(); ++k) {
         GlobalIndex lines = 0;
         std::array<std::size_t, 2> exponents{};  // their lengths, on the last two lines
-        for_each_line(parts[k], [&](std::int64_t number, std::string_view text) {
+        const bool ends_in_a_line = for_each_line(parts[k], [&](std::int64_t number, std::string_view text) {
             const TextLine line(parts[k].name, number, text);
             if (line.count() == 0 || lines++ == 0) return true;
             line.require_count(is_matrix ? 3 : 2, is_matrix ? "row, column and value" : "row and value");
@@ -132,7 +132,7 @@ RowBlock read_hypre(const Communicator& comm, const Input& input, int threads) {
             entries.add(i - all.first_row, j - all.first_column, line.finite_number(line.count() - 1));
             return true;
         });
-        if (exponents[0] == 4 && exponents[1] < 4)
+        if (ends_in_a_line && exponents[0] == 4 && exponents[1] < 4)
             throw input_error(
                 "{}: the last number lacks an exponent like the others'; the file seems cut short",
                 parts[k].name);

@@ -134,7 +134,7 @@ struct Slice {
 // Moves each rank's slice, which is in row-major order in memory. Slices must not overlap. Collective.
 // Instantiated for GlobalIndex and double. A complex value is two doubles.
 template <class T>
-std::vector<T> read_slice(const Communicator& comm, const Object& dataset, Slice slice);
+std::vector<T> read_slice(const Communicator& comm, const Object& dataset, Slice slice, int threads);
 // `comm` holds the ranks that opened `file` together.
 template <class T>
 void write_slice(const Communicator& comm, hid_t file, const Place& dataset, Slice slice, const T* values);

@@ -20,7 +20,7 @@ namespace {
 
 using hdf5::Object;
 
-Vectors read_dense(const Communicator& comm, const Object& dataset) {
+Vectors read_dense(const Communicator& comm, const Object& dataset, int threads) {
     dataset.require_readable(true);
     const hdf5::DenseShape shape = dense_shape(dataset);
     if (shape.count < 1 || shape.count > std::numeric_limits<int>::max() ||
@@ -31,7 +31,7 @@ Vectors read_dense(const Communicator& comm, const Object& dataset) {
         Partition::even(comm, shape.length), static_cast<int>(shape.count), {}, dataset.is_complex()};
     const std::size_t parts = vectors.parts();
     vectors.values = hdf5::read_slice<double>(
-        comm, dataset, {vectors.partition.first(), vectors.partition.count(), shape.axis});
+        comm, dataset, {vectors.partition.first(), vectors.partition.count(), shape.axis}, threads);
     if (shape.axis == 0 && shape.count > 1) {
         const std::vector<double> by_row = vectors.values;
         for (std::size_t i = 0; i < vectors.length(); ++i)
@@ -61,15 +61,16 @@ Vectors read_sparse_vectors(const Communicator& comm, const Object& group, Globa
     return repartition(comm, std::move(vectors), Partition::even(comm, A.partition.total()));
 }
 
-Vectors read_as_vectors(const Communicator& comm, const Object& object, GlobalIndex matrix_rows = 0) {
+Vectors read_as_vectors(const Communicator& comm, const Object& object, GlobalIndex matrix_rows = 0,
+                        int threads = 1) {
     if (hdf5::is_sparse(object)) return read_sparse_vectors(comm, object, matrix_rows);
     if (!is_dense(object)) throw input_error("{}: is not an array of numbers", object.place.text());
-    return read_dense(comm, object);
+    return read_dense(comm, object, threads);
 }
 
 RowBlock read_as_matrix(const Communicator& comm, const Object& object, const ReadOptions& options) {
     if (hdf5::is_sparse(object)) return hdf5::read_sparse(comm, object, options);
-    const Vectors columns = read_dense(comm, object);
+    const Vectors columns = read_dense(comm, object, options.threads);
     RowBlock A{.partition = columns.partition, .columns = columns.count, .is_complex = columns.is_complex};
     require_fits_one_rank(std::ssize(columns.values), A.partition.total() * A.columns, "entries");
     A.column.reserve(columns.values.size());
@@ -105,7 +106,7 @@ Contents read_chosen(const Communicator& comm, const Object& root, const hdf5::C
         if (!found) continue;
         const auto& [object, may_be_unrelated] = *found;
         if (may_be_unrelated && object.is_dataset() && dense_shape(object).length != rows.total()) continue;
-        Vectors vectors = read_as_vectors(comm, object, vouched);
+        Vectors vectors = read_as_vectors(comm, object, vouched, options.threads);
         if (vectors.partition.total() == rows.total())
             *slot = repartition(comm, std::move(vectors), rows);
         else if (!may_be_unrelated)

@@ -9,6 +9,8 @@
 
 #include "io/descriptor.hpp"
 #include "io/hdf5/object.hpp"
+#include "io/hdf5/plain_array.hpp"
+#include "io/large_vector.hpp"
 
 namespace krylith::io::hdf5 {
 namespace {
@@ -115,13 +117,21 @@ Handle open_together(const Communicator& comm, const std::string& path, const Pl
 }
 
 template <class T>
-std::vector<T> read_slice(const Communicator& comm, const Object& dataset, Slice slice) {
+std::vector<T> read_slice(const Communicator& comm, const Object& dataset, Slice slice, int threads) {
     const Place& place = dataset.place;
     std::vector<GlobalIndex> shape = dataset.shape();
     shape[slice.axis] = slice.count;
-    std::vector<T> values(std::reduce(shape.begin(), shape.end(), GlobalIndex{dataset.is_complex() ? 2 : 1},
-                                      std::multiplies{}));
-    if (is_contiguous(dataset) && is_in_named_file(dataset) && can_open_together(comm, place.file)) {
+    const GlobalIndex count =
+        std::reduce(shape.begin(), shape.end(), GlobalIndex{dataset.is_complex() ? 2 : 1}, std::multiplies{});
+    std::vector<T> values = large_vector<T>(count, threads);
+    const bool is_one_run = slice.axis == 0 && is_contiguous(dataset) && is_in_named_file(dataset);
+    const std::optional<PlainArray> plain =
+        is_one_run && threads > 1 ? PlainArray::of<T>(dataset) : std::nullopt;
+    if (!comm.any(!plain) && plain) {
+        comm.collectively([&] {
+            plain->read<T>(slice.first * (count / std::max<GlobalIndex>(slice.count, 1)), values, threads);
+        });
+    } else if (is_contiguous(dataset) && is_in_named_file(dataset) && can_open_together(comm, place.file)) {
         const Handle file = open_together(comm, place.file, place);
         comm.collectively([&] {
             const Handle shared = place.own(H5Dopen2(file, place.path.c_str(), H5P_DEFAULT));
@@ -140,8 +150,8 @@ void write_slice(const Communicator& comm, hid_t file, const Place& dataset, Sli
     comm.collectively([&] { move_slice(comm, opened, dataset, slice, values, H5Dwrite); });
 }
 
-template std::vector<GlobalIndex> read_slice(const Communicator&, const Object&, Slice);
-template std::vector<double> read_slice(const Communicator&, const Object&, Slice);
+template std::vector<GlobalIndex> read_slice(const Communicator&, const Object&, Slice, int);
+template std::vector<double> read_slice(const Communicator&, const Object&, Slice, int);
 template void write_slice(const Communicator&, hid_t, const Place&, Slice, const GlobalIndex*);
 template void write_slice(const Communicator&, hid_t, const Place&, Slice, const double*);
 

@@ -7,7 +7,10 @@
 
 #include "io/assembly.hpp"
 #include "io/hdf5/binsparse.hpp"
+#include "io/large_vector.hpp"
 #include "io/text_line.hpp"
+#include "kernels/cpu/threads.hpp"
+#include "kernels/totals.hpp"
 
 namespace krylith::io::hdf5 {
 namespace {
@@ -30,9 +33,11 @@ struct Sequence {
     int numbers_each = 1;  // of the dataset, for one value
 
     template <class T>
-    std::vector<T> read(const Communicator& comm, GlobalIndex first, GlobalIndex count) const {
-        return length > 0 ? read_slice<T>(comm, dataset, {first * numbers_each, count * numbers_each, axis})
-                          : std::vector<T>();
+    std::vector<T> read(const Communicator& comm, GlobalIndex first, GlobalIndex count,
+                        int threads = 1) const {
+        return length > 0
+                   ? read_slice<T>(comm, dataset, {first * numbers_each, count * numbers_each, axis}, threads)
+                   : std::vector<T>();
     }
 };
 
@@ -85,6 +90,7 @@ struct Compressed {
     Layout layout = Layout::unstated;
     bool may_have_spare_room = false;
     Binsparse form{};
+    int threads = 1;  // that may read it
 
     GlobalIndex lines() const { return layout == Layout::csr ? rows : columns; }
     GlobalIndex line_length() const { return layout == Layout::csr ? columns : rows; }
@@ -196,10 +202,10 @@ Compressed describe(const Object& group, Layout asked) {
 // One more offset than this rank has lines. Open MPI 4 returns wrong data from collective reads that
 // overlap, so the offset that neighbours share is read once and passed on.
 std::vector<GlobalIndex> read_offsets(const Communicator& comm, const Sequence& offsets,
-                                      const Partition& lines) {
+                                      const Partition& lines, int threads) {
     const bool last_rank = comm.rank() == comm.size() - 1;
-    auto mine =
-        offsets.read<GlobalIndex>(comm, lines.first(), GlobalIndex{lines.count()} + (last_rank ? 1 : 0));
+    auto mine = offsets.read<GlobalIndex>(comm, lines.first(),
+                                          GlobalIndex{lines.count()} + (last_rank ? 1 : 0), threads);
     const auto firsts = comm.all_gather(mine.empty() ? 0 : mine.front());
     if (!last_rank) mine.push_back(firsts[std::min(lines.owner(lines.end()), comm.size() - 1)]);
     return mine;
@@ -207,7 +213,7 @@ std::vector<GlobalIndex> read_offsets(const Communicator& comm, const Sequence& 
 
 std::vector<GlobalIndex> read_starts(const Communicator& comm, const Compressed& matrix,
                                      const Partition& lines) {
-    std::vector<GlobalIndex> starts = read_offsets(comm, matrix.starts, lines);
+    std::vector<GlobalIndex> starts = read_offsets(comm, matrix.starts, lines, matrix.threads);
     const std::string where = matrix.starts.dataset.place.text();
     const GlobalIndex stored = matrix.indices.length;
     if (lines.first() == 0 && starts[0] != 0)
@@ -228,21 +234,23 @@ std::vector<GlobalIndex> read_starts(const Communicator& comm, const Compressed&
 std::vector<GlobalIndex> read_indices(const Communicator& comm, const Compressed& matrix,
                                       const Sequence& sequence, bool of_columns, GlobalIndex first,
                                       GlobalIndex count) {
-    std::vector<GlobalIndex> indices = sequence.read<GlobalIndex>(comm, first, count);
+    std::vector<GlobalIndex> indices = sequence.read<GlobalIndex>(comm, first, count, matrix.threads);
     const GlobalIndex end = of_columns ? matrix.columns : matrix.rows;
-    const auto outside =
-        std::ranges::find_if(indices, [&](GlobalIndex index) { return index < 0 || index >= end; });
-    if (outside != indices.end())
+    const Occurrences outside = cpu::reduce<Occurrences>(
+        Device::cpu(matrix.threads), static_cast<Index>(count), [&](Index p, Occurrences& found) {
+            if (indices[p] < 0 || indices[p] >= end) found.note(p);
+        });
+    if (outside)
         throw input_error(
             "{}: {} index {} at position {} is outside a {} by {} matrix, whose indices count from 0",
-            matrix.place.text(), of_columns ? "column" : "row", *outside, first + (outside - indices.begin()),
+            matrix.place.text(), of_columns ? "column" : "row", indices[outside.first], first + outside.first,
             matrix.rows, matrix.columns);
     return indices;
 }
 
 std::vector<double> read_values(const Communicator& comm, const Compressed& matrix, GlobalIndex first,
                                 GlobalIndex count) {
-    if (!matrix.form.one_value) return matrix.values.read<double>(comm, first, count);
+    if (!matrix.form.one_value) return matrix.values.read<double>(comm, first, count, matrix.threads);
     const std::vector<double> shared = matrix.values.is_complex
                                            ? matrix.values.read<double>(Communicator(), 0, 1)
                                            : std::vector{matrix.values.dataset.single_number()};
@@ -260,7 +268,7 @@ RowBlock read_lines(const Communicator& comm, const Compressed& matrix) {
 
     const GlobalIndex first = starts.front(), count = starts.back() - first;
     require_fits_one_rank(count, matrix.indices.length, "entries");
-    lines.row_start.resize(starts.size());
+    lines.row_start = large_vector<Index>(starts.size(), matrix.threads);
     std::ranges::transform(starts, lines.row_start.begin(),
                            [&](GlobalIndex start) { return static_cast<Index>(start - first); });
     starts = std::vector<GlobalIndex>();
@@ -323,12 +331,13 @@ std::vector<const char*> parts_of(const Object& group) {
 }
 
 RowBlock read_sparse(const Communicator& comm, const Object& group, const ReadOptions& options) {
-    const Compressed matrix = describe(group, options.layout);
+    Compressed matrix = describe(group, options.layout);
+    matrix.threads = std::max(options.threads, 1);
     if (matrix.layout == Layout::csr && !matrix.form.coordinates && matrix.form.symmetry == Symmetry::general)
-        return put_in_order(comm, read_lines(comm, matrix), group.place.text());
+        return put_in_order(comm, read_lines(comm, matrix), group.place.text(), matrix.threads);
     return assemble(
         comm, matrix.form.coordinates ? entries_of_coordinates(comm, matrix) : entries_of_lines(comm, matrix),
-        matrix.rows, matrix.columns, group.place.text(), std::max(options.threads, 1));
+        matrix.rows, matrix.columns, group.place.text(), matrix.threads);
 }
 
 }  // namespace krylith::io::hdf5

@@ -94,6 +94,8 @@ TEST_F(Dumps, HypresPartsMakeOneSystemAndAMissingOneIsNoticed) {
     folder.write("IJ.A.00001", "2 1 2 1\n");
     EXPECT_EQ(read(stem), unsymmetric);
     EXPECT_EQ(read(stem + ".00002"), unsymmetric);
+    folder.write("IJ.A.00000", "1 1 1 1\n1 1 4.0e+00\n1 2 1.5\n");
+    EXPECT_EQ(read(stem), unsymmetric);
     folder.write("IJ.A.00000", "1 1 1 1\n1 1 4.0e+00\n1 2 1.5e+0");
     EXPECT_THAT(refusal([&] { read(stem); }), HasSubstr("seems cut short"));
     folder.write("IJ.A.00001", "2 2 2 2\n");

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <csignal>
 #include <map>
+#include <numeric>
 
 #include <fcntl.h>
 #include <rapidcheck.h>
@@ -54,6 +55,34 @@ TEST_F(Hdf5, TheStoredSampleOfFormatOneIsRead) {
     EXPECT_THAT(whole(present(contents.b)[1]), ElementsAre(3, 3, 9));
     EXPECT_THAT(whole(present(contents.x0)[0]), ElementsAre(0.5, 0.25, 0.125));
     EXPECT_THAT(whole(present(contents.x)[0]), ElementsAre(1, 2, 3));
+}
+
+// Threads read past the library, in pieces, unless the values need converting.
+TEST_F(Hdf5, SeveralThreadsReadWhatOneDoes) {
+    constexpr int n = 400'003;
+    std::vector<double> starts(n + 1), columns(n), values(n), b(2 * std::size_t{n});
+    std::iota(starts.begin(), starts.end(), 0);
+    std::iota(columns.rbegin(), columns.rend(), 0);
+    std::iota(values.begin(), values.end(), 0.5);
+    std::iota(b.begin(), b.end(), -7);
+    for (const hid_t type : {H5T_STD_I32LE, H5T_STD_I64LE, H5T_STD_I32BE, H5T_STD_U32LE}) {
+        world().collectively([&] {
+            world().agree();
+            if (!world().is_root()) return;
+            const io::hdf5::Handle creation(H5Pcreate(H5P_FILE_CREATE));
+            H5Pset_userblock(creation, type == H5T_STD_I64LE ? 512 : 0);
+            const Hdf5Builder file(path, creation);
+            file.matrix("/A", {n, n}, starts, columns, values);
+            file.text("/A", "encoding-type", "csr_matrix");
+            file.dataset("/A/indices", columns, type);
+            file.dataset("/b", b, H5T_IEEE_F64LE, {n, 2});
+        });
+        const Contents one = read(), several = io::read_hdf5(world(), path, "", {.threads = 3});
+        EXPECT_TRUE(present(several.A).row_start == present(one.A).row_start);
+        EXPECT_TRUE(present(several.A).column == present(one.A).column);
+        EXPECT_TRUE(present(several.A).value == present(one.A).value);
+        EXPECT_TRUE(present(several.b).values == present(one.b).values);
+    }
 }
 
 TEST_F(Hdf5, OpensAStoredComplexSystem) {
