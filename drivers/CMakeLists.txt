@@ -9,6 +9,7 @@ add_library(krylith_interface OBJECT
     cpp/files_read.cpp
     cpp/gathered_solver.cpp
     cpp/library.cpp
+    cpp/saving.cpp
     cpp/settings.cpp
     cpp/setup.cpp
     cpp/solver.cpp)
@@ -77,7 +78,7 @@ krylith_add_layer(krylith_drivers
     cli/solve_report.cpp
     problems/known_solution.cpp
     problems/problems.cpp)
-target_link_libraries(krylith_drivers PUBLIC krylith_interface PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+target_link_libraries(krylith_drivers PUBLIC krylith_interface PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS} Iconv::Iconv)
 target_compile_definitions(krylith_drivers PRIVATE KRYLITH_VERSION="${PROJECT_VERSION}")
 # Optimising these would take long and gain nothing that a user could notice.
 set_source_files_properties(cli/command_line.cpp cli/json.cpp

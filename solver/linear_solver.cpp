@@ -315,7 +315,7 @@ void LinearSolver::set_options(const Settings& options) {
         all.rtol = all.atol = 0;
         all.backward_tol.reset();
         all.estimate_error.reset();
-        all.save_failure.clear();
+        all.save_failure = all.save_each = "";
         all.transpose = Transpose::no;
         all.rhs_at_once.reset();
         return options_text(all);

@@ -239,7 +239,7 @@ std::vector<OptionSpec> with_options_of_parts(std::vector<OptionSpec> table) {
     return table;
 }
 
-OptionSpec library_file(const char* name, std::string Options::*field, const char* help) {
+OptionSpec library_file(const char* name, std::string Settings::*field, const char* help) {
     const auto checked = [=](std::string_view path) {
         const std::string plain = plain_spelling(path);
         if (path.find('\0') != path.npos) throw input_error("{} holds a null character", name);
@@ -313,6 +313,8 @@ std::span<const OptionSpec> option_table() {
         choice("transport", &Options::transport, transports(), "How GPU arrays travel between ranks"),
         library_file("save-failure", &Options::save_failure,
                      "Write a system that is not solved to this file"),
+        library_file("save-each", &Settings::save_each,
+                     "Write each system to this file, with a number in its name"),
     });
     return table;
 }

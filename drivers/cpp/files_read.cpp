@@ -44,8 +44,8 @@ void require_not_read(const std::string& output) {
         for (const io::LinkedFile& file : files)
             if (fs::equivalent(file.path, output, ignored))
                 throw input_error(
-                    "{} holds data of {}, which this program read; give save-failure another name", output,
-                    input);
+                    "{} holds data of {}, which this program read; save the system under another name",
+                    output, input);
     }
 }
 

@@ -3,11 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "drivers/cpp/files_read.hpp"
+#include "drivers/cpp/saving.hpp"
 #include "drivers/cpp/settings.hpp"
-#include "io/files.hpp"
 #include "kernels/portable/real_form.hpp"
-#include "solver/option_table.hpp"
 
 namespace krylith {
 namespace {
@@ -30,29 +28,6 @@ void require_arguments(const Setup& setup, int count, std::span<const double> b,
     if (overlap(b, x)) throw input_error("b and x overlap; x needs an array of its own");
     require_tolerance(setup.comm, tolerance.rtol, "rtol");
     require_tolerance(setup.comm, tolerance.atol, "atol");
-}
-
-// What happened goes into a warning: the caller needs its result more than the file.
-std::string save_failure(const Setup& setup, std::span<const double> b, std::span<const double> x0,
-                         const SolveTerms& terms) {
-    if (setup.has_operator) return "the system could not be saved, since it has an operator";
-    Settings replay = terms.laid_over(setup.options);
-    const std::string path = std::exchange(replay.save_failure, "");
-    const Device& device = setup.arrays.device();
-    try {
-        setup.comm.collectively([&] {
-            if (setup.comm.is_root()) require_not_read(path);
-            io::write_contents(
-                setup.comm, path,
-                {setup.solver->rows_on_host(), Vectors{setup.rows, 1, to_host(device, b), setup.parts == 2},
-                 Vectors{setup.rows, 1, to_host(device, x0), setup.parts == 2}});
-        });
-    } catch (const Error& error) {
-        return fmt::format("the system could not be saved: {}", error.what());
-    }
-    const std::string text = options_text(replay);
-    return fmt::format("the system is saved in {}; replay it with krylith solve{}{}", path,
-                       text.empty() ? "" : ", adding ", text);
 }
 
 // The real form's transpose is the adjoint, and A^T x = b is A^H conj(x) = conj(b).
@@ -84,7 +59,7 @@ std::vector<Result> solve_with_plain_transpose(const Setup& setup, std::vector<C
 // Takes columns that view the caller's arrays.
 std::vector<Result> solve_block(const Setup& setup, std::span<const Column> given, const SolveTerms& terms) {
     const CallersArrays& arrays = setup.arrays;
-    const bool saves = !setup.options.save_failure.empty();
+    const bool saves = !setup.options.save_failure.empty() || !setup.options.save_each.empty();
     std::vector<Column> columns(given.begin(), given.end());
     std::vector<Array<double>> b_room(given.size()), x_room(given.size()), guesses(given.size());
     for (std::size_t k = 0; k < given.size(); ++k) {
@@ -102,8 +77,7 @@ std::vector<Result> solve_block(const Setup& setup, std::span<const Column> give
     for (std::size_t k = 0; k < given.size(); ++k) {
         Result& result = results[k];
         if (!setup.device_warning.empty()) result.warnings.push_back(setup.device_warning);
-        if (saves && !result.converged() && result.status != Status::interrupted)
-            result.warnings.push_back(save_failure(setup, columns[k].b, guesses[k], terms));
+        if (saves) save_as_asked(setup, columns[k].b, guesses[k], terms, result);
     }
     return results;
 }

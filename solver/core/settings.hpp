@@ -26,6 +26,7 @@ struct Settings : Options {
     Transpose transpose = Transpose::no;
     std::optional<int> rhs_at_once;
     std::optional<bool> gather_ranks;
+    std::string save_each;
     Parameters of_parts;  // those that were set, by their dotted names
 };
 

@@ -19,3 +19,7 @@ endforeach()
 if(KRYLITH_HAS_FORTRAN)
     krylith_compare_example(bratu_fortran 1 bratu.txt $<TARGET_FILE:bratu_fortran>)
 endif()
+
+set(recorded "${PROJECT_SOURCE_DIR}/data/diffusive.h5")
+add_test(NAME replay COMMAND replay "--precond amg" ${recorded} ${recorded})
+set_tests_properties(replay PROPERTIES PASS_REGULAR_EXPRESSION ": converged after .*: converged after")

@@ -334,6 +334,27 @@ TEST_P(Interface, SavesAFailingSystemForReplay) {
     EXPECT_THAT(solve_known(solver, A).warnings, testing::ElementsAre(HasSubstr("could not be saved")));
 }
 
+TEST_P(Interface, SavesEachSystemInTurn) {
+    const ScratchFolder folder;
+    const RowBlock A = grid(9);
+    Solver solver = solver_for(A);
+    solver.set_options("--save-each '" + folder.path("a run.h5") + "'");
+    for (const double value : {1, 2}) {
+        Array<double> x = held(std::vector(A.rows(), -value));
+        EXPECT_THAT(solver.solve(held(std::vector(A.rows(), value)), x).warnings, testing::IsEmpty());
+    }
+    const std::set<std::filesystem::path> files(std::filesystem::directory_iterator(folder.path("")), {});
+    ASSERT_EQ(files.size(), 2);
+    for (double value = 1; const std::filesystem::path& file : files) {
+        EXPECT_THAT(file.filename().string(), testing::MatchesRegex("a run[.][0-9]{6}[.]h5"));
+        const LinearSystem saved = read_system(world().handle(), file);
+        EXPECT_THAT(saved.b, testing::Each(value));
+        EXPECT_THAT(saved.x0, testing::Each(-value++));
+    }
+    solver.set_options("--save-each /absent/folder.h5");
+    EXPECT_THAT(solve_known(solver, A).warnings, testing::ElementsAre(HasSubstr("could not be saved")));
+}
+
 TEST_P(Interface, WaitsForWhatTheCallersStreamHasQueued) {
     if (!on_gpu()) GTEST_SKIP() << "only a GPU queues work";
     const RowBlock A = grid(6);
