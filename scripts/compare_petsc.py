@@ -2,12 +2,11 @@
 """Times Krylith and PETSc side by side on the CPU, with one thread for each rank.
 
 Needs petsc4py with hypre, and h5py. On Debian: apt-get install python3-petsc4py python3-h5py, and run this
-with /usr/bin/python3. Both run GMRES(30) from zero, preconditioned on the right; the best of three counts.
+with /usr/bin/python3. Both run GMRES(30) from zero, preconditioned on the right, once in a new process.
 They take turns for several rounds, since a shared machine's speed drifts, and the median round is reported.
 """
 
 import argparse
-import csv
 import json
 import os
 import statistics
@@ -18,16 +17,11 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-CASES = [
-    ("fixed", "diffusive:100"),
-    ("solve", "diffusive:100"),
-    ("solve", "convective:100"),
-    ("solve", "bratu:400"),
-]
+PROBLEMS = ["diffusive:100", "convective:100", "bratu:400"]
 
 
-def time_petsc(name: str, path: str) -> None:
-    """Runs under mpirun, and prints the best run as JSON."""
+def time_petsc(aggressive_levels: str, path: str) -> None:
+    """Runs under mpirun, and prints the run as JSON."""
     import h5py
     from petsc4py import PETSc
 
@@ -41,33 +35,25 @@ def time_petsc(name: str, path: str) -> None:
     rows = (start - start[0]).astype(PETSc.IntType), column.astype(PETSc.IntType), values
     matrix = PETSc.Mat().createAIJ((b.getSizes(), b.getSizes()), csr=rows)
 
-    def run(aggressive: int) -> tuple[float, int, float, int]:
-        options = PETSc.Options()
-        options.insertString("-ksp_type gmres -ksp_gmres_restart 30 -ksp_pc_side right -ksp_atol 0")
-        options.insertString(
-            "-pc_type none -ksp_rtol 0 -ksp_max_it 300"
-            if name == "fixed"
-            else "-pc_type hypre -ksp_rtol 1e-8 -pc_hypre_boomeramg_coarsen_type HMIS "
-            "-pc_hypre_boomeramg_interp_type ext+i -pc_hypre_boomeramg_P_max 4 "
-            f"-pc_hypre_boomeramg_agg_nl {aggressive}"
-        )
-        x, residual = b.duplicate(), b.duplicate()
-        x.set(0)
-        world.barrier()
-        started = time.perf_counter()
-        solver = PETSc.KSP().create()
-        solver.setOperators(matrix)
-        solver.setFromOptions()
-        solver.solve(b, x)
-        world.barrier()
-        milliseconds, iterations = 1e3 * (time.perf_counter() - started), solver.getIterationNumber()
-        solver.destroy()
-        matrix.mult(x, residual)
-        return milliseconds, iterations, (b - residual).norm() / b.norm(), aggressive
-
-    best = min(run(aggressive) for aggressive in ((0,) if name == "fixed" else (0, 1)) for _ in range(3))
+    PETSc.Options().insertString(
+        "-ksp_type gmres -ksp_gmres_restart 30 -ksp_pc_side right -ksp_atol 0 -ksp_rtol 1e-8 "
+        "-pc_type hypre -pc_hypre_boomeramg_coarsen_type HMIS -pc_hypre_boomeramg_interp_type ext+i "
+        f"-pc_hypre_boomeramg_P_max 4 -pc_hypre_boomeramg_agg_nl {aggressive_levels}"
+    )
+    x, residual = b.duplicate(), b.duplicate()
+    x.set(0)
+    world.barrier()
+    started = time.perf_counter()
+    solver = PETSc.KSP().create()
+    solver.setOperators(matrix)
+    solver.setFromOptions()
+    solver.solve(b, x)
+    world.barrier()
+    milliseconds = 1e3 * (time.perf_counter() - started)
+    matrix.mult(x, residual)
+    run = milliseconds, solver.getIterationNumber(), (b - residual).norm() / b.norm(), aggressive_levels
     if world.rank == 0:
-        print(json.dumps(best))
+        print(json.dumps(run))
 
 
 def output_of(ranks: int, *command: str) -> str:
@@ -83,17 +69,19 @@ class Round:
     details: str
 
 
-def run_round(program: str, name: str, problem: str, system: Path, ranks: int) -> Round:
-    table = system.with_suffix(".csv")
-    output_of(ranks, program, "bench", name, "--problem", problem, "--device", "cpu", "--csv", str(table))
-    (ours,) = csv.DictReader(table.read_text().splitlines())
-    ms, iterations, residual, aggressive = json.loads(
-        output_of(ranks, sys.executable, __file__, "--petsc", name, str(system))
+def run_round(program: str, system: Path, ranks: int) -> Round:
+    report = system.with_suffix(".json")
+    options = "--device", "cpu", "--backward-tol", "0", "--report", str(report)
+    output_of(ranks, program, "solve", str(system), *options)
+    ours = json.loads(report.read_text())
+    ms, iterations, residual, aggressive = min(
+        json.loads(output_of(ranks, sys.executable, __file__, "--petsc", levels, str(system)))
+        for levels in "01"
     )
     return Round(
-        float(ours["ms"]),
+        1e3 * (ours["seconds"]["setup"] + ours["seconds"]["solve"]),
         ms,
-        f"{ours['iterations']} iterations to {float(ours['relative_residual']):.2e} against "
+        f"{ours['iterations']} iterations to {ours['relative_residual']:.2e} against "
         f"{iterations} to {residual:.2e} with {aggressive} aggressive levels",
     )
 
@@ -111,14 +99,14 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as folder:
         system = Path(folder) / "system.h5"
-        for name, problem in CASES:
+        for problem in PROBLEMS:
             output_of(1, asked.program, "generate", problem, "-o", str(system))
             for ranks in asked.ranks:
-                rounds = [run_round(asked.program, name, problem, system, ranks) for _ in range(asked.rounds)]
+                rounds = [run_round(asked.program, system, ranks) for _ in range(asked.rounds)]
                 ratios = [each.petsc_ms / each.krylith_ms for each in rounds]
                 median = rounds[ratios.index(statistics.median_low(ratios))]
                 print(
-                    f"{name} {problem} on {ranks}: Krylith {median.krylith_ms:.0f} ms, "
+                    f"{problem} on {ranks}: Krylith {median.krylith_ms:.0f} ms, "
                     f"PETSc {median.petsc_ms:.0f} ms, {statistics.median_low(ratios):.2f} times as fast "
                     f"({min(ratios):.2f} to {max(ratios):.2f}); {median.details}",
                     flush=True,
