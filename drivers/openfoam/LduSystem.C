@@ -155,8 +155,9 @@ void LduSystem::follow(const lduMatrix::solver& given, direction component, cons
 LduSystem::Outcome LduSystem::solve(const solveScalarField& residual, solveScalarField& correction,
                                     solveScalar reduction, label most_iterations) {
     const WithoutTraps untrapped;
+    // A request to stop takes effect one iteration later.
     const krylith_monitor stop_at_limit = [](void* limit, int iteration, double) {
-        return iteration >= *static_cast<label*>(limit) ? 1 : 0;
+        return iteration + 1 >= *static_cast<label*>(limit) ? 1 : 0;
     };
     correction = 0;
     checked(krylith_set_monitor(solver_.get(), stop_at_limit, &most_iterations));
