@@ -22,6 +22,7 @@ template <class T, int stride>
 struct WeightList {
     Weight<T>* first;
 
+    // NOLINTNEXTLINE(bugprone-implicit-widening-of-multiplication-result): the lists are short
     KRYLITH_PORTABLE Weight<T>& operator[](int k) const { return first[k * stride]; }
 };
 

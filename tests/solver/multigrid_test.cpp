@@ -196,7 +196,7 @@ TEST(LargeMultigrid, CyclesAreShortUntilTheyTurnOutSlow) {
             scaled[p] *= std::pow(8, random_number(1, A.partition.first() + i));
     solver.update_values_on_device(scaled, Reuse::preconditioner);
     EXPECT_TRUE(solve(solver, A.partition, b).converged());
-    EXPECT_GE(cpu.bytes_in_use(), with_short + 2 * (30 - 8) * sizeof(double) * A.rows());
+    EXPECT_GE(cpu.bytes_in_use(), with_short + sizeof(double) * 2 * (30 - 8) * A.rows());
 
     solver.update_values_on_device(A.value, Reuse::preconditioner);
     EXPECT_EQ(solve(solver, A.partition, b).x, quick.x);
