@@ -40,21 +40,6 @@ Error cannot_unpack(const std::string& path, const char* cause) {
         cause != nullptr ? cause : "unexpected end");
 }
 
-Descriptor open_file(const std::string& path) {
-    Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-    if (!file.is_open()) throw cannot_read(path);
-    return file;
-}
-
-std::size_t read_at(const Descriptor& file, const std::string& path, void* into, std::size_t bytes,
-                    std::int64_t offset) {
-    for (;;) {
-        const ssize_t count = pread(file.number(), into, bytes, offset);
-        if (count >= 0) return count;
-        if (errno != EINTR) throw cannot_read(path);
-    }
-}
-
 // Through zlib, because libarchive does not verify gzip's checksum.
 class GzipUnpacker : public Unpacker {
 public:
@@ -146,6 +131,27 @@ Input::Packing packing_of(const std::string& path) {
 }
 
 }  // namespace
+
+Descriptor open_file(const std::string& path) {
+    Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    if (!file.is_open()) throw cannot_read(path);
+    return file;
+}
+
+std::size_t read_at(const Descriptor& file, const std::string& name, void* into, std::size_t bytes,
+                    std::int64_t offset) {
+    std::size_t done = 0;
+    while (done < bytes) {
+        const ssize_t count = pread(file.number(), static_cast<char*>(into) + done, bytes - done,
+                                    offset + static_cast<std::int64_t>(done));
+        if (count == 0) break;
+        if (count > 0)
+            done += count;
+        else if (errno != EINTR)
+            throw cannot_read(name);
+    }
+    return done;
+}
 
 Input Input::of_file(const std::string& path) {
     Input input{.path = path, .name = path, .packing = packing_of(path)};

@@ -9,6 +9,12 @@
 // The bytes of a plain or compressed file, or of one member of a tar archive. Nothing here is collective.
 namespace krylith::io {
 
+// For reading. These two throw input errors.
+Descriptor open_file(const std::string& path);
+// Gives fewer bytes only at the end of the file. Threads may share `file`.
+std::size_t read_at(const Descriptor& file, const std::string& name, void* into, std::size_t bytes,
+                    std::int64_t offset);
+
 struct Input {
     enum class Packing { none, gzip, other };
     static constexpr std::size_t start_bytes = 2048;

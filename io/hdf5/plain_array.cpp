@@ -3,27 +3,10 @@
 #include <algorithm>
 #include <vector>
 
-#include <fcntl.h>
-
-#include "io/descriptor.hpp"
+#include "io/input.hpp"
 #include "kernels/cpu/tasks.hpp"
 
 namespace krylith::io::hdf5 {
-namespace {
-
-void read_bytes(const Place& place, const Descriptor& file, GlobalIndex offset, std::span<std::byte> bytes) {
-    while (!bytes.empty()) {
-        const ssize_t got = pread(file.number(), bytes.data(), bytes.size(), offset);
-        if (got < 0 && errno == EINTR) continue;
-        if (got <= 0)
-            throw input_error("{}: cannot be read: {}", place.text(),
-                              got < 0 ? system_cause() : "the file ends before the values do");
-        bytes = bytes.subspan(got);
-        offset += got;
-    }
-}
-
-}  // namespace
 
 template <class T>
 std::optional<PlainArray> PlainArray::of(const Object& dataset) {
@@ -41,18 +24,20 @@ std::optional<PlainArray> PlainArray::of(const Object& dataset) {
 template <class T>
 void PlainArray::read(GlobalIndex first, std::span<T> values, int threads) const {
     constexpr GlobalIndex piece = 1 << 16;  // stays in the cache until it is widened
-    const Descriptor file(open(place.file.c_str(), O_RDONLY | O_CLOEXEC));
-    if (!file.is_open()) throw input_error("{}: cannot be opened: {}", place.file, system_cause());
+    const Descriptor file = open_file(place.file);
+    const auto fill = [&](auto part, GlobalIndex position) {
+        const GlobalIndex start = offset + position * GlobalIndex{sizeof part[0]};
+        if (read_at(file, place.text(), part.data(), part.size_bytes(), start) < part.size_bytes())
+            throw input_error("{}: cannot be read: the file ends before the values do", place.text());
+    };
     std::vector<std::vector<std::int32_t>> narrow(threads);
     cpu::run_tasks(
         threads, static_cast<int>(divide_up(std::ssize(values), piece)), [&](int task, int thread) {
             const GlobalIndex done = task * piece;
             const std::span<T> wide = values.subspan(done, std::min(piece, std::ssize(values) - done));
-            if (!is_narrow)
-                return read_bytes(place, file, offset + 8 * (first + done), std::as_writable_bytes(wide));
+            if (!is_narrow) return fill(wide, first + done);
             narrow[thread].resize(wide.size());
-            read_bytes(place, file, offset + 4 * (first + done),
-                       std::as_writable_bytes(std::span(narrow[thread])));
+            fill(std::span(narrow[thread]), first + done);
             std::ranges::copy(narrow[thread], wide.begin());
         });
 }

@@ -124,14 +124,14 @@ std::vector<T> read_slice(const Communicator& comm, const Object& dataset, Slice
     const GlobalIndex count =
         std::reduce(shape.begin(), shape.end(), GlobalIndex{dataset.is_complex() ? 2 : 1}, std::multiplies{});
     std::vector<T> values = large_vector<T>(count, threads);
-    const bool is_one_run = slice.axis == 0 && is_contiguous(dataset) && is_in_named_file(dataset);
+    const bool is_one_block = is_contiguous(dataset) && is_in_named_file(dataset);
     const std::optional<PlainArray> plain =
-        is_one_run && threads > 1 ? PlainArray::of<T>(dataset) : std::nullopt;
+        is_one_block && slice.axis == 0 && threads > 1 ? PlainArray::of<T>(dataset) : std::nullopt;
     if (!comm.any(!plain) && plain) {
         comm.collectively([&] {
             plain->read<T>(slice.first * (count / std::max<GlobalIndex>(slice.count, 1)), values, threads);
         });
-    } else if (is_contiguous(dataset) && is_in_named_file(dataset) && can_open_together(comm, place.file)) {
+    } else if (is_one_block && can_open_together(comm, place.file)) {
         const Handle file = open_together(comm, place.file, place);
         comm.collectively([&] {
             const Handle shared = place.own(H5Dopen2(file, place.path.c_str(), H5P_DEFAULT));
