@@ -29,6 +29,7 @@ krylith_add_layer(krylith_io
     hdf5/read.cpp
     hdf5/slice.cpp
     hdf5/sparse.cpp
+    hdf5/storage.cpp
     hdf5/survey.cpp
     hdf5/write.cpp
     matrix_market/body.cpp
