@@ -64,7 +64,7 @@ struct Source {
         if (object.empty()) return file;
         if (is_tar(file)) return tar_member(file, object);
         file.object = object;
-        if (is_numpy(file) || is_matlab(file)) return file;
+        if (has_variables(file)) return file;
         throw input_error(
             "{}: only an HDF5, NumPy or MATLAB file or a tar archive has objects such as {}; give the path "
             "alone",

@@ -18,8 +18,6 @@ Contents as_contents(System system) {
             std::move(system.note)};
 }
 
-bool has_variables(const Input& input) { return is_numpy(input) || is_matlab(input); }
-
 // Only among the comments that open the text: a script or a README may quote a banner.
 bool has_banner(std::string_view text) {
     if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
@@ -29,6 +27,18 @@ bool has_banner(std::string_view text) {
         if (word.starts_with('%') && lower_case(word).ends_with("%matrixmarket")) return true;
     }
     return false;
+}
+
+// Nothing if the input has none of the other formats.
+std::optional<System> unless_matrix_market(const Communicator& comm, const Input& input, int threads) {
+    if (is_tar(input)) return read_tar(comm, input, threads);
+    if (is_petsc(input)) return read_petsc(comm, input);
+    if (is_harwell_boeing(input)) return read_harwell_boeing(comm, input, threads);
+    if (has_variables(input)) return as_system(read_variables(comm, input, threads), input.name);
+    if (is_hypre_vector(input)) return as_system({}, input.name);
+    if (is_hypre_matrix(input)) return System{read_hypre(comm, input, threads)};
+    if (looks_like_triplets(input)) return read_triplets(comm, input, threads);
+    return std::nullopt;
 }
 
 }  // namespace
@@ -57,13 +67,7 @@ System as_system(Contents held, const std::string& name) {
 // Matrix Market comes last in each, because its reader says what is wrong with a file of no known format.
 
 System system_in(const Communicator& comm, const Input& input, int threads) {
-    if (is_tar(input)) return read_tar(comm, input, threads);
-    if (is_petsc(input)) return read_petsc(comm, input);
-    if (is_harwell_boeing(input)) return read_harwell_boeing(comm, input, threads);
-    if (has_variables(input)) return as_system(read_variables(comm, input, threads), input.name);
-    if (is_hypre_vector(input)) return as_system({}, input.name);
-    if (is_hypre_matrix(input)) return {read_hypre(comm, input, threads)};
-    if (looks_like_triplets(input)) return read_triplets(comm, input, threads);
+    if (std::optional<System> system = unless_matrix_market(comm, input, threads)) return std::move(*system);
     return read_matrix_market(comm, input, threads);
 }
 
@@ -71,9 +75,8 @@ Contents contents_of(const Communicator& comm, const Input& input, int threads) 
     if (is_petsc_vector(input)) return {.b = read_petsc_vectors(comm, input, Role::rhs, 0)};
     if (has_variables(input)) return read_variables(comm, input, threads);
     if (is_hypre_vector(input)) return {.b = vectors_in(comm, input, Role::rhs, 0, threads)};
-    if (is_tar(input) || is_petsc(input) || is_harwell_boeing(input) || is_hypre_matrix(input) ||
-        looks_like_triplets(input))
-        return as_contents(system_in(comm, input, threads));
+    if (std::optional<System> system = unless_matrix_market(comm, input, threads))
+        return as_contents(std::move(*system));
     return read_matrix_market_contents(comm, input, threads);
 }
 

@@ -11,6 +11,7 @@ namespace krylith::io {
 // input's `object` may name one.
 bool is_numpy(const Input& input);
 bool is_matlab(const Input& input);
+inline bool has_variables(const Input& input) { return is_numpy(input) || is_matlab(input); }
 Contents read_variables(const Communicator& comm, const Input& input, int threads);
 Vectors read_variable_vectors(const Communicator& comm, const Input& input, Role role, GlobalIndex rows);
 // Not collective.
