@@ -15,15 +15,20 @@ bool is_based_on(Mat A, std::initializer_list<MatType> types) {
     });
 }
 
+// Row by row, with null for a block of zeros.
+std::vector<Mat> blocks_of(Mat nest) {
+    PetscInt rows = 0, columns = 0;
+    Mat** blocks = nullptr;
+    check(MatNestGetSubMats(nest, &rows, &columns, &blocks));
+    std::vector<Mat> all;
+    for (PetscInt i = 0; i < rows; ++i) all.insert(all.end(), blocks[i], blocks[i] + columns);
+    return all;
+}
+
 void require_entries(Mat A) {
     if (is_based_on(A, {MATNEST})) {
-        PetscInt rows = 0, columns = 0;
-        Mat** blocks = nullptr;
-        check(MatNestGetSubMats(A, &rows, &columns, &blocks));
-        for (PetscInt k = 0; k < rows * columns; ++k)
-            if (Mat block = blocks[k / columns][k % columns];
-                block != nullptr && !is_based_on(block, {MATTRANSPOSEVIRTUAL}))
-                require_entries(block);
+        for (Mat block : blocks_of(A))
+            if (block != nullptr && !is_based_on(block, {MATTRANSPOSEVIRTUAL})) require_entries(block);
     } else if (!is_based_on(A, {MATSEQAIJ, MATMPIAIJ, MATSEQBAIJ, MATMPIBAIJ, MATSEQSBAIJ, MATMPISBAIJ,
                                 MATSEQDENSE, MATMPIDENSE, MATIS})) {
         MatType type = nullptr;
@@ -60,11 +65,7 @@ std::size_t Rows::state_of_values(Mat A) {
     constexpr std::size_t mixer = 0x9e3779b97f4a7c15;
     std::size_t all = mixer * id + state;
     if (is_based_on(A, {MATNEST})) {
-        PetscInt rows = 0, columns = 0;
-        Mat** blocks = nullptr;
-        check(MatNestGetSubMats(A, &rows, &columns, &blocks));
-        for (PetscInt k = 0; k < rows * columns; ++k)
-            all = mixer * all + state_of_values(blocks[k / columns][k % columns]);
+        for (Mat block : blocks_of(A)) all = mixer * all + state_of_values(block);
     } else if (is_based_on(A, {MATTRANSPOSEVIRTUAL})) {
         Mat inner = nullptr;
         check(MatTransposeGetMat(A, &inner));

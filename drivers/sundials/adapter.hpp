@@ -7,6 +7,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <vector>
 
 #include <krylith/krylith.hpp>
 #include <krylith/sundials.h>
@@ -58,6 +59,20 @@ struct Entries {
     bool by_rows;
     std::span<const sunindextype> start, index;  // on the host
     Matrix as_csr;                               // where the matrix lies
+};
+
+// The pattern that a solver was last given. An empty one matches none.
+struct PatternCopy {
+    bool by_rows = true;
+    std::vector<sunindextype> start, index;
+
+    static PatternCopy of(const Entries& A) {
+        return {A.by_rows, {A.start.begin(), A.start.end()}, {A.index.begin(), A.index.end()}};
+    }
+    bool matches(const Entries& A) const {
+        return A.by_rows == by_rows && std::ranges::equal(A.start, start) &&
+               std::ranges::equal(A.index, index);
+    }
 };
 
 // The way to vectors and matrices in one kind of memory. Each call throws an input error for another kind.

@@ -78,13 +78,12 @@ public:
         require(std::ssize(entries.index) == SUNMatrix_cuSparse_BlockNNZ(A), "A's pattern",
                 "have as many entries as each block has room for");
         const std::span<const double> values(SUNMatrix_cuSparse_Data(A), SUNMatrix_cuSparse_NNZ(A));
-        if (std::ranges::equal(entries.start, start_) && std::ranges::equal(entries.index, index_)) {
+        if (pattern_.matches(entries)) {
             solver_.update_values(values);
         } else {
             solver_.set_matrices(Batch::csr(SUNMatrix_cuSparse_NumBlocks(A), entries.start, entries.index,
                                             values, entries.as_csr.layout));
-            start_.assign(entries.start.begin(), entries.start.end());
-            index_.assign(entries.index.begin(), entries.index.end());
+            pattern_ = PatternCopy::of(entries);
         }
         is_set_up_ = true;
         return success;
@@ -109,7 +108,7 @@ private:
     CudaStorage storage_;
     sunindextype rows_;
     BatchSolver solver_;
-    std::vector<int> start_, index_;
+    PatternCopy pattern_;
     bool is_set_up_ = false;
 };
 

@@ -56,8 +56,7 @@ public:
         const Entries entries = storage_->entries_of(A);
         try {
             // Adding the identity can change the pattern, and so can the caller's Jacobian.
-            if (entries.by_rows == by_rows_ && std::ranges::equal(entries.start, start_) &&
-                std::ranges::equal(entries.index, index_))
+            if (pattern_.matches(entries))
                 solver_.update_values(entries.as_csr.values);
             else
                 set_matrix(entries);
@@ -111,7 +110,7 @@ private:
     }
 
     void set_matrix(const Entries& entries) {
-        start_.clear();  // so that no pattern matches, if what follows throws
+        pattern_ = {};  // so that no pattern matches, if what follows throws
         if (entries.by_rows) {
             solver_.set_matrix(entries.as_csr);
         } else {
@@ -121,9 +120,7 @@ private:
             for (sunindextype j = 0; j < size; ++j) column.resize(entries.start[j + 1], j);
             solver_.set_matrix(Matrix::triplets(size, entries.index, column, entries.as_csr.values));
         }
-        by_rows_ = entries.by_rows;
-        index_.assign(entries.index.begin(), entries.index.end());
-        start_.assign(entries.start.begin(), entries.start.end());
+        pattern_ = PatternCopy::of(entries);
     }
 
     struct DestroyVector {
@@ -134,8 +131,8 @@ private:
     Solver solver_;
     // After 0 iterations, IDA asks for the residual vector and takes that for x.
     std::unique_ptr<std::remove_pointer_t<N_Vector>, DestroyVector> answer_;
-    bool is_set_up_ = false, by_rows_ = true;
-    std::vector<sunindextype> start_, index_;
+    bool is_set_up_ = false;
+    PatternCopy pattern_;
 };
 
 }  // namespace
