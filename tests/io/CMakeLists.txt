@@ -8,6 +8,7 @@ krylith_add_test(io_test RANKS 1 2 3 4 LIBRARIES krylith_io LibArchive::LibArchi
 krylith_add_test(hdf5_test RANKS 1 2 3 4 LIBRARIES krylith_io HDF5::HDF5 SOURCES
     binsparse_test.cpp
     expected.cpp
+    hdf5_links_test.cpp
     hdf5_test.cpp)
 set_tests_properties(hdf5_test.1 PROPERTIES FAIL_REGULAR_EXPRESSION "HDF5-DIAG|infinite loop")
 krylith_add_test(threads_test RANKS 1 2 LIBRARIES krylith_interface SOURCES threads_test.cpp)

@@ -1,16 +1,15 @@
 #include "io/files.hpp"
 
 #include <array>
-#include <csignal>
 
 #include <fcntl.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "io/assembly.hpp"
 #include "io/output_file.hpp"
 #include "solver/errors.hpp"
 #include "tests/io/expected.hpp"
+#include "tests/io/no_room.hpp"
 #include "tests/support/support.hpp"
 
 namespace krylith::test {
@@ -122,14 +121,7 @@ TEST_F(Files, AFullDiskIsAMachineErrorThatLeavesTheOldFile) {
     const io::Contents contents{rows_of({{1, 2}, {3, 4}})};
     for (const char* name : {"A.mtx", "A.mtx.gz"}) {
         const std::string path = folder.write(name, "old");
-        rlimit usual{};
-        getrlimit(RLIMIT_FSIZE, &usual);
-        const rlimit small{70, usual.rlim_max};
-        const auto handler = std::signal(SIGXFSZ, SIG_IGN);
-        setrlimit(RLIMIT_FSIZE, &small);
-        const Error error = error_of([&] { io::write_contents(world(), path, contents); });
-        setrlimit(RLIMIT_FSIZE, &usual);
-        std::signal(SIGXFSZ, handler);
+        const Error error = error_with_room_for(70, [&] { io::write_contents(world(), path, contents); });
         EXPECT_EQ(error.kind(), ErrorKind::machine);
         EXPECT_EQ(error.what(), path + ": cannot be written: File too large");
         EXPECT_EQ(folder.read(name), "old");
