@@ -178,7 +178,7 @@ std::span<const Benchmark> benchmarks() {
         {"transposed", "a further solve with the transpose, with default tolerances", true,
          repeated_transposed},
         {"cells",
-         "new values and a checked solve for many small dense systems, beside cuBLAS on a GPU",
+         "new values and a checked solve for many small systems, dense and sparse, beside cuBLAS on a GPU",
          false,
          {},
          cell_cases,

@@ -70,9 +70,12 @@ void add_layout(CLI::App& command, io::Layout& layout) {
         ->each(set);
 }
 
+constexpr const char* matrix_formats =
+    "Matrix Market, HDF5, Harwell-Boeing, SuiteSparse .tar.gz, triplets, or a dump of PETSc, hypre, SciPy or "
+    "MATLAB; FILE:/path names one part";
+
 void add_matrix_source(CLI::App& command, MatrixSource& source) {
-    add_name(command, "MATRIX", source.file,
-             "Matrix Market, HDF5, PETSc, Harwell-Boeing or SuiteSparse .tar.gz; FILE:/path names one part");
+    add_name(command, "MATRIX", source.file, matrix_formats);
     add_name(command, "--problem", source.problem, "A generated system in place of MATRIX", "NAME:N");
     add_layout(command, source.layout);
 }
@@ -258,9 +261,7 @@ Request parse_command_line(std::span<const std::string> args) {
     ConvertRequest convert;
     CLI::App& converting = add_command(app, "convert", "Rewrite a matrix, vector or system in another format",
                                        "Example:\n  krylith convert A.mtx.gz A.h5", convert, chosen);
-    add_name(converting, "IN", convert.input,
-             "Matrix Market, HDF5, PETSc, Harwell-Boeing or SuiteSparse .tar.gz")
-        ->required();
+    add_name(converting, "IN", convert.input, matrix_formats)->required();
     add_name(converting, "OUT", convert.output, "Its ending, .mtx or .h5, gives the format")->required();
     add_layout(converting, convert.layout);
 

@@ -29,6 +29,7 @@ def report(tmp_path_factory):
 def test_draws_a_reports_history(report):
     line = _plot.draw(str(report)).axes[0].lines[0]
     assert list(line.get_ydata()) == json.loads(report.read_text())["history"]
+    assert "gmres with jacobi" in _plot.draw(str(report)).axes[0].get_title()
 
 
 def test_draws_a_report_with_odd_text_and_numbers(report, tmp_path):
@@ -42,6 +43,14 @@ def test_draws_a_small_matrix_entry_by_entry(tmp_path):
     A = np.array([[1, 0, -20], [0, 3, 0], [0, 4, 5.0]])
     io.mmwrite(tmp_path / "A.mtx", sparse.coo_matrix(A))
     assert (_plot.draw(str(tmp_path / "A.mtx")).axes[0].images[0].get_array().filled(0) == abs(A)).all()
+
+
+def test_draws_triplets_in_a_csv_file(tmp_path):
+    (tmp_path / "A.csv").write_text("row,col,value\n0,0,2\n1,1,-3\n")
+    assert _plot.draw(str(tmp_path / "A.csv")).axes[0].images[0].get_array().filled(0).tolist() == [
+        [2, 0],
+        [0, 3],
+    ]
 
 
 def test_bins_a_large_matrix():
@@ -85,7 +94,7 @@ def test_runs_as_a_module(tmp_path):
         ("cut.json", '{"krylith_format": 1, "hist', "cut.json"),
         ("inspect.json", '{"krylith_format": 1}', "has no 'history'"),
         ("future.json", '{"krylith_format": 2}', "krylith_format is 2"),
-        ("other.csv", "a,b\n1,2\n", "has no 'name'"),
+        ("other.csv", "a,surname\n1,2\n", "has no 'name'"),
     ],
 )
 def test_bad_input_is_named_and_destroys_nothing(tmp_path, capsys, name, text, message):

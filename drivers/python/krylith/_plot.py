@@ -46,7 +46,7 @@ def draw(name: str) -> Figure:
             start = file.read(4096).removeprefix(codecs.BOM_UTF8).lstrip()
     if start.startswith(b"{"):
         draw_text, what = draw_report, "a report from krylith solve --report"
-    elif start and (path.suffix.lower() == ".csv" or start.startswith(b"name,")):
+    elif start.startswith(b"name,") or (path.suffix.lower() == ".csv" and b"name" in start.split(b"\n")[0]):
         draw_text, what = draw_benchmarks, "a table from krylith bench --csv"
     else:
         return draw_pattern(name)
@@ -87,7 +87,7 @@ def draw_report(text: str) -> Figure:
     axes.set_title(
         plain(
             f"{Path(report['matrix']).name}, {report['rows']:,} rows\n"
-            f"{report['options']['method']} with {report['preconditioner']}: "
+            f"{report.get('method', report['options']['method'])} with {report['preconditioner']}: "
             f"{report['status']} after {report['iterations']:,} iteration{'s' * (report['iterations'] != 1)}"
         )
     )
