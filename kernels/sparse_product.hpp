@@ -12,7 +12,8 @@
 namespace krylith {
 
 // y = scale A x + add. `add` may be null, or y itself. With a `weight`, which only our own kernels
-// take, y = x + weight (scale A x + add): a Jacobi sweep.
+// take, y = x + weight (scale A x + add): a Jacobi sweep. On one CPU thread y may then be x, and later rows
+// see the new values of earlier ones.
 template <class T>
 struct ProductTerms {
     const T* x = nullptr;

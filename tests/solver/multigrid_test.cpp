@@ -169,6 +169,14 @@ TEST_P(Multigrid, TheCallersOwnMethodGetsASymmetricCycle) {
         return whole(to_host(device(), y));
     };
     EXPECT_LT(relative_distance(applied(Transpose::no), applied(Transpose::yes)), 1e-13);
+
+    solve(solver, A.partition, known_solution(A.columns));
+    for (Index i = 0; i < A.rows(); ++i)
+        for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p)
+            if (A.column[p] == A.partition.first() + i) symmetric.value[p] += 0.1 * double(A.column[p] % 3);
+    solver.update_values_on_device(to_device(device(), symmetric.value), Reuse::automatic);
+    EXPECT_LT(relative_distance(applied(Transpose::no), applied(Transpose::yes)), 1e-13);
+    EXPECT_EQ(solve(solver, A.partition, known_solution(A.columns)).reused, Reuse::preconditioner);
 }
 
 TEST_P(Multigrid, TheCycleForGmresServesTheTransposeAsWell) {

@@ -99,14 +99,15 @@ public:
             weigh_all<double>(device_, found_.weights, x, y);
             x = y;
         }
+        const Array<T>& row_factors = favours_residuals_ && !leaned_signs_.empty() ? leaned_signs_ : signs_;
         if (transpose == Transpose::no) {
-            weigh_all<T, double, T>(device_, row_factors_, x, finest.b.first(vectors_));
+            weigh_all<T, double, T>(device_, row_factors, x, finest.b.first(vectors_));
             cycle(0, true);
             divide_all<T, double>(device_, finest.x.first(vectors_), largest_, y);
         } else {
             divide_all<double, T>(device_, x, 1, finest.b.first(vectors_));
             cycle(0, true);
-            weigh_all<T, T, T>(device_, row_factors_, finest.x.first(vectors_), finest.x.first(vectors_));
+            weigh_all<T, T, T>(device_, row_factors, finest.x.first(vectors_), finest.x.first(vectors_));
             divide_all<T, double>(device_, finest.x.first(vectors_), largest_, y);
         }
         if (found_.is_weighed) weigh_all<double, double>(device_, found_.weights, y, y);
@@ -157,8 +158,11 @@ public:
     // Where a coefficient has changed, each row has changed about as its diagonal entry has.
     void lean_towards(const DistributedMatrix<double>& A) override {
         if (found_.is_weighed || found_.has_components || found_.node_size > 1) return;
-        if (first_diagonal_.empty()) first_diagonal_ = diagonal_of(device_, levels_[0].A.local());
-        divide_by_diagonal<T>(device_, A.local(), largest_, first_diagonal_, row_factors_);
+        if (leaned_signs_.empty()) {
+            first_diagonal_ = diagonal_of(device_, levels_[0].A.local());
+            leaned_signs_ = to_device(device_, signs_);
+        }
+        divide_by_diagonal<T>(device_, A.local(), largest_, first_diagonal_, leaned_signs_);
     }
     void favour_residuals(bool is_on) override { favours_residuals_ = is_on; }
 
@@ -194,8 +198,9 @@ private:
                                                     : A.comm().merged(norm(device_, values)).largest.value;
         if (!(largest_ > 0)) largest_ = 1;
         first_diagonal_ = {};
-        row_factors_ = Array<T>(device_, A.rows().count());
-        return A.with_values(normalised_values<T>(device_, A.local(), largest_, row_factors_));
+        leaned_signs_ = {};
+        signs_ = Array<T>(device_, A.rows().count());
+        return A.with_values(normalised_values<T>(device_, A.local(), largest_, signs_));
     }
 
     // Ends at a level that is small, or that smoothing alone solves, or where coarsening stalls. In the last
@@ -286,6 +291,9 @@ private:
         const MultiVector<T> b = level.b.first(vectors_), x = level.x.first(vectors_),
                              spare = level.spare.first(vectors_);
         if (const T* diagonal = level.smoother->diagonal(); diagonal != nullptr && !A.uses_cusparse()) {
+            // One thread can overwrite x as it goes, which makes Jacobi's sweep Gauss-Seidel's.
+            if (favours_residuals_ && !device_.is_gpu() && device_.threads() == 1)
+                return A.multiply_all(x, x, -1, b, diagonal);
             A.multiply_all(x, spare, -1, b, diagonal);
             std::swap(level.x, level.spare);
         } else {
@@ -336,8 +344,9 @@ private:
     bool favours_residuals_ = false;
     Discretisation found_;
     double largest_ = 1;
-    Array<T> row_factors_;     // that take the matrix near the finest level's: signs, until its values change
-    Array<T> first_diagonal_;  // of the finest level, once they have
+    Array<T> signs_;           // of the matrix's diagonal
+    Array<T> leaned_signs_;    // once its values have changed: times the old diagonal over the new
+    Array<T> first_diagonal_;  // of the finest level, from then on
     Array<T> components_;      // of the last level
     std::deque<Level<T>> levels_;
     std::optional<BoxSpace> boxes_;
