@@ -35,8 +35,10 @@ public:
         solveScalarField residual(psi.size()), correction(psi.size());
         matrix_.Amul(residual, psi, interfaceBouCoeffs_, interfaces_, component);
         const solveScalar scale = normFactor(psi, source, residual, correction);
+        solveScalar squares = 0;
         const auto measure = [&] {
             subtract(residual, source, residual);
+            squares = gSumSqr(residual, matrix_.mesh().comm());
             return performance.finalResidual() = gSumMag(residual, matrix_.mesh().comm()) / scale;
         };
         solveScalar size = performance.initialResidual() = measure();
@@ -56,12 +58,11 @@ public:
                 system.solve(residual, correction, reduction, maxIter_ - iterations);
             psi += correction;
             matrix_.Amul(residual, psi, interfaceBouCoeffs_, interfaces_, component);
-            const solveScalar fall = measure() / size;
+            const solveScalar squares_before = squares, fall = measure() / size;
             size = performance.finalResidual();
             iterations += outcome.iterations;
-            // The first pass may have misjudged the norms. If a later one gains nothing, rounding is all that
-            // is left.
-            is_gaining = outcome.has_met_goal && (fall < 1 || is_first);
+            // The 1-norm may rise on the way. If the 2-norm does not fall, rounding is all that is left.
+            is_gaining = outcome.has_met_goal && squares < squares_before;
             if (outcome.reduction > 0)
                 system.norm_ratio =
                     std::sqrt(system.norm_ratio * std::clamp(fall / outcome.reduction, 0.1, 100.0));
