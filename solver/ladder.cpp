@@ -144,7 +144,6 @@ void Ladder::build(DistributedMatrix<double>* transposed) {
 void Ladder::update(Reuse reuse) {
     if (!attempt_) return;
     is_proven_ = false;
-    const bool is_own_choice = reuse == Reuse::automatic;
     reuse = refresh_policy_.choose(reuse);
     if (reuse == Reuse::preconditioner && !uses_callers() &&
         factory_of(escalation_.current()->method().method).multiplies_by_matrix)
@@ -153,7 +152,7 @@ void Ladder::update(Reuse reuse) {
         return reset();
     escalation_.note_new_values();
     if (is_trying_cg() && !seems_symmetric(A_.matrix)) give_up_cg();
-    if (reuse == Reuse::preconditioner && is_own_choice) attempt_->lean_towards_values();
+    if (reuse == Reuse::preconditioner && !refresh_policy_.was_told()) attempt_->lean_towards_values();
     if (reuse == Reuse::analysis && !refresh()) reset();
 }
 

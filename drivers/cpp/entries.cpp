@@ -169,9 +169,13 @@ Csr<double, Column> Entries::sort(const Device& device, const std::vector<Index>
     const auto entries = static_cast<Index>(count_);
     sum_start.push_back(entries);
     if (parts_ == 2) sum_parts_apart(sum_start, order);
-    sums_ = {to_device(device, sum_start), to_device(device, order),
-             sequence(device, parts_ * entries, 1, 0)};
-    summing_.emplace(device, sums_.view(), parts_ * entries, 0, ProductKernel::own);
+    if (sorted_column.size() == count_) {
+        order_ = to_device(device, order);
+    } else {
+        sums_ = {to_device(device, sum_start), to_device(device, order),
+                 sequence(device, parts_ * entries, 1, 0)};
+        summing_.emplace(device, sums_.view(), parts_ * entries, 0, ProductKernel::own);
+    }
     return {to_device(device, sorted_start), to_device(device, sorted_column)};
 }
 
@@ -181,10 +185,14 @@ std::span<const double> Entries::in_order(const CallersArrays& arrays, std::span
         throw input_error("values has {} entries, but the matrix was set with {}",
                           std::ssize(values) / parts_, count_);
     arrays.require("values", values.data(), count_);
-    if (!summing_) return arrays.on_device(values, room);
+    if (!summing_ && order_.empty()) return arrays.on_device(values, room);
     Array<double> unsorted;
-    room = Array<double>(arrays.device(), sums_.rows());
-    summing_->interior({arrays.on_device(values, unsorted).data(), room.data()});
+    const std::span<const double> given = arrays.on_device(values, unsorted);
+    room = Array<double>(arrays.device(), summing_ ? sums_.rows() : order_.size());
+    if (summing_)
+        summing_->interior({given.data(), room.data()});
+    else
+        gather<double>(arrays.device(), order_, given, room);
     return room;
 }
 

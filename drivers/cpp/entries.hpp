@@ -42,7 +42,9 @@ private:
 
     std::size_t count_ = 0;
     int parts_ = 1;  // doubles in a value
-    // A row of ones for each sorted entry, over the caller's that add up to it. Absent if they came sorted.
+    // If the entries came unsorted but with no repeats: where each sorted value lies among the caller's.
+    Array<Index> order_;
+    // With repeats: a row of ones for each sorted entry, over the caller's that add up to it.
     Csr<double> sums_;
     std::optional<SparseProduct<double>> summing_;
 };

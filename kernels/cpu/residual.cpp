@@ -14,7 +14,11 @@ namespace {
 KRYLITH_WITH_FMA OfWholeRows<ResidualSize> measure_part(CsrView<double> A, SumWholeRow<MeasureRow> measure,
                                                         Index begin, Index end) {
     OfWholeRows<ResidualSize> found;
-    for (Index i = begin; i < end; ++i) measure(i, A, found);
+    for (Index i = begin; i < end; ++i) {
+        __builtin_prefetch(A.value + A.row_start[i] + 256);
+        __builtin_prefetch(A.column + A.row_start[i] + 512);
+        measure(i, A, found);
+    }
     return found;
 }
 
@@ -67,8 +71,7 @@ KRYLITH_WITH_FMA FoundInEach measure_part(CsrView<double> A, const MeasureRows& 
         for (int k = 0; k < most_vectors; ++k) {
             const double plain = b[k] - sum[k];
             r[k] = plain - lost[k];
-            const double size = std::abs(MeasureRow::worse_of(plain, r[k])),
-                         unless_zero = size == 0 ? 1 : size;
+            const double size = MeasureRow::worse_of(plain, r[k]), unless_zero = size == 0 ? 1 : size;
             const double error = MeasureRow::backward_error(size, magnitude[k], norm * x_largest[k],
                                                             largest_in_units[k] / weight);
             squares[k] += size * size;

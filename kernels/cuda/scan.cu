@@ -2,6 +2,7 @@
 #include <cub/device/device_scan.cuh>
 
 #include "kernels/cuda/launch.cuh"
+#include "kernels/cuda/workspace.cuh"
 #include "kernels/scan.hpp"
 
 namespace krylith::cuda {
@@ -38,15 +39,10 @@ GlobalIndex few_counts_to_offsets(const Device& device, std::span<Index> counts)
 }
 
 void exclusive_scan(const Device& device, std::span<Index> values) {
-    std::size_t bytes = 0;
-    const auto scan = [&](void* workspace) {
-        check(cub::DeviceScan::ExclusiveSum(workspace, bytes, values.data(), static_cast<int>(values.size()),
-                                            device.context().stream()),
-              "scan an array");
-    };
-    scan(nullptr);
-    Array<char> workspace(device, bytes);
-    scan(workspace.data());
+    with_workspace(device, "scan an array", [&](void* workspace, std::size_t& bytes) {
+        return cub::DeviceScan::ExclusiveSum(workspace, bytes, values.data(), static_cast<int>(values.size()),
+                                             device.context().stream());
+    });
 }
 
 }  // namespace krylith::cuda

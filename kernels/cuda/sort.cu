@@ -3,24 +3,13 @@
 
 #include "kernels/cuda/launch.cuh"
 #include "kernels/cuda/sort.hpp"
+#include "kernels/cuda/workspace.cuh"
 
 namespace krylith::cuda {
-namespace {
-
-// A first call only says how much workspace the second needs.
-template <class Call>
-void with_workspace(const Device& device, const Call& call) {
-    std::size_t bytes = 0;
-    cuda::check(cudaError_t{call(nullptr, bytes)}, "sort an array");
-    Array<char> workspace(device, bytes);
-    cuda::check(cudaError_t{call(workspace.data(), bytes)}, "sort an array");
-}
-
-}  // namespace
 
 void sort_by_key(const Device& device, Array<Index>& keys, Array<Index>& values) {
     Array<Index> sorted_keys(device, keys.size()), sorted_values(device, keys.size());
-    with_workspace(device, [&](void* workspace, std::size_t& bytes) {
+    with_workspace(device, "sort an array", [&](void* workspace, std::size_t& bytes) {
         return cub::DeviceRadixSort::SortPairs(
             workspace, bytes, keys.data(), sorted_keys.data(), values.data(), sorted_values.data(),
             static_cast<int>(keys.size()), 0, 32, device.context().stream());
@@ -35,11 +24,11 @@ void sort_without_repeats(const Device& device, Array<T>& values) {
     const cudaStream_t stream = device.context().stream();
     Array<T> sorted(device, count);
     Array<int> kept(device, 1);
-    with_workspace(device, [&](void* workspace, std::size_t& bytes) {
+    with_workspace(device, "sort an array", [&](void* workspace, std::size_t& bytes) {
         return cub::DeviceRadixSort::SortKeys(workspace, bytes, values.data(), sorted.data(), count, 0,
                                               8 * sizeof(T), stream);
     });
-    with_workspace(device, [&](void* workspace, std::size_t& bytes) {
+    with_workspace(device, "sort an array", [&](void* workspace, std::size_t& bytes) {
         return cub::DeviceSelect::Unique(workspace, bytes, sorted.data(), values.data(), kept.data(), count,
                                          stream);
     });

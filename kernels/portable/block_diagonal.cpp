@@ -25,7 +25,7 @@ struct InvertInTeam
     KRYLITH_PORTABLE void operator()(team::Share share, Room& room) const {
         bool regular = false;
         if constexpr (most == 0)
-            regular = inversion.template in_place<true, 4>(share.item);
+            regular = inversion.in_place(share.item);
         else
             regular = inversion.template in<true, (most + 31) / 32>(room.data(), most | 1, share.item);
         if (team::rank() == 0) is_regular[share.item] = regular;

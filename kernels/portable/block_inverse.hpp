@@ -205,9 +205,9 @@ struct Inversion {
         block.store_by_columns(inverse + blocks.origin(k), blocks.column_stride(k));
         return is_regular;
     }
-    template <bool is_team, int loads_at_once = 1>
+    // By a team, for a block too large for shared memory.
     KRYLITH_PORTABLE bool in_place(Index k) const {
-        return in<is_team, loads_at_once>(inverse + blocks.origin(k), blocks.column_stride(k), k);
+        return in<true, 4>(inverse + blocks.origin(k), blocks.column_stride(k), k);
     }
     KRYLITH_PORTABLE GlobalIndex first_row(Index k) const { return blocks.first_row + blocks.begin(k); }
 };

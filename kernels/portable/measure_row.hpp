@@ -60,9 +60,10 @@ struct MeasureRow {
         size.backward_error.add(backward_error(worse, row.magnitude, row.norm * x_largest, in_those));
     }
 
-    // NaN if either is.
+    // The larger size, or NaN if either is. Keeping its sign would take a branch that no CPU can predict.
     static KRYLITH_PORTABLE double worse_of(double plain, double exact) {
-        return std::abs(plain) > std::abs(exact) ? plain : exact;
+        const double of_plain = std::abs(plain), of_exact = std::abs(exact);
+        return of_plain > of_exact ? of_plain : of_exact;
     }
     // A row's reach is its norm times the largest unknown.
     static KRYLITH_PORTABLE double backward_error(double residual, double magnitude, double reach,

@@ -6,6 +6,7 @@
 namespace krylith {
 namespace {
 
+template <bool checks_columns>
 struct SurveyRow {
     struct Row {
         bool in_range = true, finite = true, sorted = true, has_diagonal = false;
@@ -30,10 +31,12 @@ struct SurveyRow {
         for (Index p = begin; p < end; ++p) {
             const GlobalIndex column = A.column[p];
             const double size = std::abs(A.value[p]);
-            row.in_range &= column >= 0 && column < columns;
-            row.finite &= std::isfinite(size);
-            row.sorted &= column > previous;
+            if constexpr (checks_columns) {
+                row.in_range &= column >= 0 && column < columns;
+                row.sorted &= column > previous;
+            }
             previous = column;
+            row.finite &= std::isfinite(size);
             row.largest.add(size);
             if (column == first_row + i) row.has_diagonal = size != 0;
         }
@@ -64,7 +67,14 @@ Occurrences find_bad_offsets(const Device& device, CsrView<double, Column> A, Gl
 template <class Column>
 MatrixSurvey survey_matrix(const Device& device, CsrView<double, Column> matrix, GlobalIndex first_row,
                            GlobalIndex columns) {
-    return sum_rows(device, matrix, SurveyRow{first_row, columns});
+    return sum_rows(device, matrix, SurveyRow<true>{first_row, columns});
+}
+
+MatrixSurvey survey_values(const Device& device, CsrView<double> matrix, GlobalIndex first_row) {
+    MatrixSurvey survey = sum_rows(device, matrix, SurveyRow<false>{0, 0});
+    for (Occurrences* rows : {&survey.non_finite, &survey.empty, &survey.zero_diagonal})
+        if (*rows) rows->first += first_row;
+    return survey;
 }
 
 template <class Column>

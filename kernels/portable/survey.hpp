@@ -32,6 +32,8 @@ Occurrences find_bad_offsets(const Device& device, CsrView<double, Column> A, Gl
 template <class Column>
 MatrixSurvey survey_matrix(const Device& device, CsrView<double, Column> matrix, GlobalIndex first_row,
                            GlobalIndex columns);
+// The same for new values on a pattern that has passed, and whose columns are now local.
+MatrixSurvey survey_values(const Device& device, CsrView<double> matrix, GlobalIndex first_row);
 
 // One row, looked at as part of a block of some size.
 struct BlockProbe {

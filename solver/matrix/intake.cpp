@@ -168,10 +168,7 @@ void replace_values(CheckedMatrix& A, std::span<const double> values) {
     Array<double> in_real_form;
     if (A.is_complex) values = in_real_form = real_form_values(matrix.device(), updated, values.data());
     updated.value = values.data();
-    // With local column numbers, rows are found by their local numbers too.
-    MatrixSurvey survey = survey_matrix(matrix.device(), updated, 0, INT32_MAX);
-    for (Occurrences* rows : {&survey.non_finite, &survey.empty, &survey.zero_diagonal})
-        if (*rows) rows->first += matrix.rows().first();
+    const MatrixSurvey survey = survey_values(matrix.device(), updated, matrix.rows().first());
     if (survey.non_finite)
         throw input_error("values holds NaN or infinity in row {} (counting from 1)",
                           survey.non_finite.first / A.parts() + 1);

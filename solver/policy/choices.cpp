@@ -254,7 +254,9 @@ std::vector<Choice> choices_for(const MatrixFacts& A, const Settings& options) {
 }
 
 Description likely_choice(const Settings& options) {
-    return described(options.is_automatic() ? "amg" : options.preconditioner, options.of_parts);
+    Description likely = described(options.is_automatic() ? "amg" : options.preconditioner, options.of_parts);
+    if (likely.method == "ilut") likely.parameters["fill"] = options.fill;
+    return likely;
 }
 
 std::vector<Choice> choices_without_matrix(const Settings& options) {

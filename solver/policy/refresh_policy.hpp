@@ -30,6 +30,8 @@ public:
     Reuse choose(Reuse asked);
     // What is in use that was made for earlier values.
     Reuse reused() const { return reused_; }
+    // Whether the caller chose that.
+    bool was_told() const { return was_told_; }
     // The iterations after which a solve that must gain `digits` is better off without that.
     std::optional<int> allowance(double digits, int max_iters) const;
     // Whether a solve that ended so should go on with that made anew.
