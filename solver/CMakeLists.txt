@@ -44,6 +44,7 @@ krylith_add_layer(krylith_solver
     krylov/gmres.cpp
     krylov/methods.cpp
     krylov/mixed_gmres.cpp
+    krylov/past_solutions.cpp
     krylov/restarts.cpp
     krylov/short_recurrence.cpp
     krylov/side_solver.cpp

@@ -257,10 +257,18 @@ std::vector<Result> LinearSolver::solve_together(std::span<Column> columns, cons
 
         state.callback_failure.clear();
         state.spare.make_room(device, count);
+        PastSolutions& past = orientation.past_solutions();
+        past.keep_latest(rules.past_solutions);
+        for (const Column& column : columns)
+            past.improve(standing_for(orientation.matrix(), state.callbacks.multiply), column.b, column.x);
         std::deque<Solving> solves;
         for (int k = 0; k < count; ++k)
             solves.emplace_back(state, orientation, rules, columns[k], terms, state.spare.first(count)[k]);
         std::vector<Result> results = climb_until_done(state, orientation, solves);
+        // No residual shows a solution's part along a null vector, so combinations would let that grow.
+        for (int k = 0; k < count; ++k)
+            if (results[k].converged() && !state.has_shown_singular)
+                past.remember(device, columns[k].x, rules.past_solutions);
 
         device.wait();
         later_setup += state.ladder.take_seconds();
@@ -292,8 +300,8 @@ void LinearSolver::update_values_on_device(std::span<const double> values, Reuse
         if (state.transposed) state.transposed->expect_new_values(reuse);
         replace_values(state.A, values);
         state.has_shown_singular = false;
-        state.plain.note_new_values();
-        if (state.transposed) state.transposed->note_new_values();
+        state.plain.note_new_values(reuse);
+        if (state.transposed) state.transposed->note_new_values(reuse);
         // The values are in, so the call has taken effect. What cannot be refreshed is left to the next
         // solve.
         try {
@@ -318,6 +326,7 @@ void LinearSolver::set_options(const Settings& options) {
         all.save_failure = all.save_each = "";
         all.transpose = Transpose::no;
         all.rhs_at_once.reset();
+        all.past_solutions = 0;
         return options_text(all);
     };
     if (state.options.block_size && !options.block_size)

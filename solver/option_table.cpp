@@ -292,6 +292,8 @@ std::span<const OptionSpec> option_table() {
         number<int>("rhs-at-once", &Settings::rhs_at_once, 1, most_vectors,
                     "The most right-hand sides that are solved together, each with a basis of its own",
                     "8; 4 on the CPU, unless under lu"),
+        number<int>("past-solutions", &Settings::past_solutions, 0, most_vectors,
+                    "Improve each first guess by a combination of this many earlier solutions"),
         on_off("flexible", &Options::flexible, "Flexible GMRES, which keeps a second basis"),
         choice(
             "partition", &Options::partition,

@@ -23,7 +23,8 @@ void Orientation::expect_new_values(Reuse reuse) {
     }
 }
 
-void Orientation::note_new_values() {
+void Orientation::note_new_values(Reuse reuse) {
+    if (reuse == Reuse::nothing) past_solutions_.keep_latest(0);
     estimator_.note_new_values();
     is_copy_stale_ = true;
 }

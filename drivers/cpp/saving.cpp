@@ -29,24 +29,34 @@ std::string save_system(const Setup& setup, const std::string& path, std::span<c
     return "";
 }
 
-// All of a process's solvers share the count, since KRYLITH_OPTIONS gives them one name.
-std::string next_numbered(const Communicator& comm, std::string path) {
-    static std::atomic<int> saved = 0;
-    path.insert(path.rfind('.'), fmt::format(".{:06}", ++saved));
-    comm.broadcast(path);
-    return path;
+// KRYLITH_OPTIONS gives one name to all solvers on all ranks, so each matrix adds its own mark to that.
+std::string mark_for_new_matrix(const Communicator& comm) {
+    static std::atomic<int> matrices = 0;
+    int rank = 0, ranks = 1;
+    if (mpi_is_running()) {
+        MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+        MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+    }
+    std::string mark =
+        fmt::format("{}.{}", comm.size() < ranks ? fmt::format(".rank{}", rank) : "", ++matrices);
+    comm.broadcast(mark);
+    return mark;
+}
+
+std::string next_numbered(Setup& setup, std::string path) {
+    if (setup.systems_saved == 0) setup.mark_of_saved = mark_for_new_matrix(setup.comm);
+    return path.insert(path.rfind('.'), fmt::format("{}.{:06}", setup.mark_of_saved, ++setup.systems_saved));
 }
 
 }  // namespace
 
-void save_as_asked(const Setup& setup, std::span<const double> b, std::span<const double> x0,
+void save_as_asked(Setup& setup, std::span<const double> b, std::span<const double> x0,
                    const SolveTerms& terms, Result& result) {
     Settings replay = terms.laid_over(setup.options);
     const std::string of_each = std::exchange(replay.save_each, ""),
                       of_failure = std::exchange(replay.save_failure, "");
     if (!of_each.empty())
-        if (std::string warning = save_system(setup, next_numbered(setup.comm, of_each), b, x0);
-            !warning.empty())
+        if (std::string warning = save_system(setup, next_numbered(setup, of_each), b, x0); !warning.empty())
             result.warnings.push_back(std::move(warning));
     if (of_failure.empty() || result.converged() || result.status == Status::interrupted) return;
     const std::string warning = save_system(setup, of_failure, b, x0), text = options_text(replay);

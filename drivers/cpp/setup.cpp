@@ -57,7 +57,7 @@ std::vector<Result> solve_with_plain_transpose(const Setup& setup, std::vector<C
 }
 
 // Takes columns that view the caller's arrays.
-std::vector<Result> solve_block(const Setup& setup, std::span<const Column> given, const SolveTerms& terms) {
+std::vector<Result> solve_block(Setup& setup, std::span<const Column> given, const SolveTerms& terms) {
     const CallersArrays& arrays = setup.arrays;
     const bool saves = !setup.options.save_failure.empty() || !setup.options.save_each.empty();
     std::vector<Column> columns(given.begin(), given.end());

@@ -33,6 +33,8 @@ struct Setup {
     int parts = 1;  // doubles in a value
     bool has_operator = false;
     std::string device_warning;
+    int systems_saved = 0;  // these two are for the names that save-each gives
+    std::string mark_of_saved;
     std::string fault;  // after one, the ranks' solvers are out of step
 };
 

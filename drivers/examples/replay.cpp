@@ -1,4 +1,4 @@
-// Solves the systems that the option save-each has recorded, from host arrays, as the simulation did.
+// Solves the systems that the option save-each has recorded of one matrix, in turn and from host arrays.
 // Usage: replay OPTIONS FILE...
 #include <chrono>
 #include <cstdio>

@@ -25,6 +25,7 @@ struct Settings : Options {
     std::string preconditioner = "auto";  // or a registered name; it takes the place of `precond`
     Transpose transpose = Transpose::no;
     std::optional<int> rhs_at_once;
+    int past_solutions = 0;
     std::optional<bool> gather_ranks;
     std::string save_each;
     Parameters of_parts;  // those that were set, by their dotted names

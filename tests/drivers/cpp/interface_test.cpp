@@ -346,13 +346,27 @@ TEST_P(Interface, SavesEachSystemInTurn) {
     const std::set<std::filesystem::path> files(std::filesystem::directory_iterator(folder.path("")), {});
     ASSERT_EQ(files.size(), 2);
     for (double value = 1; const std::filesystem::path& file : files) {
-        EXPECT_THAT(file.filename().string(), testing::MatchesRegex("a run[.][0-9]{6}[.]h5"));
+        EXPECT_THAT(file.filename().string(), testing::MatchesRegex("a run[.][0-9]+[.]00000[12][.]h5"));
         const LinearSystem saved = read_system(world().handle(), file);
         EXPECT_THAT(saved.b, testing::Each(value));
         EXPECT_THAT(saved.x0, testing::Each(-value++));
     }
     solver.set_options("--save-each /absent/folder.h5");
     EXPECT_THAT(solve_known(solver, A).warnings, testing::ElementsAre(HasSubstr("could not be saved")));
+}
+
+TEST(SavingEach, KeepsTheFilesOfEverySolverOnEveryRank) {
+    const ScratchFolder folder;
+    const std::vector<int> row_start{0, 1}, column{0};
+    const std::vector<double> one{1};
+    for (int k = 0; k < 2; ++k) {
+        Solver solver(Matrix::csr(row_start, column, one, {MPI_COMM_SELF}), {.device = DeviceKind::cpu});
+        solver.set_options("--save-each '" + folder.path("run.h5") + "'");
+        std::vector<double> x(1);
+        solver.solve(one, x);
+    }
+    MPI_Barrier(world().handle());
+    EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder.path("")), {}), 2 * world().size());
 }
 
 TEST_P(Interface, WaitsForWhatTheCallersStreamHasQueued) {

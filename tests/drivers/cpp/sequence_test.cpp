@@ -47,6 +47,41 @@ TEST_P(Sequence, TheCallerCanForceWhatIsKept) {
         }
 }
 
+// A solution that is a polynomial of degree 2 in time lies in the span of its last three.
+TEST_P(Sequence, PastSolutionsForetellASmoothOne) {
+    const RowBlock first = grid(16);
+    for (const bool reproducible : {false, true}) {
+        Solver solver = solver_for(first, {.precond = Precond::jacobi, .reproducible = reproducible});
+        solver.set_options("--past-solutions 5");
+        const auto step = [&](int time, Reuse reuse, double rtol) {
+            const RowBlock A = perturbed(first, 0.1, time);
+            std::vector<double> expected(A.columns);
+            for (GlobalIndex i = 0; i < A.columns; ++i)
+                expected[i] = random_number(1, i) + time * (random_number(2, i) + time * random_number(3, i));
+            solver.update_values(held(A.value), reuse);
+            Array<double> x = held(std::vector<double>(A.rows(), time == 3 || time == 4 ? 0 : time));
+            const Result result = solver.solve(held(product(A, expected)), x, {.rtol = rtol});
+            EXPECT_LT(relative_distance(whole(to_host(device(), x)), expected), 1e-5);
+            return result.iterations;
+        };
+        for (const int time : {0, 1, 2}) EXPECT_GT(step(time, Reuse::automatic, 1e-12), 20);
+        for (const int time : {3, 4}) EXPECT_EQ(step(time, Reuse::automatic, 1e-7), 0);
+        EXPECT_GT(step(5, Reuse::automatic, 1e-7), 0);  // its guess has a part outside that span
+        EXPECT_GT(step(4, Reuse::nothing, 1e-7), 20);
+    }
+}
+
+TEST_P(Sequence, PastSolutionsThatAreAlikeOrZeroDoNoHarm) {
+    const RowBlock A = grid(16);
+    Solver solver = solver_for(A, {.precond = Precond::ilu0});
+    solver.set_options("--past-solutions 8");
+    for (const double scale : {1.0, 0.0, 1.0, 1 + 1e-13, 1e-150, -1e150}) {
+        Array<double> x = zeros<double>(device(), A.rows());
+        EXPECT_TRUE(solver.solve(held(std::vector(A.rows(), scale)), x).converged()) << scale;
+    }
+    EXPECT_LE(expect_solves(solver, A).history.front(), 1);
+}
+
 TEST_P(Sequence, KeepsThePreconditionerUntilThatCostsMoreThanARefresh) {
     const RowBlock first = grid(24);
     Solver solver = solver_for(first, {.precond = Precond::lu});
