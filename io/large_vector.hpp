@@ -8,7 +8,8 @@
 
 namespace krylith::io {
 
-// Zeros. Fresh pages take one thread longer to get than all take to fill, so all get them.
+// A vector of zeros. All threads fault its pages in: one thread would take longer over that than all take to
+// fill the vector afterwards.
 template <class T>
 std::vector<T> large_vector(std::size_t count, int threads) {
     std::vector<T> values;

@@ -121,11 +121,11 @@ public:
     // Whether the rows are too long for a GPU kernel that gives each to a few threads.
     bool uses_cusparse() const { return cusparse_ != nullptr; }
 
-    // Where it pays, these two prepare for many products, at the cost of a few. After the second, A's values
-    // must not change.
+    // Where it pays, these two build a quicker format, at the cost of a few products. pack() makes a GPU's
+    // 16-bit columns. freeze() also makes the CPU's sliced ELL copy, so A's values must not change after it.
     void pack();
     void freeze();
-    // As pack(), for nothing, from a product with this pattern.
+    // As pack(), at no cost: shares what another product with the same pattern has packed.
     template <class U>
     void pack_like(const SparseProduct<U>& other) {
         paged_ = other.paged_;

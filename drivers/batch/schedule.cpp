@@ -28,9 +28,9 @@ std::vector<std::string> words_in(const std::string& order) {
 // MPI's own waits spin, on a core that a job could use.
 void doze() { std::this_thread::sleep_for(std::chrono::milliseconds(1)); }
 
-// Every rank gets its group's orders and then one stop. A group's first rank sends back a verdict for each
-// order. Every rank sends one empty letter too, when it is signalled or has stopped, and the first of those
-// stops all. So no letter is left over.
+// The messages between the dispatcher and the ranks. Every rank gets its group's jobs and then one stop. A
+// group's first rank replies to each job with its verdict. Every rank also sends one empty reply, when it is
+// signalled or has stopped, and the first of those stops all ranks. So every message is received.
 struct Post {
     Mailbox orders, replies;
 };
@@ -106,13 +106,13 @@ private:
     std::exception_ptr failure_;
 };
 
-// One rank's side of the post.
+// One rank's side of those messages.
 class Worker {
 public:
     Worker(const Post& post, std::function<bool()> signalled)
         : post_(post), signalled_(std::move(signalled)) {}
 
-    // Reads the post, and passes a signal on.
+    // Receives any waiting orders, and tells the dispatcher if this rank has been signalled.
     bool told_to_stop() {
         if (signalled_()) say_farewell();
         while (std::optional<Mailbox::Letter> letter = post_.orders.take()) {

@@ -5,8 +5,8 @@
 
 namespace krylith::cli {
 
-// While one lives, SIGINT, SIGTERM and SIGUSR1 are only noted, unless one came over a second before. Traps
-// nest, and an inner one knows of an earlier signal.
+// While a trap exists, SIGINT, SIGTERM and SIGUSR1 only make sprung() true. A further signal, over a second
+// after the first, ends the process. Traps nest, and an inner one knows of an earlier signal.
 class SignalTrap {
 public:
     SignalTrap();

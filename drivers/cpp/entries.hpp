@@ -44,7 +44,7 @@ private:
     int parts_ = 1;  // doubles in a value
     // If the entries came unsorted but with no repeats: where each sorted value lies among the caller's.
     Array<Index> order_;
-    // With repeats: a row of ones for each sorted entry, over the caller's that add up to it.
+    // With repeats: a matrix of ones, whose product with the caller's values gives the sorted, summed values.
     Csr<double> sums_;
     std::optional<SparseProduct<double>> summing_;
 };

@@ -14,7 +14,7 @@ struct Setup {
     std::vector<Result> solve(int count, std::span<const double> b, std::span<double> x,
                               const Tolerance& tolerance, const Monitor& monitor, const FrontEnd& front_end);
 
-    // The caller's own, which the environment's are laid over.
+    // Takes the caller's options. Those in KRYLITH_OPTIONS override them.
     void set_options(const Settings& own);
 
     bool may_use_gpu() const { return arrays.device().is_gpu() || gathered; }
@@ -27,7 +27,7 @@ struct Setup {
     Settings options;
     CallersArrays arrays;
     Entries entries;
-    // One of these two. With the second, `arrays` is of the host.
+    // Exactly one of these two is set. With `gathered`, the device of `arrays` is the CPU.
     std::unique_ptr<LinearSolver> solver;
     std::unique_ptr<GatheredSolver> gathered;
     int parts = 1;  // doubles in a value
@@ -35,7 +35,7 @@ struct Setup {
     std::string device_warning;
     int systems_saved = 0;  // these two are for the names that save-each gives
     std::string mark_of_saved;
-    std::string fault;  // after one, the ranks' solvers are out of step
+    std::string fault;  // the message of a GPU failure, after which the ranks' solvers are out of step
 };
 
 }  // namespace krylith

@@ -32,8 +32,9 @@ public:
 
     N_Vector answer() const { return answer_.get(); }
 
-    // There is no setatimes. With this type the integrators correct x for a matrix made with an earlier step
-    // size, which would be wrong if the products were those of the present one.
+    // setatimes is left out on purpose. For a MATRIX_ITERATIVE solver the integrators rescale x, since the
+    // matrix may date from an earlier step size. That would be wrong if the solve had used their own
+    // products, which have the present step size.
     void set_operations(SUNLinearSolver_Ops ops) const override {
         ops->gettype = [](SUNLinearSolver) { return SUNLINEARSOLVER_MATRIX_ITERATIVE; };
         ops->setscalingvectors = [](SUNLinearSolver solver, N_Vector of_residual, N_Vector /*of_unknowns*/) {

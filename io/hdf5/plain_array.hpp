@@ -7,8 +7,8 @@
 
 namespace krylith::io::hdf5 {
 
-// A contiguous dataset in this machine's own doubles or signed integers. The HDF5 library has one thread, so
-// such a dataset is read past it, by all.
+// A contiguous dataset in this machine's own doubles or signed integers. The HDF5 library reads with one
+// thread, so such a dataset is read straight from the file, by several.
 struct PlainArray {
     Place place;
     GlobalIndex offset = 0;  // in the file

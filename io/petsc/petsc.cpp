@@ -36,8 +36,8 @@ std::int64_t index_width(const Input& input, std::int64_t marker) {
     return 0;
 }
 
-// Such a number is as wide as a complex one. As a double, its first half is near 1 whatever its size, and its
-// second half is random bits.
+// Tells quadruple precision from complex doubles, which are as wide. Read as two doubles, a quadruple number
+// has a first half near 1 whatever its size, and a second half of random bits.
 bool look_quadruple(std::span<const double> halves) {
     bool has_random_bits = false;
     for (std::size_t k = 0; k < halves.size(); k += 2) {

@@ -3,13 +3,13 @@
 #include "io/files.hpp"
 #include "io/input.hpp"
 
-// PETSc's binary files, with 32- or 64-bit indices and real values in double precision.
+// PETSc's binary files, with 32- or 64-bit indices and real or complex values in double precision.
 namespace krylith::io {
 
 bool is_petsc(const Input& input);
 // Whether it starts with a vector, and not with a matrix.
 bool is_petsc_vector(const Input& input);
-// False if objects that are not read follow them. Not collective.
+// Whether the file ends with the vectors that can be read, so that it holds no other object. Not collective.
 bool ends_with_its_vectors(const Input& input);
 
 // The rest is collective; call it inside collectively().

@@ -10,8 +10,8 @@
 // When a pivot or an answer is accepted, on either device. docs/cells.md gives the rules.
 namespace krylith {
 
-// A pivot over 2^-30 of its row's size is taken on trust. So is one over that share of the largest in its
-// column of U, with each row over its size.
+// A pivot above 2^-30 of its row's size needs no further test. Nor does one above 2^-30 of the largest entry
+// in its column of U, once each row is divided by its size.
 inline constexpr int trusted_pivot_exponent = -30;
 inline constexpr int most_cell_refinements = 3;
 
@@ -19,13 +19,13 @@ inline constexpr int most_cell_refinements = 3;
 KRYLITH_PORTABLE inline int logarithm(double x) {
     return static_cast<int>(std::bit_cast<std::uint64_t>(x) >> 32 & 0x7fffffff);
 }
-inline constexpr int doubling = 1 << 20;  // of a logarithm
+inline constexpr int doubling = 1 << 20;  // what logarithm(x) gains when x doubles
 
 // Exchanging rows spreads rounding from large unknowns to small ones. So where the diagonal seems to lead, as
 // in I - gamma J, it is the pivot unless another candidate is 2^7 times as large.
 inline constexpr int diagonal_bonus_exponent = 7;
 
-// Asked of each pair of neighbours, which does not depend on any units. The matrix lies by rows.
+// Whether |a(i,i) a(i+1,i+1)| >= |a(i,i+1) a(i+1,i)|, which no scaling changes. The matrix is row-major.
 KRYLITH_PORTABLE inline bool diagonal_leads(const double* a, int stride, int i) {
     const double* pair = a + std::ptrdiff_t{i} * stride + i;
     return std::abs(pair[0] * pair[stride + 1]) >= std::abs(pair[1] * pair[stride]);
@@ -75,7 +75,7 @@ public:
               (std::abs(b) >= 1e-14 * scale || largest_x_ == 0 ? b_shows : 0) |
                   (std::abs(b) >= 1e-12 * sum * largest_x_ ? b_explains_x : 0));
     }
-    // With those of each group of that many lanes, a power of two.
+    // Merges the checks within each group of `lanes` lanes of a warp, which is a power of two.
     KRYLITH_PORTABLE void merge_among(int lanes) {
         for (int apart = lanes / 2; apart > 0; apart /= 2) {
             const int other = team::lane() ^ apart;
@@ -93,12 +93,13 @@ public:
     }
 
 private:
-    // Signs that x is no null vector, whose backward error is small too: in some row, b stands out from the
-    // rounding of A x; and in some row, it is not tiny beside the largest unknown.
+    // A huge null vector has a small backward error too, so two signs tell a solution from one. b_shows: in
+    // some row, b stands out from the rounding of A x. b_explains_x: in some row, b is not tiny beside the
+    // row's norm times the largest unknown.
     static constexpr int b_shows = 1, b_explains_x = 2;
 
-    // Rounding can grow until a zero pivot looks sound. A steep chain gives a huge x too, but one that
-    // refinement leaves alone.
+    // Rounding can grow until a zero pivot looks sound. A regular but ill-conditioned system can give a huge
+    // x too, but refinement then leaves x's size unchanged.
     KRYLITH_PORTABLE bool may_be_noise() const { return (signs_ & b_explains_x) == 0 && !has_settled_; }
 
     // NaN counts as infinite.

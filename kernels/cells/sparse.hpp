@@ -12,7 +12,7 @@ public:
     // Whether a system fits a team's memory.
     static bool fit(const Device& device, const CellPattern& pattern);
 
-    // The pattern pays.
+    // Requires pattern.pays(): a pattern that is no quicker than dense factors is not worked out in full.
     SparseCells(const Device& device, Index count, const CellPattern& pattern);
 
     // These are as factorise_cells and solve_cells.

@@ -15,7 +15,7 @@ enum Sheet { lower, upper };
 
 KRYLITH_PORTABLE inline Sheet other_than(Sheet sheet) { return sheet == lower ? upper : lower; }
 
-// The values in the first columns of a triangle.
+// How many values the first `columns` columns of a packed triangle hold.
 KRYLITH_PORTABLE constexpr std::int64_t packed(Index rows, Index columns) {
     return columns * (std::int64_t{2} * rows - columns + 1) / 2;
 }
@@ -93,9 +93,9 @@ struct FrontShape {
     Index parent, first_child, children;  // the children are consecutive in Forest::children
 };
 
-// An entry of the matrix, listed with the first unknown to be eliminated of its row and its column.
+// An entry a(i, j) of the matrix, listed under whichever of the unknowns i and j is eliminated first.
 struct PlacedEntry {
-    Index place;   // of the other one in that front; complemented in the upper sheet
+    Index place;   // of the other unknown in that front; ~place if the entry is in the upper sheet
     Index source;  // among the matrix's values
 };
 
@@ -111,7 +111,7 @@ struct Forest {
     const PlacedEntry* entry;
     bool is_symmetric;
 
-    // Where a row of what a front leaves goes in its parent.
+    // Where a row that `child` has not eliminated goes in its parent. `number` is the child's.
     KRYLITH_PORTABLE Index place_in(const Front<T>& parent, const Front<T>& child, Index number,
                                     Index row) const {
         if (row < child.candidates) return child.delayed_to + row - child.pivots;

@@ -17,8 +17,8 @@ struct Strength {
 // A coupling is strong if it opposes the diagonal and is at least `threshold` times the strongest such.
 struct StrengthRule {
     double threshold;
-    // With the couplings that agree with a row's diagonal. In a stretched element those cancel some of the
-    // opposing ones, which then only look strong.
+    // Whether a row's threshold rises with its couplings of the same sign as its diagonal. In a stretched
+    // element those cancel some of the opposing ones, which then only look strong.
     bool rises = false;
 };
 

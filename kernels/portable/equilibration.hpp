@@ -28,8 +28,8 @@ struct RowShapes {
     }
 };
 
-// weight = 1 / (|A| units), where no units means ones. `earlier` may hold other values on A's pattern; then
-// `weight` must come in with about their weights.
+// weight = 1 / (|A| units), where no units means ones. `earlier` may hold earlier values on A's pattern; then
+// `weight` must hold roughly their row weights on entry.
 RowShapes weigh_rows(const Device& device, CsrView<double> A, std::span<const double> units,
                      std::span<const double> earlier, std::span<double> weight);
 
@@ -37,7 +37,8 @@ RowShapes weigh_rows(const Device& device, CsrView<double> A, std::span<const do
 enum class Fold { largest, sum, count };
 
 // For each row, the place of an entry of a(i, j) 2^shift(j) whose exponent is at least `lead` above all the
-// others, as a penalty's is; or -1. Given these as `lone`, the next two pass over those entries too.
+// others, as that of a penalty term is; or -1. row_exponents and fold_columns skip the entries listed in
+// `lone`.
 Array<Index> find_lone_entries(const Device& device, CsrView<double> A, std::span<const double> shift,
                                double lead);
 

@@ -19,7 +19,8 @@ struct Rebase {
     }
 };
 
-// Of the entries that do not rise from the one before: all, or those that start a row.
+// Counts the entries whose column is not above the previous entry's: all of them or, given `row_start`, only
+// those that start a row.
 template <class Column>
 struct CountFalls {
     const Column* column;

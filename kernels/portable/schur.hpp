@@ -5,8 +5,8 @@
 #include "kernels/csr.hpp"
 #include "kernels/totals.hpp"
 
-// Stand-ins for the Schur complement C - D F^-1 G of [F G; D C], and units for such a system. `sides` holds 1
-// for each row of [D C], and 0 for the others.
+// Approximations to the Schur complement C - D F^-1 G of [F G; D C], and scales for its unknowns. `sides`
+// holds 1 for each row of [D C], and 0 for the others.
 namespace krylith {
 
 // 1 where x is under the limit, and 0 elsewhere.
@@ -25,7 +25,8 @@ Csr<double, GlobalIndex> with_diagonal(const Device& device, CsrView<double> A, 
 Csr<double, GlobalIndex> short_rows(const Device& device, CsrView<double> A, SplitNumbers columns,
                                     std::span<const Index> rows, Index length);
 
-// A sweep of damped Jacobi on A x = 0 that keeps x positive. In these two, x includes the halo.
+// A sweep of damped Jacobi on A x = 0 that keeps x positive. Here and in magnitude_product, x includes the
+// halo.
 Array<double> relaxed(const Device& device, CsrView<double> matrix, std::span<const double> x);
 // |A| x
 Array<double> magnitude_product(const Device& device, CsrView<double> matrix, std::span<const double> x);

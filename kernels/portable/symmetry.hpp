@@ -13,7 +13,8 @@ struct FoundSymmetry {
     bool of_values = true;
     double of_pattern = 1;  // the share of the nonzeros whose mirror image is one too
 };
-// With `complex_value`, A holds their moduli; and symmetric is not Hermitian.
+// For a complex matrix, `complex_value` holds the entries and A their moduli. The test is then for A = A^T,
+// not for A = A^H.
 FoundSymmetry symmetry_of(const Device& device, CsrView<double> A, const Complex* complex_value = nullptr);
 
 // Scales that bring the largest entry of each row and column near 1 (Ruiz, 2001). They are alike for a
@@ -23,8 +24,8 @@ struct Scales {
 };
 Scales equilibrating_scales(const Device& device, CsrView<double> A, bool is_symmetric);
 
-// Of diag(scale) A diag(scale), in the rows whose diagonal is under `least`: the sizes of the entries that
-// are over it.
+// With S = |diag(scale) A diag(scale)|: the entries of S above `least`, in the rows where S's diagonal is
+// below `least`. The other rows are empty.
 Csr<float> rivals_of_weak_diagonals(const Device& device, CsrView<double> A, std::span<const double> scale,
                                     double least);
 

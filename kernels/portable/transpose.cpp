@@ -35,7 +35,7 @@ Csr<T> transpose(const Device& device, CsrView<T> A, Index columns) {
     Index* arrival = arrivals.data();
     const bool alone = !device.is_gpu() && device.threads() == 1;
     for_each(device, A.entries, Tally{A.column, start, arrival, alone});
-    // The last way below takes the square of a column's length.
+    // Placing entries by counting, at the end of this function, costs the square of a column's length.
     constexpr Index longest_to_count = 512;
     const bool has_long_column = !alone && largest_of(device, result.row_start) > longest_to_count;
     allocate_entries(device, result);

@@ -16,8 +16,9 @@ STATUSES = np.array(["solved", "singular", "not_finite", "inaccurate"])  # in th
 class BatchSolver:
     """Solves A[k] x[k] = b[k] for many systems of up to 256 unknowns, each with its own outcome.
 
-    `A` is count by n by n. Or it is one sparse pattern, and `values` has a row for each system, in the order
-    of the pattern's `data`. With `gamma`, the systems are ``I - gamma A[k]``. Keywords are options.
+    `A` is a dense array of shape (count, n, n). Or it is a sparse matrix that gives the pattern of all, and
+    `values` has a row for each system, in the order of ``A.data``. With `gamma`, the systems are
+    ``I - gamma A[k]``. Other keywords are the solver's options, of which only `device` has an effect.
     """
 
     def __init__(
@@ -62,7 +63,7 @@ class BatchSolver:
             self._core.update_values(self._memory.view(values), tolerance_of("gamma", gamma))
 
     def solve(self, B: Array) -> tuple[Array, Array]:
-        """Returns ``X, ok`` for a B of count by n. A system that fails has False in `ok` and zeros in X."""
+        """Returns ``X, ok`` for B of shape (count, n). A failed system has False in `ok` and zeros in X."""
         B = self._exactly("B", B, (self._shape[0], self._size))
         X = self._memory.xp.empty_like(B)
         with self._lock, self._memory.ordered():

@@ -40,8 +40,8 @@ def is_solved(result: Result) -> bool:
 
 
 def singularity(result: Result) -> str | None:
-    """The solver's words, if it has found the matrix singular."""
-    if is_solved(result) and result.error_estimate != 1:
+    """The solver's message, if it has found the matrix singular."""
+    if is_solved(result) and result.error_estimate != 1:  # The estimate is set to 1 for a singular matrix.
         return None
     return next((text for text in [result.explanation, *result.warnings] if "singular" in text), None)
 
@@ -80,7 +80,7 @@ class Factors:
         return x.T.reshape(b.shape), results
 
     def probe(self) -> Result:
-        """Factorises, and solves for random values, which lie in the range of no singular matrix."""
+        """Factorises, and solves for a random b, which almost surely has no solution if A is singular."""
         b = self.xp.asarray(np.random.default_rng(0).standard_normal(self.rows))
         return self.solve(b)[1][0]
 

@@ -96,7 +96,7 @@ class Call:
 
 
 def doubts_about(result: Result) -> list[str]:
-    says_why = result.status in ("converged", "max_iterations")  # `info`, that is
+    says_why = result.status in ("converged", "max_iterations")  # then `info` explains itself
     return result.warnings if says_why else [*result.warnings, result.explanation]
 
 
@@ -205,7 +205,8 @@ def cg(
 ) -> tuple[Array, int]:
     """Solves A x = b for a symmetric and definite A, with the arguments of scipy.sparse.linalg.cg.
 
-    Returns ``x, info``, where `info` is 0 or the iterations done in vain. The rest is as for `gmres`.
+    Returns ``x, info``, where `info` is 0 on convergence, and else the number of iterations done. The rest
+    is as for `gmres`.
     """
     options.update(rtol=rtol, atol=atol)
     x, result = short_recurrence("cg", A, b, x0, maxiter, M, callback, comm, options)
@@ -228,8 +229,8 @@ def bicgstab(
 ) -> tuple[Array, int]:
     """Solves A x = b, with the arguments of scipy.sparse.linalg.bicgstab.
 
-    Returns ``x, info``, where `info` is 0, the iterations done in vain, or negative after a breakdown. The
-    rest is as for `gmres`.
+    Returns ``x, info``, where `info` is 0 on convergence, negative after a breakdown, and else the number of
+    iterations done. The rest is as for `gmres`.
     """
     options.update(rtol=rtol, atol=atol)
     x, result = short_recurrence("bicgstab", A, b, x0, maxiter, M, callback, comm, options)

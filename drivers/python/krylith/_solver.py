@@ -46,7 +46,7 @@ def option_text(options: Mapping[str, Option]) -> bytes:
 
 
 def function_of(name: str, given: Any) -> Function | None:
-    """What multiplies by a LinearOperator, a matrix or a function."""
+    """A function that multiplies by `given`, which is a LinearOperator, a matrix or a function."""
     if given is None:
         return None
     if is_operator(given):
@@ -169,7 +169,12 @@ class Solver:
             )
 
     def update_values(self, A: Matrix, reuse: Reuse = "auto") -> None:
-        """Takes a matrix within the pattern set before, or a vector of values in the order of its `data`."""
+        """Replaces the matrix's values, and keeps its pattern.
+
+        `A` is a matrix whose nonzeros lie within that pattern, or a vector in the order of the `data` of the
+        matrix given to `set_matrix`. `reuse` says what of the set-up is kept: the whole "preconditioner",
+        only the "analysis" (such as matching and ordering), or "nothing". With "auto" the solver decides.
+        """
         with self._turn():
             with self._ranks:
                 if reuse not in REUSES:
@@ -191,14 +196,14 @@ class Solver:
             self._core.set_fields(given.astype(np.intc))
 
     def set_coordinates(self, points: Array) -> None:
-        """Another, for elasticity: ``points[i]`` is where the unknown of row i lies."""
+        """An optional hint for elasticity: ``points[i]`` is the position of the unknown of row i."""
         with self._turn():
             with self._ranks:
                 by_axis = Host().columns("points", points, self._memory_and_rows()[1])
             self._core.set_coordinates(len(by_axis), np.ascontiguousarray(by_axis.T))
 
     def set_operator(self, multiply: Matrix | Function | None) -> None:
-        """Multiplies with this in place of the matrix, which then only serves to precondition."""
+        """Uses `multiply` for A x. The matrix then only builds the preconditioner. None undoes this."""
         with self._turn():
             with self._ranks:
                 function = function_of("the operator", multiply)
@@ -214,7 +219,7 @@ class Solver:
             self._preconditioner = function
 
     def set_monitor(self, monitor: Callable[[int, float], object] | None) -> None:
-        """Calls ``monitor(iteration, relative_residual)`` after each iteration. False stops the solve."""
+        """Calls ``monitor(iteration, relative_residual)`` after each iteration. Return False to stop."""
         with self._turn():
             with self._ranks:
                 if monitor is not None and not callable(monitor):
@@ -233,7 +238,9 @@ class Solver:
     ) -> tuple[Array, Result]:
         """Returns the best iterate and how the solve went. Failing to converge raises nothing.
 
-        With `transpose`, it solves A^T x = b, or with "conjugate" A^H x = b, and builds nothing anew.
+        `rtol` and `atol` override the options for this solve. `weights` has a positive value for each row,
+        which multiplies the residual and b in the stopping test. ``transpose=True`` solves A^T x = b, and
+        ``transpose="conjugate"`` solves A^H x = b, with the same preconditioner.
         """
         with self._turn():
             with self._ranks:

@@ -26,7 +26,8 @@ enum {
     KRYLITH_MACHINE_ERROR = -2
 };
 
-/* What krylith_update_values keeps. */
+/* What krylith_update_values keeps. The analysis is the part of the set-up that depends on the pattern and on
+ * rough values, such as matching and ordering. */
 enum {
     KRYLITH_REUSE_AUTO = 0,
     KRYLITH_REUSE_PRECONDITIONER = 1,
@@ -44,7 +45,7 @@ typedef int (*krylith_monitor)(void* context, int iteration, double relative_res
 KRYLITH_API const char* krylith_version(void);
 /* GPU memory that solvers have freed is kept for later ones. This returns it to the driver. */
 KRYLITH_API int krylith_release_memory(void);
-/* Why this thread's latest call that did not return KRYLITH_OK did not. Valid until the next such call. */
+/* The message of this thread's latest status other than KRYLITH_OK. Valid until the next such status. */
 KRYLITH_API const char* krylith_last_error(void);
 /* The warnings of this thread's latest solve, one line for each. Valid until its next solve. */
 KRYLITH_API const char* krylith_last_warnings(void);
@@ -57,13 +58,14 @@ KRYLITH_API int krylith_solve_csr(int rows, const int* row_start, const int* col
 KRYLITH_API int krylith_create(krylith_solver** solver);
 KRYLITH_API void krylith_destroy(krylith_solver* solver);
 
-/* These three come before the matrix. `comm` is a Fortran handle: MPI_Comm_c2f(comm) in C. From this call on,
- * krylith_destroy and all that return a status are collective, and return the same on every rank. */
+/* Call the next three before setting the matrix. `comm` is a Fortran handle: MPI_Comm_c2f(comm) in C. From
+ * this call on, krylith_destroy and every function that returns a status are collective, and the status is
+ * the same on every rank. */
 KRYLITH_API int krylith_set_communicator(krylith_solver* solver, int comm);
 /* All arrays are then in the current GPU's memory, and are filled and used on this cudaStream_t. */
 KRYLITH_API int krylith_use_gpu_arrays(krylith_solver* solver, void* stream);
-/* Every value of the matrix and of a vector is then two doubles, as in double _Complex. Counts are of values.
- */
+/* Every value of the matrix and of a vector is then two doubles, as in double _Complex. `rows` and `entries`
+ * still count complex values, not doubles. */
 KRYLITH_API int krylith_use_complex(krylith_solver* solver);
 
 /* As on the command line, such as "--rtol 1e-10 --precond ilut". */
@@ -83,13 +85,14 @@ KRYLITH_API int krylith_set_fields(krylith_solver* solver, int64_t rows, const i
 KRYLITH_API int krylith_set_coordinates(krylith_solver* solver, int64_t rows, int dimensions,
                                         const double* points);
 
-/* A matrix, if one is set, then only serves to precondition. For these three, NULL undoes the call. */
+/* `multiply` sets y = A x; a matrix, if one is set, then only serves to build the preconditioner. In the next
+ * three calls, a NULL function removes the one set before. */
 KRYLITH_API int krylith_set_operator(krylith_solver* solver, int64_t rows, krylith_apply multiply,
                                      void* context);
 KRYLITH_API int krylith_set_preconditioner(krylith_solver* solver, krylith_apply precondition, void* context);
 KRYLITH_API int krylith_set_monitor(krylith_solver* solver, krylith_monitor monitor, void* context);
 
-/* For the solves that follow, in place of the options'. A negative one gives the option's back. */
+/* Overrides --rtol and --atol for the solves that follow. A negative value restores that option. */
 KRYLITH_API int krylith_set_tolerance(krylith_solver* solver, double rtol, double atol);
 
 /* b and x hold `count` vectors of `rows` values, one after another. x starts as the initial guess. */
@@ -99,10 +102,10 @@ KRYLITH_API int krylith_solve(krylith_solver* solver, int64_t rows, int count, c
  * call, and the one that the other ranks make, return KRYLITH_BAD_INPUT with `why` as the last error. */
 KRYLITH_API int krylith_refuse(krylith_solver* solver, const char* why);
 
-/* Of the latest solve; the worst, if it had several right-hand sides. */
+/* Figures of the latest solve; the largest, if it had several right-hand sides. */
 KRYLITH_API int krylith_iterations(const krylith_solver* solver);
 KRYLITH_API double krylith_relative_residual(const krylith_solver* solver);
-/* One line for each; valid until the next solve. */
+/* This solver's latest warnings, one line for each; valid until the next solve. */
 KRYLITH_API const char* krylith_warnings(const krylith_solver* solver);
 
 /* Many small systems of one size, one after another in each array. docs/cells.md is the manual. These are
@@ -117,7 +120,8 @@ enum {
 
 KRYLITH_API int krylith_batch_create(krylith_batch** batch, const char* options);
 KRYLITH_API void krylith_batch_destroy(krylith_batch* batch);
-/* For the matrices that are set from now on. The pattern and the statuses stay in host memory. */
+/* As krylith_use_gpu_arrays, for the matrices that are set from now on. The pattern and the statuses stay in
+ * host memory. */
 KRYLITH_API int krylith_batch_use_gpu_arrays(krylith_batch* batch, void* stream);
 KRYLITH_API int krylith_batch_set_dense(krylith_batch* batch, int64_t count, int size, const double* values,
                                         int by_columns, const double* gamma);

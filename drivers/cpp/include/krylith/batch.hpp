@@ -7,14 +7,14 @@ namespace krylith {
 
 enum class CellStatus : std::uint8_t { solved, singular, not_finite, inaccurate };
 
-// A view of `count` matrices of `size` rows, with each one's values after those of the one before.
+// A view of `count` matrices of `size` rows, whose values lie one matrix after another.
 struct Batch {
-    enum class Form { by_rows, by_columns, csr, triplets };
+    enum class Form { by_rows, by_columns, csr, triplets };  // the first two are dense
 
     Form form = Form::by_rows;
     std::int64_t count = 0;
     int size = 0;
-    Indices rows, column;  // of the one pattern, always in host memory; `rows` holds offsets for csr
+    Indices rows, column;  // the pattern that all share, in host memory; `rows` holds offsets for csr
     std::span<const double> values;
     Layout layout;                // its communicator is not used: each rank has a batch of its own
     std::optional<double> gamma;  // if given, each system is I - gamma times its matrix
