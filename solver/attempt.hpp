@@ -21,10 +21,11 @@ public:
     void prepare(DistributedMatrix<double>* transposed);
     // How many of `wanted` right-hand sides there is memory to iterate on together.
     int affordable_lanes(int wanted);
-    // After prepare(): takes that memory, and says for how many it could.
+    // After prepare(): allocates lanes for up to `wanted` right-hand sides, and returns how many it got.
     int make_room(Transpose transpose, int wanted);
     Corrector corrector(Transpose transpose);
-    // For iterative refinement of that many, in the system as given. Empty if there is no memory for it.
+    // For iterative refinement of `lanes` right-hand sides, in the system as given. Empty if there is no
+    // memory for it.
     std::optional<Corrector> refinement(DistributedMatrix<double>& A, Transpose transpose, int lanes);
 
     // After prepare(): y = M x, in the system as given.
@@ -35,10 +36,11 @@ public:
         lanes_granted_ = 1;
     }
 
-    // These two take A's new values, first into the working system and then into the preconditioner. If they
-    // cannot, the attempt is of no more use.
+    // Takes A's new values into the working system. If this or refresh() returns false, the attempt is of no
+    // more use.
     bool follow_values();
-    // After that, if the preconditioner is to be kept.
+    // After follow_values(), one of these two: a cheap adjustment of a preconditioner that is kept, or a
+    // refresh.
     void lean_towards_values();
     bool refresh(const Problem<double>& problem);
     std::optional<Inertia> inertia() const { return M_->inertia(); }

@@ -16,8 +16,8 @@ struct Callbacks {
     bool is_matrix_free(const CheckedMatrix& A) const { return multiply && A.matrix.total_entries() == 0; }
 };
 
-// Within a cycle the other ranks could not hear of an exception. So the result notes the first in `failure`,
-// and from then on returns NaN, which ends the cycles on all of them.
+// Within a cycle the other ranks could not hear of an exception. So the wrapped callback records its first
+// exception in `failure`, and from then on fills y with NaN, which ends the cycles on all ranks.
 Apply guarded(const Apply& callback, const char* name, const Device& device, std::string& failure);
 
 std::unique_ptr<Preconditioner<double>> callers_preconditioner(Apply precondition);

@@ -20,7 +20,7 @@ bool is_doubtful(const Findings& found) {
                               !(found.estimate->worse() <= most_trusted_error));
 }
 
-// Never something weaker than what has failed.
+// What the user should try next. It is never weaker than what has just failed.
 std::string advice(const Findings& found) {
     const bool gmres = found.method == Method::gmres;
     if (found.has_own_preconditioner)
@@ -160,7 +160,8 @@ Ending ending_of(const Findings& found) {
     if (halt.reason == Status::interrupted) return Ending::interrupted;
     if (halt.residual_met) return Ending::untrustworthy;
     if (!found.culprit.empty() || !std::isfinite(halt.best.residual)) return Ending::bad_input;
-    // A null vector can swell x until its rounding is all that the residual shows.
+    // A large null-vector component in x raises the rounding floor too. Then singularity is to blame, not the
+    // tolerance.
     if (halt.best.at_floor &&
         (!found.is_singular || found.is_at_least_residual || relative_residual(halt) < 1e-11))
         return Ending::rounding_limited;

@@ -53,8 +53,8 @@ double bytes_for_solve(bool on_gpu, GlobalIndex rows, GlobalIndex entries, const
                                      options.flexible.value_or(false));
     double method = 8.0 * vectors * rows;
 
-    // Single-precision cycles copy the values, and the CPU slices that copy. They free it all before they go
-    // over to double.
+    // Single-precision cycles need a float copy of the values, and on the CPU its sliced ELL form too. Both
+    // are freed before a switch to double, so only the larger need counts.
     if (may_use_gmres(options) && !depends_on_diagonal(options) &&
         cycles_in_single_precision(on_gpu, rows, options))
         method = std::max(method, (on_gpu ? 4.0 : 12.0) * entries + 4.0 * vectors * rows) + 8.0 * rows;
@@ -86,7 +86,7 @@ int spare_lanes(const DistributedMatrix<double>& A, int restart, const Options& 
     return A.comm().min(static_cast<int>(std::min<double>(fit, wanted)));
 }
 
-// A node's ranks share its host memory, which is granted on trust: running out later would kill the job.
+// A node's ranks share its host memory, which Linux overcommits: running out later would kill the job.
 void require_memory(const Communicator& comm, const Device& device, GlobalIndex rows, GlobalIndex entries,
                     const Settings& options) {
     const bool gpu = device.is_gpu();

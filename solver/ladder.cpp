@@ -46,7 +46,8 @@ MatrixFacts facts_of(CheckedMatrix& A, const Settings& options, const MatrixFact
     return facts;
 }
 
-// Multigrid copes with dense rows by cutting them, which CG would not bear.
+// Multigrid copes with dense rows by dropping their couplings. That makes it unsymmetric, so they rule out
+// CG.
 bool suits_cg(CheckedMatrix& A, const MatrixFacts& facts, const Settings& options) {
     DistributedMatrix<double>& matrix = A.matrix;
     return !A.survey.zero_diagonal &&
@@ -173,7 +174,7 @@ IterationLimit Ladder::limit(double digits) const {
 
 bool Ladder::should_climb(const AttemptOutcome& outcome) {
     refresh_policy_.observe(outcome);
-    // With nothing stronger there is nothing to find out.
+    // The last choice counts as proven, since no failure could replace it.
     const bool has_solved = outcome.iterations > 0 && !outcome.has_failed && !outcome.is_unfinished;
     is_proven_ = is_proven_ || has_solved || !has_stronger();
     if (reused() != Reuse::nothing) return refresh_policy_.should_renew(outcome);

@@ -71,13 +71,14 @@ void Solving::give_up(bool was_stopped) {
     if (stopping_.halt().reason != Status::interrupted) stopping_.give_up(Status::breakdown);
 }
 
-// Looking costs about another solve, so a preconditioner that has shown no strength only does if it is the
-// last.
+// The search for a null vector costs about another solve. Under a preconditioner that has gained little, it
+// is made only if no stronger one is left or A is known to be singular.
 bool Solving::suspects_singularity() const {
     const Halt halt = stopping_.halt();
     if (found_.has_own_operator || halt.reason == Status::interrupted) return false;
     if (state_.ladder.is_trying_cg() && stopping_.needs_help()) return false;  // GMRES will look
-    // A slight imbalance in b can hold up the backward error, and no stronger preconditioner would mend that.
+    // If A is singular, a small part of b outside its range keeps the backward error from falling, and no
+    // stronger preconditioner would mend that.
     if (halt.residual_met) return halt.converged() && stopping_.needs_help() && state_.ladder.has_stronger();
     if (halt.best.at_floor) return true;
     if (halt.reason == Status::max_iterations || !std::isfinite(halt.best.residual)) return false;
@@ -109,11 +110,13 @@ void Solving::look_into_singularity(Attempt& attempt) {
     if (any && !in_x) in_x = find_null_vector(solver, x_);
     if (!in_x && !any) return;
     found_.is_singular = true;
-    // To find `any`, the method solved a consistent system to rounding.
+    // Finding `any` took a solve of A v = 0 down to rounding, so the method is strong enough to reach the
+    // least residual.
     found_.is_at_least_residual = recover(solver, in_x ? *in_x : *any) && any;
 }
 
-// False if x is kept although it may be swollen.
+// Replaces x by a solution without large null-vector components, unless x is as good already. False if x is
+// kept although it may have them.
 bool Solving::recover(const SideSolver& solver, std::span<const double> null_vector) {
     const Array<double> bounded = approach_least_residual(solver, equations_, x_, null_vector, stopping_);
     const Quality quality = true_residual(equations_, bounded, spare_, stopping_);

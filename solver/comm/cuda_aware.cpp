@@ -33,7 +33,7 @@ bool is_switched_on() {
 
 bool ask_mpi() { return MPIX_Query_cuda_support() == 1 && is_switched_on(); }
 #elif defined(MPIX_GPU_SUPPORT_CUDA)
-// Not MPIX_Query_cuda_support, in which MPICH 3.4 asserts that this call has failed.
+// Not MPIX_Query_cuda_support: in MPICH 3.4 it wraps the call below, and wrongly asserts that it fails.
 bool ask_mpi() {
     int supported = 0;
     return MPIX_GPU_query_support(MPIX_GPU_SUPPORT_CUDA, &supported) == MPI_SUCCESS && supported != 0;

@@ -16,7 +16,7 @@
 namespace krylith {
 namespace {
 
-// A member fills one while the leader has copies from the other two in its queue.
+// A member fills one slot while the leader's queued copies still read the other two.
 constexpr std::size_t slots_each = 3;
 
 // Not an MPI window, which all ranks would have to free together.
@@ -47,8 +47,8 @@ std::shared_ptr<void> memory_shared_among(const Communicator& comm, const std::s
 
 }  // namespace
 
-// Making and pinning it takes a tenth of a large solve, so the latest that a solver has left is kept. A
-// container may have only 64 MB to share.
+// Mapping and pinning this memory takes a tenth of a large solve, so a solver leaves it in `spare` for the
+// next. It is kept small, since a container may have only 64 MB of shared memory.
 struct SharedStaging::Memory {
     std::uint64_t identity;
     std::size_t bytes;

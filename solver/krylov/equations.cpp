@@ -42,13 +42,13 @@ std::vector<Quality> by_entries(DistributedMatrix<double>& A, std::vector<Residu
     const Device& device = A.device();
     const std::size_t rows = A.rows().count();
     std::vector<Quality> qualities;
-    // With no halos to hold, they can share the pass.
+    // On one rank there are no halos, so all the vectors can share one pass over the matrix.
     if (A.comm().size() == 1 && !device.is_reproducible()) {
         for (const ResidualSize& size : measure_residuals(device, A.local(), terms))
             qualities.push_back({size.norm.value(), size.backward_error.value});
         return qualities;
     }
-    // Rows' own values, so that they can be summed again in a way that no order changes.
+    // Reproducible runs keep each row's residual, to take the norm with an order-independent sum.
     Array<double> measured(device, device.is_reproducible() ? rows : 0);
     A.comm().agree();
     for (const ResidualTerms& one : terms) {
@@ -61,7 +61,7 @@ std::vector<Quality> by_entries(DistributedMatrix<double>& A, std::vector<Residu
     return qualities;
 }
 
-// Brings in the weights and the floor.
+// Applies the user's row weights, and finds whether the residual is down to what rounding x would leave.
 Quality completed(const Candidate& candidate, Quality quality) {
     const Equations& equations = candidate.equations;
     quality.working_residual = quality.residual;

@@ -51,14 +51,14 @@ Array<double> equilibrated_product(const SideSolver& solver, std::span<const dou
     return product;
 }
 
-// Rayleigh's, of the equilibrated matrix, but for a constant factor.
+// y.Ay for the equilibrated matrix: the Rayleigh quotient, not divided by y.y.
 double quotient_of(const SideSolver& solver, std::span<const double> y) {
     const Array<double> product = equilibrated_product(solver, y);
     if (!solver.equilibration.has_units()) return dot(solver.A, y, product);
     return dot(solver.A, solver.equilibration.in_units(y), product);
 }
 
-// Whether the quotient has the sign of a diagonal that matters in every row.
+// Whether every diagonal entry is a fair share of its row, and has the Rayleigh quotient's sign.
 bool looks_definite(const RowShapes& shapes, double quotient) {
     return shapes.off_diagonal.value < 0.9 &&
            (quotient > 0 ? shapes.negative_diagonal : shapes.positive_diagonal).value == 0;
@@ -71,7 +71,7 @@ Halt solve_equilibrated(const SideSolver& solver, std::span<const double> rhs, s
     return solver.solve(solver.equilibrated(as_given), y, tolerance);
 }
 
-// Of the y that a right-hand side with equilibrated entries of size 1 gives, at most.
+// Diagonal dominance bounds the solution for any equilibrated right-hand side with entries of at most 1.
 Sizes sizes_by_dominance(const SideSolver& solver) {
     const double largest = solver.equilibration.dominance_bound(), length = largest * root_of_rows(solver);
     return {length, largest, length, largest};
@@ -94,8 +94,8 @@ ErrorEstimate bound_for_rounding(const SideSolver& solver, const Sizes& y, std::
     return bound_from(solver, y, noise, of_x);
 }
 
-// What this solve leaves of the perturbation may be the part that is magnified most, so it goes on until the
-// bound for that is harmless.
+// Solves A e = perturbation for the error e. The part left unsolved may be the one that A^-1 magnifies most,
+// so the solve goes on until `bound`, scaled down to that part, is harmless.
 std::optional<ErrorEstimate> solve_for_error(const SideSolver& solver, std::span<const double> perturbation,
                                              const Sizes& x, const ErrorEstimate& bound) {
     const Equations equations = solver.equilibrated(perturbation);
@@ -107,13 +107,13 @@ std::optional<ErrorEstimate> solve_for_error(const SideSolver& solver, std::span
     if (!(reached.residual <= 0.1 * size) && !reached.at_floor) return {};
     const Sizes found = sizes_of(solver, error);
     const double unsolved = reached.at_floor || size == 0 ? 0 : bound.in_units * reached.residual / size;
-    // The noise is on the high side, which shows most in a single entry.
+    // The simulated rounding errs high, most of all in a single entry: hence the division by 3.
     return ErrorEstimate{EstimateBasis::sound, found.length / x.length,
                          std::max({found.largest / x.largest / 3, found.length_in_units / x.length_in_units,
                                    found.largest_in_units / x.largest_in_units, unsolved})};
 }
 
-// Of what rounding alone does, by another draw than the perturbation's.
+// The error that rounding alone causes, with other random signs than those in perturbation_of().
 std::optional<ErrorEstimate> solve_for_rounding(const SideSolver& solver, std::span<const double> b,
                                                 std::span<const double> x, std::span<double> spare,
                                                 const Sizes& of_x, const ErrorEstimate& bound) {
@@ -130,8 +130,8 @@ ErrorEstimate times(double factor, const ErrorEstimate& bound) {
 
 }  // namespace
 
-// Its right-hand side has three parts of like size. A constant excites the smoothest error, random values all
-// others, and the answer's own residual whatever the iteration finds hardest.
+// The probe's right-hand side has three parts of like size. A constant excites the smoothest error, random
+// values all others, and the answer's own residual whatever the iteration finds hardest.
 ErrorEstimator::Probe ErrorEstimator::make_probe(const SideSolver& solver,
                                                  std::span<const double> perturbation, bool is_exact) {
     DistributedMatrix<double>& A = solver.A;
@@ -144,7 +144,8 @@ ErrorEstimator::Probe ErrorEstimator::make_probe(const SideSolver& solver,
     add_scaled<double, double>(device, std::copysign(root_of_rows(solver), dot(A, rhs, y)), y, rhs);
     set_zero(device, y);
 
-    // About 1 of it lies outside a singular matrix's range, so a much smaller residual shows an inverse.
+    // If A were singular, the part of rhs outside its range would have a norm of about 1. So a much smaller
+    // residual shows that A has an inverse.
     const bool is_cheap = is_exact || A.total_entries() <= most_cheap_entries;
     const double enough = is_cheap ? 1e-4 : 1e-3;
     const Halt halt = solve_equilibrated(solver, rhs, y, is_cheap ? 1e-6 : enough);
@@ -166,13 +167,14 @@ ErrorEstimator::Probe ErrorEstimator::make_probe(const SideSolver& solver,
     return probe;
 }
 
-// Solves on from the probe's last solution, which takes the longer the more A has changed. A null vector that
-// is positive, or has few entries, leaves about 1 in some row. Any other leaves that much only in the 2-norm.
+// Updates the probe for new values, starting from its old solution. False if A may have become singular. A
+// null vector that is positive or sparse would leave a residual of about 1 in some row; any other leaves that
+// much only in the 2-norm.
 bool ErrorEstimator::follow(Probe& probe, const SideSolver& solver, bool is_exact) {
     const bool definite = looks_definite(solver.equilibration.shapes(), probe.quotient);
     SideSolver brief = solver;
     brief.max_iters = probe.iterations + 5;
-    // By chance a null vector leaves less than 1, so more is asked where that costs little.
+    // A singular matrix may by chance leave a residual under 1, so small matrices get a tighter tolerance.
     const double slack = solver.A.total_entries() <= most_cheap_entries ? 0.01 : 1;
     // Exact factors gain nothing from a start, which only costs passes over A.
     if (is_exact) {
@@ -195,7 +197,7 @@ bool ErrorEstimator::follow(Probe& probe, const SideSolver& solver, bool is_exac
     return probe.sizes.largest_in_units <= most_regular;
 }
 
-// False if it takes a new probe.
+// Whether the old probe, updated if need be, still serves for A's present values.
 bool ErrorEstimator::keep_up(Probe& probe, const SideSolver& solver, bool is_exact) const {
     if (probe.generation != solver.equilibration.generation()) return false;
     if (is_checked_) return true;
@@ -245,7 +247,7 @@ ErrorEstimate ErrorEstimator::estimate(const SideSolver& solver, std::span<const
     const ErrorEstimate bound = bound_from(solver, probe.sizes, equilibrated, of_x);
     if (!always_sharpen) {
         if (bound.worse() <= most_trusted_error) return bound;
-        // The last sharpening serves again where it leaves no doubt.
+        // Reuse the last ratio of sharp estimate to bound, if the result is well clear of the threshold.
         if (const std::optional<double> sharpness = probe.sharpness) {
             const ErrorEstimate cautious = times(std::max(10 * *sharpness, 0.03), bound);
             if (cautious.worse() <= most_trusted_error) return cautious;
@@ -254,10 +256,12 @@ ErrorEstimate ErrorEstimator::estimate(const SideSolver& solver, std::span<const
     }
     std::optional<ErrorEstimate> sharp = sharpen(bound);
     if (!sharp) return bound;
-    // That was one draw of the rounding, which may have been lucky. The probe is another.
+    // The sharp estimate rests on one random sample of rounding errors, which may have been lucky. The probe
+    // gives a second opinion.
     const ErrorEstimate by_rounding = bound_for_rounding(solver, probe.sizes, b, x, of_x);
     sharp->in_units = std::max(sharp->in_units, by_rounding.in_units / 10);
-    // Its bound is too rough to warn by, as given most of all. Where it disagrees, a third draw decides.
+    // The probe's bound is too rough for a warning, above all in the user's units. Where the two disagree, a
+    // third sample decides.
     if (sharp->worse() <= most_trusted_error && by_rounding.worse() > most_trusted_error) {
         const ErrorEstimate again =
             solve_for_rounding(solver, b, x, spare, of_x, by_rounding).value_or(by_rounding);

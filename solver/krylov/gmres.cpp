@@ -25,12 +25,13 @@ int steps_ahead_for(const Operator<T>& A, const Preconditioner<T>* M) {
 
 bool is_running(const Cycle& cycle) { return cycle.report.end == CycleEnd::not_yet; }
 
-// Cycles are this short where the basis is costly, until one gains too little for each step.
+// Where the basis is costly, GMRES restarts after short_cycle steps, until a cycle's mean reduction per step
+// is worse than slow_step.
 constexpr int short_cycle = 8;
 constexpr double slow_step = 0.65;
 
-// Under multigrid a long basis gains next to nothing. If the rows are short, reading it takes a fifth of the
-// time, unless launches set the pace.
+// Under multigrid a long basis gains next to nothing. If the matrix's rows are short, reading the basis takes
+// a fifth of the time, unless the system is so small that kernel launches dominate.
 template <class T>
 bool has_costly_basis(const Operator<T>& A, const Preconditioner<T>* M) {
     const GlobalIndex rows = A.rows().total();
@@ -91,7 +92,7 @@ public:
         return flexible_ || (directions_ && columns == 1 && steps == 1);
     }
 
-    // The correction if it has the directions, and else what M turns into it.
+    // The correction itself if has_directions(); otherwise the vector that M has yet to be applied to.
     std::span<const T> combine(int columns) {
         const double* weights = least_squares_.solve(columns, has_directions(columns));
         (has_directions(columns) ? *directions_ : basis).combine(columns, weights, basis[restart_]);

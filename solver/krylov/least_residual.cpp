@@ -60,7 +60,8 @@ Array<double> approach_least_residual(const SideSolver& solver, const Equations&
     Array<double> best = zeros<double>(device, swollen.size()), residual(device, swollen.size());
     Quality least = true_residual(equations, best, residual, stopping);
     const double b_norm = least.residual;
-    // An x that has grown must bring the residual under `worth_growing` times the least so far.
+    // Keeps x if its residual is the least so far. An x over twice as long as the best must bring the
+    // residual under `worth_growing` times that.
     const auto offer = [&](Array<double> x, double worth_growing) {
         const auto has_grown = [&] { return length(A, x) > 2 * length(A, best); };
         null_space.remove_from(x);
@@ -84,7 +85,7 @@ Array<double> approach_least_residual(const SideSolver& solver, const Equations&
         offer(std::move(x), 0.99);
     }
 
-    // For any A: aim lower in steps, and shorten them as they fail.
+    // For any A: ask for the residual to fall by the factor `step`, and for less after each failure.
     for (double step = 0.1; step < 0.95 && !stopping.satisfied(least) && !least.at_floor;) {
         const double before = least.residual;
         Array<double> x = to_device(device, best);

@@ -39,7 +39,7 @@ bool Stopping::is_better(const Quality& now) const {
 // Any steady gain counts while there is no answer. After that, only a gain worth its time does.
 bool Stopping::is_progress(const Quality& now, const StepReport& cycle) const {
     double gain = 1 - 1e-6 * cycle.columns;
-    // Rounding shows in a cycle that gains under half the digits that it claims.
+    // At the rounding floor, a cycle that gains under half the digits that it estimated is no progress.
     if (best_.at_floor) gain = std::clamp(std::sqrt(cycle.estimate), 0.8, std::max(gain, 0.8));
     if (residual_met(best_) && (patience_ || halt().converged())) gain = 0.8;
     if (now.residual < gain * least_.residual || now.working_residual < gain * least_.working_residual)
@@ -49,7 +49,8 @@ bool Stopping::is_progress(const Quality& now, const StepReport& cycle) const {
            now.backward_error < 0.5 * least_.backward_error;
 }
 
-// At the floor, only luck can still meet the tolerance, and only one that is near.
+// At the rounding floor only luck can meet the tolerance, so more cycles are tried only if that is within a
+// factor of 2.
 int Stopping::stalls_allowed() const { return best_.at_floor && best_.residual > 2 * tolerance_ ? 1 : 4; }
 
 // The iterations that a rate is judged over.
@@ -120,9 +121,10 @@ CycleGoal Stopping::next_goal() const {
     double reduction = residual_met(now_)
                            ? std::max(0.3 * backward_tol_ / now_.backward_error, atol_ / now_.residual)
                            : tolerance_ / now_.residual;
-    // A gain in another norm carries over only roughly, and the more so the larger it is.
+    // The cycle minimises another norm than the one that is checked. So aim lower, by a margin that grows
+    // with the reduction wanted.
     if (now_.working_residual != now_.residual) reduction *= std::max(0.1, std::pow(reduction, 0.25));
-    // A cycle that met its goal without ending the solve aimed too low.
+    // A cycle that met its goal without ending the solve asked for too little.
     if (last_end_ == CycleEnd::target_met) reduction = std::min(reduction, 0.3);
     if (stalled_cycles_ > 0) reduction = std::min(reduction, std::pow(1e-2, stalled_cycles_));
     if (now_.at_floor) reduction = std::max(reduction, 1e-2);

@@ -16,7 +16,8 @@ namespace {
 
 constexpr int most_votes = 10;
 
-// Counts among sampled rows.
+// Counts among sampled rows. The affinity of rows i and j has the sign of a_ij a_ji / (a_ii a_jj): positive
+// ("agreeing") within a diffusing field, and negative ("opposing") between a field and its constraint.
 struct Signs {
     int rows = 0;
     int zero = 0;     // with a zero diagonal
@@ -64,8 +65,8 @@ GlobalIndex count_constraints(const DistributedMatrix<double>& A, std::span<cons
     return A.comm().sum<GlobalIndex>(std::ssize(labelled(A.device(), sides, 1)));
 }
 
-// Rows that are held at a value show no side, and on a coarse mesh they are many. False, with the sides as
-// they were, unless the constraints lie mostly in fields that are mostly constraints.
+// Puts all rows of a field on the same side, since Dirichlet rows show no side and on a coarse mesh they are
+// many. False, with `sides` unchanged, unless the constraints found are concentrated in some of the fields.
 bool keep_fields_whole(const DistributedMatrix<double>& A, std::span<const IndexSet> fields,
                        Array<double>& sides) {
     const Device& device = A.device();
@@ -118,7 +119,8 @@ private:
     Array<double> diagonal_, values_;
 };
 
-// Strong convection opposes too, but within a field. `share` of all opposition must lie between the sides.
+// Strong convection gives negative affinities too, but within a field. So over `share` of all negative
+// affinity must lie between the two sides.
 bool parts_the_sides(const Vote& vote, double share) {
     const double across = vote.opposing_across.value;
     return across > 3 * vote.agreeing_across.value && across > share * vote.opposing.value;
@@ -131,7 +133,7 @@ std::optional<Constraints> stabilised(DistributedMatrix<double>& A, std::span<co
     for (int round = 0; round < most_votes && affinities.vote(sides, sides).changed.value > 0; ++round)
         if (round == 0 && keep_fields_whole(A, fields, sides)) break;
     const bool are_whole = keep_fields_whole(A, fields, sides);
-    // Between fields of equal numbers the first guess is left to chance.
+    // If the two sides are about equal in size, the first guess cannot tell which is the constraint.
     if (!are_whole && 20 * count_constraints(A, sides) > 9 * A.rows().total()) return {};
     Array<double> unused(A.device(), sides.size());
     if (!parts_the_sides(affinities.vote(sides, unused), are_whole ? 0.1 : 0.7)) return {};

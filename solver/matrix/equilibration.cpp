@@ -40,14 +40,14 @@ Array<std::int64_t> fold_whole_columns(const Matrix& A, std::span<const Index> l
 // The columns' scales, as exponents, improved by scaling the rows and the columns in turn.
 class Shifts {
 public:
-    // The averages pass over the `lone` entries.
+    // The averages skip the `lone` entries, each of which dwarfs the rest of its row.
     explicit Shifts(Matrix& A, std::span<const Index> lone = {})
         : A_(A),
           lone_(lone),
           shift_(zeros<double>(A.device(), A.rows().count())),
           row_exponent_(zeros<double>(A.device(), shift_.size())) {}
 
-    // As if all rows were in one unit, so that the columns take the blame for every difference.
+    // Gives all rows the same scale, so that every difference in size is put down to the columns.
     void blame_columns() {
         const double mean = scale_rows(lone_, false) / static_cast<double>(A_.rows().total());
         row_exponent_ = sequence(A_.device(), A_.rows().count(), std::rint(mean), 0);
@@ -55,7 +55,7 @@ public:
     }
     // Towards entries whose geometric mean is 1 in each row and column (Curtis and Reid, 1972). That undoes
     // any scaling that varies from one unknown to the next, but tiny and huge entries mislead it. The scale
-    // of a whole region stays with the rows, unless the columns were blamed first.
+    // of a whole region stays with the rows, unless blame_columns() came first.
     void average() {
         const Array<std::int64_t> counts = fold(lone_, Fold::count);
         for (int sweep = 0; sweep < averaging_sweeps; ++sweep) {
@@ -100,7 +100,8 @@ bool columns_differ(Matrix& A) {
     return shifts.is_spread();
 }
 
-// A penalty says nothing of its unknown's unit. Taken for one, it would let that unknown dwarf all others.
+// Finds penalty terms. Such an entry says nothing of its unknown's unit, and scaling by it would let that
+// unknown dwarf all others.
 Array<Index> lone_entries(Matrix& A) {
     Shifts rough(A);
     rough.average();
@@ -110,7 +111,8 @@ Array<Index> lone_entries(Matrix& A) {
 }  // namespace
 
 void Equilibration::expect_new_values() {
-    // A dominant diagonal tells all there is to know at each step, so nothing is kept for it.
+    // The old values serve to tell how far A has drifted. A diagonally dominant matrix has its own error
+    // bound, and needs no copy.
     if (is_current_ && !has_earlier_ && !is_dominant()) {
         earlier_ = to_device(A_.device(), A_.values());
         has_earlier_ = true;
@@ -162,8 +164,8 @@ void Equilibration::choose_units() {
     const Array<Index> lone = lone_entries(A_);
     Shifts from_rows(A_, lone), from_columns(A_, lone);
     from_columns.blame_columns();
-    // The later wins a tie, since levelling stops at the first scaling that will do. To bring in units where
-    // it finds none takes a clear gain.
+    // An averaged scaling wins a tie, since level() alone stops at the first scaling that will do. Where
+    // level() found no need for units, it must win clearly.
     const Shifts* best = &levelled;
     double to_match = levelled.badness() - (needs_units ? 0 : least_spread);
     for (Shifts* averaged : {&from_rows, &from_columns}) {

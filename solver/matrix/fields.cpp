@@ -209,7 +209,8 @@ public:
     std::optional<int> lone_pressure() const {
         return elliptic_.size() == 1 && drivers_.size() == 1 ? std::optional(elliptic_[0]) : std::nullopt;
     }
-    // The only field that drives several equations so. Capillarity makes saturations elliptic as well.
+    // For when capillarity makes saturations elliptic as well: the only field that diffuses like a pressure
+    // in several equations.
     std::optional<int> leading_pressure() const {
         const auto leads = [](const Driver& driver) { return driver.equations > 1; };
         if (std::ranges::count_if(drivers_, leads) != 1) return {};
@@ -273,8 +274,9 @@ Labels among_twins(const Matrix& A, Array<double> labels, const Twins& twins) {
     return found;
 }
 
-// Once each node's equations are decoupled, whose order then no longer matters, a pressure coheres most with
-// its neighbours.
+// Labels each node's unknowns by how strongly they are coupled to their neighbours, which is most for a
+// pressure. The nodes are first multiplied by their inverse blocks, so that the order of their equations does
+// not matter.
 Labels by_cohesion(Matrix& A, const Twins& twins) {
     const Device& device = A.device();
     const Array<double> ones = sequence(device, A.rows().count(), 1, 0);

@@ -14,7 +14,7 @@
 namespace krylith {
 namespace {
 
-// One row spares most matrices the passes.
+// How many rows have the same columns as the middle one. This rules out most matrices without a full pass.
 int twins_of_one_row(const DistributedMatrix<double>& A) {
     const GlobalIndex row = A.rows().total() / 2;
     const Sample own(A, {row});

@@ -23,7 +23,8 @@ bool starts_with_multigrid(const MatrixFacts& A) {
 bool is_quick_to_analyse(const MatrixFacts& A) { return A.entries <= 300'000; }
 bool is_worth_sampling(const MatrixFacts& A) { return A.entries > 50'000; }
 
-// An option that only GMRES has is a request for it. Reproducible results keep the bits that they had.
+// An option that only GMRES has is a request for it. Reproducible runs stay with GMRES, so that their bits do
+// not change between versions.
 bool leaves_room_for_cg(const Settings& options) {
     return options.method == Method::automatic && options.restart == Options{}.restart && !options.flexible &&
            !options.reproducible;
@@ -85,7 +86,8 @@ public:
         // Multigrid may suit a matrix that does not look like transport.
         if (is_worth_coarsening(A_) && !starts_with_multigrid(A_))
             add_multigrid("it costs less than more fill");
-        // Whatever the sample said: ilut is made by one thread, and takes longer than the analysis.
+        // Analyse for LU whatever the forecast said: ilut is built by one thread, and takes longer than that
+        // analysis.
         add_cheap_lu(flops_worth(worth_of("ilut")));
         if (!cg_) add("ilut", matching_later_, "it keeps more fill").is_conclusive = true;
         add_costly_lu(most_flops(), "incomplete factors failed");
@@ -164,9 +166,9 @@ private:
         choice.is_probe = choice.may_run_out_of_memory = true;
     }
 
-    // Exact factors are sure, so they are worth more than the forecast for a method that may fail. A weak
-    // diagonal makes that likely, and the more so after matching, or if the graph fills too little to be a
-    // mesh.
+    // The seconds that an exact LU may take and still be preferred to `method`. LU is sure to work, so it is
+    // allowed more than the forecast for a method that may fail. A weak diagonal makes failure likely, and
+    // the more so after matching, or if the graph fills too little to be a mesh.
     double worth_of(std::string_view method) const {
         const double seconds = seconds_to_solve(method, A_);
         if (strong_) return seconds;
@@ -179,9 +181,9 @@ private:
     // The operations are about a third of the time; the rest is the analysis and memory.
     double flops_worth(double seconds) const { return flops_within(seconds / 3, A_.resources); }
 
-    // The analysis gives the true cost. It is paid for where the forecast speaks for exact factors, or where
-    // it is quick or takes less than the matching that would come next. The forecast errs high, so only a
-    // method that scales well goes ahead of a quick analysis.
+    // Only LU's symbolic analysis gives its true cost. That is run if the forecast favours LU, if it is
+    // quick, or if `method` would need matching, which takes longer. The forecast errs high, so it cancels a
+    // quick analysis only for `fields`, which scales well.
     void consider_lu_before(std::string_view method) {
         const double worth = worth_of(method);
         const bool would_match = !strong_ && factory_of(method).needs_diagonal;
@@ -193,7 +195,7 @@ private:
             add_cheap_lu(flops_worth(std::max(worth, worth_of("ilu0"))));
     }
 
-    // Even with no fill.
+    // Whether the matrix is too large to gather, or its factors would exceed lu-memory even with no fill.
     bool lu_is_ruled_out() const {
         return !A_.can_gather ||
                (options_.lu_memory >= 0 && 4 * static_cast<double>(A_.entries) > 1e9 * options_.lu_memory);
@@ -209,7 +211,8 @@ private:
         return flops_within((A_.resources.announces_long_work ? 30 : 1) * patient_seconds, A_.resources);
     }
 
-    // Each is another analysis, so one that follows another has to allow much more.
+    // Each try at LU repeats the symbolic analysis, so a later one is added only if its budget is much
+    // larger.
     void add_cheap_lu(double flops) {
         flops = std::clamp(flops, 1e8, most_flops());
         if (lu_is_ruled_out() || flops < 3 * flops_allowed_) return;

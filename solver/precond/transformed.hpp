@@ -38,7 +38,8 @@ public:
     bool follow_values();
 
 private:
-    // What a method that uses symmetry may be spared. Each includes those after it.
+    // How much preparation a method that pivots and uses symmetry may skip, from most to least: matching for
+    // any matrix; matching for a large one; the column permutation for a symmetric one; nothing.
     enum class Shortcuts { only_scaling, no_matching, no_permutation, none };
 
     struct Workspace {
@@ -59,7 +60,8 @@ private:
     bool is_symmetric_ = false, has_symmetric_pattern_ = false, skips_matching_ = false;
     bool has_methods_units_ = false;  // the method chose the scaling, and still reads the matrix as given
     std::vector<Index> partners_;
-    // The hint in the order of a partition. It is of no use once each row has a scale of its own.
+    // The user's coordinates, reordered by the graph partition. They are dropped if the rows have been
+    // scaled.
     int dimensions_ = 0;
     Array<double> coordinates_;
     bool has_followed_ = false;  // since the last refresh

@@ -18,8 +18,8 @@
 namespace krylith {
 namespace {
 
-// Shares of the couplings that have the diagonal's sign. Transport has none, and linear and quadratic
-// triangles fewer than the first.
+// Thresholds on the share of a row's couplings that have the diagonal's sign, and so "agree". Transport has
+// none, and linear and quadratic triangles stay under the first threshold.
 constexpr double agreeing_of_high_order = 0.12, agreeing_of_stretched = 0.22;
 
 using ByComponent = std::array<double, most_components>;
@@ -178,7 +178,7 @@ struct CrossCouplings {
                }) > 0;
     }
 
-    // Those at which each two components act on each other alike, as powers of two.
+    // Base-2 logarithms of the components' scales under which each pair acts on each other equally strongly.
     ByComponent log_scales(int count) const {
         ByComponent scales{};
         for (int c = 0; c < count; ++c)
@@ -243,7 +243,8 @@ public:
         found.needs_more_smoothing = found.has_agreeing_couplings && !found.has_components &&
                                      (own.agreeing.value() > agreeing_of_stretched ||
                                       !(problem.wants_symmetry() || seems_symmetric(A_)));
-        // Between unlike unknowns, such sums are reactions.
+        // Row sums far from zero point to uneven scales only among unknowns of one kind. Otherwise they come
+        // from reactions.
         const bool is_one_kind = found.has_components || (size == 1 && twins_ == 1);
         found.is_uneven = is_one_kind && std::min(own.surplus.value(), own.deficit.value()) > 0.15;
         if (found.is_uneven) {
@@ -286,8 +287,8 @@ private:
         if (best < 0.9) try_twins(numbers, best);
     }
 
-    // They serve any order that keeps each node's components in turn, and nodes that have lost some to a
-    // wall.
+    // Twins are rows with the same pattern, and so of one node. They reveal the components under any
+    // numbering that keeps each node's components in order, even where a boundary condition has removed some.
     void try_twins(const Array<double>& numbers, double to_beat) {
         const Array<double> hashes = pattern_hashes(device_, A_.local(), A_.column_numbers());
         twins_ = sample_.usual_twins(sample_.at_columns(hashes));

@@ -155,7 +155,8 @@ public:
         return true;
     }
 
-    // Where a coefficient has changed, each row has changed about as its diagonal entry has.
+    // Where a coefficient has changed, each row has changed about as its diagonal entry has. So the old
+    // hierarchy is kept, and each row of its input is scaled by the old diagonal over the new.
     void lean_towards(const DistributedMatrix<double>& A) override {
         if (found_.is_weighed || found_.has_components || found_.node_size > 1) return;
         if (leaned_signs_.empty()) {
@@ -302,8 +303,8 @@ private:
         }
     }
 
-    // Two levels give most of what a W cycle does. Above them a visit reads too much, and below them a GPU
-    // would do little but launch kernels.
+    // Visiting levels 2 and 3 twice gives most of a W cycle's gain. Finer levels cost too much, and on
+    // coarser ones a GPU would do little but launch kernels.
     bool visits_twice(std::size_t l) const { return is_partly_w_ && (l == 2 || l == 3); }
 
     // Improves the level's x towards its b.
@@ -312,7 +313,8 @@ private:
         const MultiVector<T> b = level.b.first(vectors_);
         if (level.exact) return level.exact->solve(b, level.x.first(vectors_), transpose_);
         DistributedMatrix<T>& A = level.applied(transpose_);
-        // Sweeps that come last remove what the interpolation has added to the residual.
+        // For a smaller residual, V(1,1) becomes V(0,2): post-smoothing removes what interpolation has added
+        // to it.
         const int before = favours_residuals_ && sweeps_ == 1 ? 0 : sweeps_;
         const auto sweep = [&](int count) {
             for (; count > 0; --count)

@@ -50,7 +50,8 @@ WidestLevel find_widest_level(const NodeGraph& graph) {
     return widest;
 }
 
-// The operations that one core does in twice the time of a dissection, which can hope to save half of them.
+// The size of factorisation, in operations, from which nested dissection pays. It may save half of them, so
+// this is what one core does in twice the time that dissecting takes.
 double dissection_cost_in_flops(const NodeGraph& graph) {
     if (graph.links > most_per_rank) return std::numeric_limits<double>::infinity();
     constexpr double per_edge = 500, per_node = 4000;

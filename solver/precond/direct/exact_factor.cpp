@@ -23,7 +23,7 @@ std::vector<Index> places_in(const std::vector<Index>& order) {
     return place;
 }
 
-// The entries follow their numbers.
+// Transposes the entries' positions as if they were values, and then looks up the complex values by them.
 HostMatrix complex_transpose(WholeView A) {
     std::vector<double> numbers(A.entries);
     std::iota(numbers.begin(), numbers.end(), 0);
@@ -228,7 +228,8 @@ void ExactFactor<T>::solve_several(const MultiVector<const double>& b, const Mul
         from[k] = b.data(std::min(k, b.count() - 1));
         to[k] = x.data(std::min(k, b.count() - 1));
     }
-    // The vectors are walked in order, since a jump costs a cache line in each, and only one in the lanes.
+    // The permutation is applied on the interleaved side, where a random access costs one cache line and not
+    // one for each vector.
     const std::size_t rows = x_.size();
     Lanes *given = lanes_.data(), *solved = given + rows;
     const Index *given_place = row_place_.data(), *solved_place = column_place_.data();

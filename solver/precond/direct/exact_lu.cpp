@@ -228,8 +228,8 @@ Built<double> factorised(const Problem<double>& problem, const Description& desc
         return {.flaw = fmt::format("it would take {:.0e} operations and {}", estimated.flops,
                                     readable_bytes(estimated.bytes))};
 
-    // Pivoting adds some work to any estimate. Delays that add much are a cascade, which matching or pivoting
-    // a row at a time does not have.
+    // Pivoting adds some work to any estimate. Far more means that delayed pivots are cascading up the tree.
+    // Then it is better to stop, and start again with matching or with the row-by-row LU.
     const bool has_way_out = lu->way() != LuWay::by_rows || problem.skipped_matching;
     LuCost cascade;
     if (has_way_out) cascade.flops = 5 * estimated.flops + 3e8;

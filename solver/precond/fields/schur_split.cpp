@@ -78,7 +78,7 @@ public:
                 field.method += (field.method.empty() ? "" : " + ") + part.method;
     }
 
-    // Keeps the mobilities.
+    // Keeps mobility_ and profile_ as they were found for the first values.
     bool refresh(const Problem<double>& problem) override {
         if (!stages_[1].parts[0].refresh(problem.options, in_profile(primary_block(A_, split_))))
             return false;
@@ -126,8 +126,8 @@ private:
     }
 
     // Multigrid takes smooth error to be constant. Ions gather where their drift converges, and smooth error
-    // then has that profile. It shows in rows of negative sum; unlike a source, it leaves the columns' sums
-    // alone.
+    // then has that profile. Such drift shows as negative row sums; unlike a source term, it leaves the
+    // column sums alone.
     void find_profile(Matrix& F) {
         const Device& device = F.device();
         const auto negative_sums = [&](const Matrix& B) {
@@ -179,8 +179,8 @@ private:
         mobility_ = std::move(whole);
     }
 
-    // Where F is local its diagonal stands for it. Where it is elliptic, D F^-1 G is like a mass matrix,
-    // which its own diagonal stands for.
+    // The Schur complement for rough error. Where F is dominated by diag(F), that replaces it. Where F is
+    // elliptic, D F^-1 G is like a mass matrix, and only its diagonal is kept.
     Matrix for_rough_modes(const Complements& complements, const Matrix& plain) const {
         if (!mobility_) return with_diagonal_of(plain, plain);
         return with_diagonal_of(complements.weighted(mark_below(A_.device(), *mobility_, 3)), plain);
@@ -207,8 +207,8 @@ private:
             rough.build(options, named, {"amg", "ilu0", "jacobi"});
         else
             rough.build(options, named, {"jacobi"});
-        // Without fill, the first has all that there is: D is then no derivative, as in Poisson's equation
-        // for ions.
+        // If the part for rough error dropped no entries, none is needed for smooth error. D is then no
+        // derivative, as in Poisson's equation for ions.
         if (!mobility_ || named != "auto" || plain_entries <= S.total_entries()) return;
         Part& smooth = stages_[0].parts.emplace_back();
         smooth.A.hold(for_smooth_modes(complements));
@@ -216,8 +216,8 @@ private:
         smooth.build(options, named, {"amg", "jacobi"});
     }
 
-    // An unknown's unit is its response to a unit of the constraints' own, and an equation's is its size
-    // then.
+    // The constraints' unknowns keep their unit. Each other unknown is scaled by its response to values of 1
+    // in those, and each equation by its size under these scales.
     std::optional<Units> better_units() override {
         const Device& device = A_.device();
         const Array<double> diagonal = diagonal_of(device, A_.local());
