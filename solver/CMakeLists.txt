@@ -54,6 +54,7 @@ krylith_add_layer(krylith_solver
     matrix/algebra.cpp
     matrix/complex_rows.cpp
     matrix/constraints.cpp
+    matrix/definiteness.cpp
     matrix/derived.cpp
     matrix/diagonal.cpp
     matrix/distributed_matrix.cpp
@@ -92,6 +93,7 @@ krylith_add_layer(krylith_solver
     forecast.cpp
     ladder.cpp
     linear_solver.cpp
+    memory_budget.cpp
     option_table.cpp
     orientation.cpp
     solving.cpp

@@ -5,9 +5,9 @@
 
 #include <krylith/error.hpp>
 
-#include "solver/forecast.hpp"
 #include "solver/krylov/methods.hpp"
 #include "solver/krylov/refinement.hpp"
+#include "solver/memory_budget.hpp"
 #include "solver/precond/transformed.hpp"
 
 namespace krylith {

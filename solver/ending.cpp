@@ -32,9 +32,11 @@ std::string advice(const Findings& found) {
             "unless the operator is singular or the tolerance beyond double precision, give a preconditioner "
             "that is nearer the operator, or use {}",
             gmres ? "a longer --restart" : "--method gmres");
-    if (found.named_a_preconditioner && !found.named_an_exact_one)
-        return fmt::format("leave --precond out, so that a stronger one is tried, or use {}",
-                           gmres ? "a longer --restart" : "--method gmres");
+    if (found.named_a_preconditioner && !found.named_an_exact_one) {
+        constexpr const char* stronger = "leave --precond out, so that a stronger one is tried";
+        if (!found.flaw.empty()) return stronger;  // it could not be built, which no method mends
+        return fmt::format("{}, or use {}", stronger, gmres ? "a longer --restart" : "--method gmres");
+    }
     if (!gmres) return "use --method gmres";
     if (found.lu_was_too_large)
         return "an exact LU was too costly to try; use --precond lu, and raise --lu-memory if need be";

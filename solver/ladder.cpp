@@ -7,7 +7,7 @@
 #include "kernels/portable/block_diagonal.hpp"
 #include "kernels/portable/long_rows.hpp"
 #include "solver/errors.hpp"
-#include "solver/krylov/cg.hpp"
+#include "solver/matrix/definiteness.hpp"
 #include "solver/precond/rotated.hpp"
 #include "solver/prepare/preparation.hpp"
 #include "solver/stages.hpp"

@@ -36,7 +36,7 @@ struct SolverState {
     std::unique_ptr<Orientation> transposed;  // once it has been asked for
     Ladder ladder;
     MultiArray<double> spare;
-    bool has_shown_singular = false;  // in the latest solve
+    bool has_shown_singular = false;  // in a solve with these values
     double unreported_setup_seconds = 0;
 };
 

@@ -201,7 +201,8 @@ Result Solving::judge() {
         failure_of([&] { look_for_culprit(); });
     }
     if (has_matrix) {
-        found_.is_singular = state_.has_shown_singular = is_known_singular();
+        found_.is_singular = is_known_singular();
+        state_.has_shown_singular |= found_.is_singular;
         found_.deficiency = ladder.escalation().singularity().deficiency;
         result_.warnings = state_.A.warnings;
         if (orientation_.transpose() == Transpose::yes) {

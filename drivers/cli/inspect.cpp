@@ -42,13 +42,16 @@ void print(std::ostream& out, const Inspection& inspection, const std::string& n
         return;
     }
     print_row(out, "pattern", symmetry_text(facts.square->structural_symmetry, "a mirror image"));
-    print_row(out, "values", symmetry_text(facts.square->numerical_symmetry, "an equal mirror image"));
+    const Forecast& forecast = *inspection.forecast;
+    print_row(out, "values",
+              facts.square->numerical_symmetry < 1 && forecast.seems_symmetric
+                  ? "symmetric to about ten digits, but not exactly"
+                  : symmetry_text(facts.square->numerical_symmetry, "an equal mirror image"));
     print_row(out, "zero diagonals", std::to_string(facts.square->zero_diagonals));
     print_row(out, "block size", std::to_string(facts.square->block_size));
     print_row(out, "memory to solve",
               fmt::format("{} over all devices at --restart {}, plus the preconditioner",
                           readable_bytes(facts.square->solve_bytes), Options{}.restart));
-    const Forecast& forecast = *inspection.forecast;
     print_row(out, "fields", forecast.fields.empty() ? "none found" : fields_text(forecast.fields));
     if (forecast.independent_rows > 0)
         print_row(out, "independent blocks",
@@ -58,7 +61,7 @@ void print(std::ostream& out, const Inspection& inspection, const std::string& n
         out, "auto would use",
         fmt::format("{}{}{} on the {}: {}", forecast.preconditioner,
                     forecast.method == Method::cg ? " and cg" : "",
-                    forecast.needs_matching ? " after matching" : "", inspection.device, forecast.reason));
+                    forecast.starts_matched ? " after matching" : "", inspection.device, forecast.reason));
 }
 
 }  // namespace

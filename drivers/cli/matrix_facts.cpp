@@ -5,8 +5,8 @@
 #include <limits>
 #include <numeric>
 
-#include "solver/forecast.hpp"
 #include "solver/matrix/structure.hpp"
+#include "solver/memory_budget.hpp"
 
 namespace krylith::cli {
 namespace {

@@ -17,7 +17,7 @@
 #include "solver/comm/placement.hpp"
 #include "solver/comm/transport.hpp"
 #include "solver/errors.hpp"
-#include "solver/forecast.hpp"
+#include "solver/memory_budget.hpp"
 #include "solver/option_table.hpp"
 #include "solver/reference/reference.hpp"
 #include "solver/stages.hpp"

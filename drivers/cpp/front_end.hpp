@@ -15,7 +15,7 @@ struct FrontEnd {
     static FrontEnd& of(Solver& solver);
     // Once the matrix is set.
     static LinearSolver& core_of(Solver& solver);
-    // In place of all its options.
+    // Replaces all the solver's options.
     static void configure(Solver& solver, const Settings& options);
 
     // y = M x, or with M's adjoint, on the caller's arrays, whose sizes are right.

@@ -10,8 +10,8 @@
 #include "kernels/callers_gpu.hpp"
 #include "solver/callbacks.hpp"
 #include "solver/comm/trials.hpp"
-#include "solver/forecast.hpp"
 #include "solver/matrix/complex_rows.hpp"
+#include "solver/memory_budget.hpp"
 #include "solver/option_table.hpp"
 
 namespace krylith {

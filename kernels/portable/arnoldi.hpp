@@ -93,7 +93,7 @@ struct ArnoldiStep : LeastSquares::Arrays {
         // With exact factors, the first step's residual is smaller than that margin lets the estimate show.
         // The true residual after the cycle measures it, and costs less than another step.
         const bool is_met = estimate <= target || (j == 0 && estimate <= 3e-7 * rhs[0]);
-        if (is_met || j + 1 == steps || dots[-1] > 0) {  // dots[-1]: some rank has called ask_to_end()
+        if (is_met || j + 1 == steps || *end_request() > 0) {
             for (int i = 0; i <= j; ++i) w[i] = i == j ? 1 : 0;  // no update follows, so w stays as it is
             if (!finish_column(j, u_length)) return end(CycleEnd::exhausted, j);
             return end(is_met ? CycleEnd::target_met : CycleEnd::out_of_steps, j + 1);

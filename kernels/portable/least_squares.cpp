@@ -18,7 +18,7 @@ struct Step : ArnoldiStep {
     KRYLITH_PORTABLE void operator()(int lane, int) const {
         if (lane != 0) return;
         if (j == 0 || *stop == 0) reports[j] = take();
-        dots[-1] = 0;
+        *end_request() = 0;
     }
 };
 

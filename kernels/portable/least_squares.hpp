@@ -38,8 +38,10 @@ public:
     double* dots() { return arrays_.dots; }
     // What the ranks add up in step j: a request to make it the last, which is any positive value, and its
     // dots.
-    std::span<double> sums(int j) { return {arrays_.dots - 1, 1 + 2 * std::size_t(arrays_.parts) * (j + 2)}; }
-    void ask_to_end() { device_.set_bytes(arrays_.dots - 1, 0x3f, sizeof(double)); }
+    std::span<double> sums(int j) {
+        return {arrays_.end_request(), 1 + 2 * std::size_t(arrays_.parts) * (j + 2)};
+    }
+    void ask_to_end() { device_.set_bytes(arrays_.end_request(), 0x3f, sizeof(double)); }
     const double* coefficients() const { return arrays_.coefficients; }
     // Not zero once the cycle has ended, which makes later steps do nothing. Step 0 clears it.
     const int* stop() const { return arrays_.stop; }
@@ -65,7 +67,9 @@ public:
         double rounding;
         int parts;
 
-        KRYLITH_PORTABLE double* first() const { return dots - 1; }
+        // Positive if a rank has called ask_to_end(). It lies before the dots, and is summed with them.
+        KRYLITH_PORTABLE double* end_request() const { return dots - 1; }
+        KRYLITH_PORTABLE double* first() const { return end_request(); }
         // Points them at a copy.
         KRYLITH_PORTABLE void move_to(double* copy) {
             const double* old = first();

@@ -22,11 +22,11 @@ enter_environment() {
     set -eu
 }
 
-# build_krylith FOLDER TARGET: KRYLITH_CUDA=ON in the environment adds the GPU.
+# build_krylith FOLDER TARGET [CMAKE_OPTION...]: KRYLITH_CUDA=ON in the environment adds the GPU.
 build_krylith() {
     say "Building $2 in $1"
     cmake -S "$root" -B "$1" -G Ninja -DCMAKE_BUILD_TYPE=Release "-DCMAKE_PREFIX_PATH=$prefix" \
         "-DKRYLITH_CUDA=${KRYLITH_CUDA:-OFF}" -DKRYLITH_{TESTS,PYTHON,FORTRAN,SUNDIALS}=OFF \
-        -DMATIO_LIBRARY=OFF > /dev/null
+        -DMATIO_LIBRARY=OFF "${@:3}" > /dev/null
     cmake --build "$1" --target "$2" --parallel "$(nproc)"
 }

@@ -4,7 +4,7 @@
 #include <numeric>
 #include <thread>
 
-#include "solver/forecast.hpp"
+#include "solver/memory_budget.hpp"
 
 namespace krylith {
 namespace {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "solver/krylov/short_recurrence.hpp"
-#include "solver/matrix/diagonal.hpp"
 
 namespace krylith {
 
@@ -22,13 +21,5 @@ private:
 
     std::array<Scalars, most_vectors> scalars_;
 };
-
-// To about ten digits. Costs two products. Collective.
-bool seems_symmetric(DistributedMatrix<double>& A);
-// As well as that, no entry outweighs its row's and column's diagonals, and constants are no null vector.
-// Only CG itself can tell more.
-bool seems_definite(DistributedMatrix<double>& A, const Diagonal& diagonal);
-// Throws an input error unless it seems symmetric.
-void require_symmetric(DistributedMatrix<double>& A);
 
 }  // namespace krylith

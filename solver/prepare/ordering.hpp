@@ -14,6 +14,4 @@ std::vector<Index> minimum_degree_order(const HostMatrix& A);
 // Reverse Cuthill-McKee.
 std::vector<Index> narrow_band_order(const HostMatrix& A);
 
-HostMatrix reordered(const HostMatrix& A, std::span<const Index> order);
-
 }  // namespace krylith

@@ -142,6 +142,16 @@ TEST(Inspect, CountsEverythingInASquareMatrix) {
     for (const auto& [key, value] : wanted.items()) EXPECT_EQ(facts.at(key), value) << key;
     EXPECT_EQ(facts.at("structural_symmetry"), 6.0 / 7);
     EXPECT_THAT(run_program({"inspect", path}).out, ContainsRegex("pattern +unsymmetric; 85.7%"));
+    EXPECT_THAT(run_program({"inspect", path}).out, ContainsRegex("values +unsymmetric; 40.0%"));
+}
+
+TEST(Inspect, TellsRoundingFromALackOfSymmetry) {
+    const ScratchFolder folder;
+    const auto values_with = [&](double lower) {
+        return run_program({"inspect", folder.write("A.mtx", matrix_text({{4, 1}, {lower, 3}}))}).out;
+    };
+    EXPECT_THAT(values_with(1 + 1e-14), ContainsRegex("values +symmetric to about ten digits"));
+    EXPECT_THAT(values_with(1 + 1e-6), ContainsRegex("values +unsymmetric"));
 }
 
 TEST(Inspect, TakesAWideMatrix) {

@@ -3,7 +3,7 @@
 #include <malloc.h>
 
 #include "solver/comm/placement.hpp"
-#include "solver/forecast.hpp"
+#include "solver/memory_budget.hpp"
 #include "solver/option_table.hpp"
 #include "tests/solver/solving.hpp"
 

@@ -157,6 +157,28 @@ std::pair<int, double> worth(const Dense& matrix, const std::vector<Index>& colu
     return result;
 }
 
+HostMatrix reordered(const HostMatrix& A, std::span<const Index> order) {
+    std::vector<Index> new_number(A.rows());
+    for (Index i = 0; i < A.rows(); ++i) new_number[order[i]] = i;
+    HostMatrix result;
+    result.row_start.reserve(A.row_start.size());
+    result.column.reserve(A.entries());
+    result.value.reserve(A.entries());
+    std::vector<std::pair<Index, double>> row;
+    for (const Index i : order) {
+        row.clear();
+        for (Index k = A.row_start[i]; k < A.row_start[i + 1]; ++k)
+            row.emplace_back(new_number[A.column[k]], A.value[k]);
+        std::ranges::sort(row, {}, &std::pair<Index, double>::first);
+        for (const auto& [column, value] : row) {
+            result.column.push_back(column);
+            result.value.push_back(value);
+        }
+        result.row_start.push_back(static_cast<Index>(result.column.size()));
+    }
+    return result;
+}
+
 TEST(Matching, IsAsGoodAsBruteForce) {
     for_all(7, [](int n, Random& random) {
         const Dense matrix = disguised(random_matrix(n, 4, random), identity(n), 3, random);

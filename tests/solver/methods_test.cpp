@@ -3,7 +3,7 @@
 
 #include "kernels/array.hpp"
 #include "kernels/work_meter.hpp"
-#include "solver/forecast.hpp"
+#include "solver/memory_budget.hpp"
 #include "solver/option_table.hpp"
 #include "tests/solver/grids.hpp"
 

@@ -12,7 +12,7 @@
 #include "kernels/portable/nodes.hpp"
 #include "kernels/portable/rows.hpp"
 #include "kernels/portable/vectors.hpp"
-#include "solver/krylov/cg.hpp"
+#include "solver/matrix/definiteness.hpp"
 #include "solver/matrix/transfer.hpp"
 
 namespace krylith {

@@ -99,7 +99,7 @@ KRYLITH_API LinearSystem read_system(MPI_Comm comm, const std::string& name);
 // Sets y from x. Both hold this rank's rows, in the kind of memory that the matrix was given in.
 using Apply = std::function<void(std::span<const double> x, std::span<double> y)>;
 
-// For one solve, in place of the options'.
+// Overrides the options' rtol and atol for one solve.
 struct Tolerance {
     std::optional<double> rtol = {}, atol = {};
     std::span<const double> weights = {};  // positive; the residual and b are measured times these
