@@ -40,6 +40,7 @@ class Program:
     def solve(self, ranks: int, matrix: Path, iterations: int) -> dict[str, Any]:
         path = self.folder / "report.json"
         options = ["--device", self.device, "--max-iters", str(iterations), "--report", str(path)]
+        options += ["--gather-ranks", "off"]  # or ranks that share a GPU would leave it all to one
         host = self.run(ranks, ["solve", str(matrix), *options], "relative residual")
         report: dict[str, Any] = json.loads(path.read_text())
         return report | {"host": host, "arrays": report["peak_device_bytes"] / 1e6}

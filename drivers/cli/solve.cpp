@@ -1,6 +1,8 @@
 #include "drivers/cli/solve.hpp"
 
 #include <algorithm>
+#include <filesystem>
+#include <future>
 
 #include "drivers/cli/checkpointing.hpp"
 #include "drivers/cli/common.hpp"
@@ -172,6 +174,17 @@ void check_solutions(const Communicator& comm, const SolveRequest& request, cons
     if (request.validate) validate(comm, request.options, inputs, report);
 }
 
+// Starting a GPU takes as long as reading a large file, whose system will probably want one. So a lone rank
+// does both at once. If it fails, the choice of device finds that out again.
+std::future<void> start_gpu_meanwhile(const Context& context, const SolveRequest& request) {
+    constexpr std::uintmax_t large_file = 100'000'000;
+    std::error_code unknown;
+    if (context.share || context.comm.size() > 1 || request.options.device != DeviceKind::automatic ||
+        std::filesystem::file_size(request.matrix.file, unknown) < large_file || unknown)
+        return {};
+    return std::async(std::launch::async, [] { Device::gpu(0); });
+}
+
 }  // namespace
 
 std::vector<FileArgument> files_of(SolveRequest& request) {
@@ -203,12 +216,14 @@ SolveReport solve(const Context& context, const SolveRequest& request) {
 
     SolveReport report;
     const Stopwatch reading;
+    const std::future<void> gpu_start = start_gpu_meanwhile(context, request);
     Inputs inputs = read_inputs(context, request, threads_in(context));
     report.rows = inputs.A.partition.total();
     report.entries = comm.sum<GlobalIndex>(inputs.A.entries());
     report.note = inputs.note;
     report.is_complex = inputs.A.is_complex;
     report.seconds.read = reading.seconds();
+    if (gpu_start.valid()) gpu_start.wait();
 
     const GlobalIndex parts = inputs.A.parts();
     const GlobalIndex rows = parts * inputs.A.rows(), entries = parts * parts * inputs.A.entries();

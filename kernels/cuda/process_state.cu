@@ -36,8 +36,7 @@ ProcessState& ProcessState::current(int ordinal) {
     return *known.state;
 }
 
-bool ProcessState::has_staging(std::size_t bytes_each) {
-    constexpr int buffers = 3;
+bool ProcessState::has_staging(int buffers, std::size_t bytes_each) {
     if (!staging.empty()) return true;
     std::byte* memory = nullptr;
     if (cudaMallocHost(&memory, buffers * bytes_each) != cudaSuccess) return cudaGetLastError(), false;

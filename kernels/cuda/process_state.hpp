@@ -20,7 +20,7 @@ struct ProcessState {
     static ProcessState& current(int ordinal);
 
     // Makes the buffers on first use. False if they cannot be had.
-    bool has_staging(std::size_t bytes_each);
+    bool has_staging(int buffers, std::size_t bytes_each);
 
     CUmemPoolHandle_st* pool = nullptr;
     std::mutex staging_mutex;

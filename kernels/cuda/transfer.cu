@@ -1,9 +1,12 @@
 // The driver moves ordinary host memory through a pinned buffer with one thread, at a fraction of the bus's
-// speed. Here several threads fill or empty one buffer while the bus has another.
-#include <array>
+// speed. Here each of several threads has a buffer of its own. They do not wait for each other until the end,
+// so one that must share its core with another program holds up little.
+#include <atomic>
 #include <cstring>
 #include <mutex>
 
+#include "kernels/callers_gpu.hpp"
+#include "kernels/cpu/tasks.hpp"
 #include "kernels/cuda/check.cuh"
 #include "kernels/cuda/context.hpp"
 #include "kernels/cuda/process_state.hpp"
@@ -12,7 +15,8 @@
 namespace krylith::cuda {
 namespace {
 
-constexpr std::size_t piece_bytes = std::size_t{8} << 20;
+constexpr int most_workers = 16;
+constexpr std::size_t least_bytes = 4 << 20, buffer_bytes = 3 << 19;
 
 cudaMemoryType kind_of(const void* pointer) {
     cudaPointerAttributes found{};
@@ -20,51 +24,44 @@ cudaMemoryType kind_of(const void* pointer) {
     return found.type;
 }
 
-void copy_with_threads(std::byte* to, const std::byte* from, std::size_t bytes, int threads) {
-    constexpr std::size_t share = 1 << 18;
-#pragma omp parallel for num_threads(threads) schedule(dynamic)
-    for (std::size_t first = 0; first < bytes; first += share)
-        std::memcpy(to + first, from + first, std::min(share, bytes - first));
+void wait_for_bus(const StagingBuffer& buffer) {
+    cuda::check(cudaEventSynchronize(static_cast<cudaEvent_t>(buffer.last_use.get())), "copy memory");
 }
 
 }  // namespace
 
 void Context::copy(void* to, const void* from, std::size_t bytes, int threads) const {
-    const bool is_worth_it = threads > 1 && bytes >= piece_bytes / 2;
+    const bool is_worth_it = threads > 1 && bytes >= least_bytes;
     const bool is_upload =
         is_worth_it && kind_of(from) == cudaMemoryTypeUnregistered && kind_of(to) == cudaMemoryTypeDevice;
     const bool is_download =
         is_worth_it && kind_of(to) == cudaMemoryTypeUnregistered && kind_of(from) == cudaMemoryTypeDevice;
     // Another thread's solver may have the buffers.
     std::unique_lock lock(process_->staging_mutex, std::defer_lock);
-    if (!(is_upload || is_download) || !lock.try_lock() || !process_->has_staging(piece_bytes))
+    if (!(is_upload || is_download) || !lock.try_lock() || !process_->has_staging(most_workers, buffer_bytes))
         return copy(to, from, bytes);
 
-    const std::size_t pieces = divide_up(bytes, piece_bytes);
-    const auto length_of = [&](std::size_t piece) {
-        return std::min(piece_bytes, bytes - piece * piece_bytes);
-    };
-    const auto buffer_of = [&](std::size_t piece) -> StagingBuffer& {
-        return process_->staging[piece % process_->staging.size()];
-    };
-    auto* target = static_cast<std::byte*>(to);
-    const auto* source = static_cast<const std::byte*>(from);
-    for (std::size_t piece = 0; piece <= pieces; ++piece) {
-        if (piece < pieces) {
-            const StagingBuffer& buffer = buffer_of(piece);
-            wait_for(buffer.last_use.get());
-            if (is_upload)
-                copy_with_threads(buffer.memory, source + piece * piece_bytes, length_of(piece), threads);
-            copy(is_upload ? target + piece * piece_bytes : buffer.memory,
-                 is_upload ? buffer.memory : source + piece * piece_bytes, length_of(piece));
+    if (watch) wait();  // the workers cannot keep watch on a stream that may be stuck
+    const int workers = std::min(threads, most_workers);
+    const std::size_t piece = std::min(buffer_bytes, divide_up<std::size_t>(bytes, 4096 * workers) * 4096);
+    std::atomic<std::size_t> handed_out = 0;
+    cpu::run_tasks(workers, workers, [&](int worker, int) {
+        const CallersGpu of_this_thread;
+        make_current();
+        const StagingBuffer& buffer = process_->staging[worker];
+        for (std::size_t first = 0; (first = handed_out.fetch_add(piece)) < bytes;) {
+            std::byte* target = static_cast<std::byte*>(to) + first;
+            const std::byte* source = static_cast<const std::byte*>(from) + first;
+            const std::size_t length = std::min(piece, bytes - first);
+            wait_for_bus(buffer);
+            if (is_upload) std::memcpy(buffer.memory, source, length);
+            copy(is_upload ? target : buffer.memory, is_upload ? buffer.memory : source, length);
             record(buffer.last_use.get());
+            if (is_upload) continue;
+            wait_for_bus(buffer);
+            std::memcpy(target, buffer.memory, length);
         }
-        if (is_download && piece > 0) {
-            wait_for(buffer_of(piece - 1).last_use.get());
-            copy_with_threads(target + (piece - 1) * piece_bytes, buffer_of(piece - 1).memory,
-                              length_of(piece - 1), threads);
-        }
-    }
+    });
 }
 
 std::shared_ptr<void> Context::pin(void* memory, std::size_t bytes) const {

@@ -1,7 +1,9 @@
 #include "kernels/cpu/memory.hpp"
 
 #include <algorithm>
+#include <numeric>
 
+#include "kernels/array.hpp"
 #include "kernels/cpu/page_pool.hpp"
 #include "kernels/huge_pages.hpp"
 #include "kernels/portable/hash.hpp"
@@ -24,6 +26,21 @@ TEST(HostMemory, IsTheLeastThatAnyControlGroupLeaves) {
     root.write("proc/self/cgroup", "5:cpu:/job\n4:memory:/old\n");
     root.write("sys/fs/cgroup/memory/old/memory.limit_in_bytes", "700\n");
     EXPECT_EQ(cpu::bytes_available(root.path("")), 700);
+}
+
+using LargeCopies = OnEachDevice;
+INSTANTIATE_TEST_SUITE_P(, LargeCopies, testing::Values(true), device_name);
+
+TEST_P(LargeCopies, ArriveWholeOnAnyNumberOfThreads) {
+    for (const int threads : {2, 5, 20})
+        for (const std::size_t count : {1U << 20, (1U << 20) + 1, 20'000'003U}) {
+            const Device gpu = Device::gpu(0, threads);
+            std::vector<Index> values(count);
+            std::iota(values.begin(), values.end(), threads);
+            const Array<Index> there = to_device(gpu, values);
+            EXPECT_EQ(value_at(gpu, there.data() + count - 1), values.back());
+            EXPECT_TRUE(to_host(gpu, there) == values) << threads << " threads, " << count << " values";
+        }
 }
 
 TEST(PagePool, SplitsAndJoinsWhatWasFreed) {
