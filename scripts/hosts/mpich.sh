@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Builds Krylith on conda-forge's MPICH, which its OpenFOAM and PETSc use, and runs the tests there.
+# Its ranks spin while they wait, so with fewer than 5 cores the tests on many ranks are very slow.
 # Usage: scripts/hosts/mpich.sh [FOLDER]
 
 # shellcheck source=scripts/hosts/conda.sh

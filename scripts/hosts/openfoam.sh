@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs conda-forge's OpenFOAM, builds Krylith and its OpenFOAM solver against it, and runs tutorials with the
-# stock solvers and with Krylith, in serial and decomposed.
-# Usage: scripts/hosts/openfoam.sh [FOLDER]
+# stock solvers and with Krylith, in serial and decomposed. `speed` then times the pressure solves beside GAMG's.
+# Usage: scripts/hosts/openfoam.sh [FOLDER [speed]]
 
 # shellcheck source=scripts/hosts/conda.sh
 source "$(dirname "$0")/conda.sh"
@@ -98,3 +98,29 @@ enter_case multiphase/interFoam/laminar/damBreak/damBreak 0.1
 logged setFields
 run_both_ways interFoam 0.1 p_rgh U alpha.water
 say "All agree"
+
+[[ ${2:-} == speed ]] || exit 0
+say "windAroundBuildings, with each solver on a core of its own at the same time"
+enter_case incompressible/simpleFoam/windAroundBuildings 400
+mkdir -p constant/triSurface
+cp "$prefix/tutorials/resources/geometry/buildings.obj.gz" constant/triSurface
+logged surfaceFeatureExtract
+logged snappyHexMesh -overwrite
+set_entry controlDict profiling '{ active true; }'
+set_entry controlDict writeInterval 50
+
+time_pressure_solves() {
+    mkdir "$1"
+    cp -r 0 constant system "$1"
+    cd "$1"
+    set_entry fvSolution solvers/p/solver "$1"
+    logged simpleFoam -lib krylithFoam
+    for steps in 50 100 200 400; do
+        say "$1, $steps steps:" \
+            "$(awk -v most=$steps '/Solving for p/ && ++solves <= most { sum += $NF } END { print sum }' log) iterations," \
+            "$(grep -A 4 'fvMatrix::solve.p"' $steps/uniform/profiling | awk '/totalTime/ { print $2 + 0 }') s"
+    done
+}
+time_pressure_solves GAMG &
+(time_pressure_solves krylith)
+wait $!

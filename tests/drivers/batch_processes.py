@@ -133,7 +133,8 @@ class Batch(unittest.TestCase):
             process = self.start(ranks, *options)
             ended = self.read_until(process, 50)
             os.kill(self.ranks()[0], signal.SIGKILL)
-            self.assertEqual(process.wait(), 128 + signal.SIGKILL)
+            # Open MPI adds 128 to the signal, and MPICH does not.
+            self.assertIn(process.wait(), (128 + signal.SIGKILL, signal.SIGKILL))
             self.assertFalse(finished.intersection(ended))
             finished.update(line for line in ended if MIXED[line - 1][2] < 2)
         self.write_jobs(jobs)

@@ -107,7 +107,9 @@ class Solve(unittest.TestCase):
     def test_a_signal_while_reading_waits_for_a_checkpoint(self) -> None:
         def is_caught() -> bool:
             masks = [Path(f"/proc/{pid}/status").read_text().split("SigCgt:")[1] for pid in self.pids()]
-            return any(int(mask.split()[0], 16) >> (signal.SIGUSR1 - 1) & 1 for mask in masks)
+            # MPICH catches SIGUSR1 from its start, so that alone does not show that the solve's trap is set.
+            both = 1 << (signal.SIGUSR1 - 1) | 1 << (signal.SIGTERM - 1)
+            return any(int(mask.split()[0], 16) & both == both for mask in masks)
 
         job = self.start(1, "--problem bratu:100 --precond none --checkpoint s")
         while job.poll() is None and not is_caught():

@@ -47,7 +47,8 @@ TEST(Usage, MistakesAreNamed) {
     expect_refused({"solve", "A.mtx", "--rhs"}, 2, "--rhs");
     expect_refused({"solve", "A.mtx", "--rhs", ""}, 2, "--rhs: the name is empty");
     expect_refused({"solve", "A.mtx", "--rtol", "-1"}, 2, "--rtol takes a number");
-    expect_refused({"solve", "A.mtx", "--reference-tol", "nan"}, 2, "--reference-tol takes a number");
+    expect_refused({"solve", "A.mtx", "--reference", "x.mtx", "--reference-tol", "nan"}, 2,
+                   "--reference-tol takes a number");
     expect_refused({"solve", "A.mtx", "--reference-tol", "1e-3"}, 2, "--reference-tol requires --reference");
     expect_refused({"solve", "A.mtx", "--precond", "magic"}, 2, "block-jacobi");
     expect_refused({"solve", "A.mtx", "--layout", "coo"}, 2, "csr or csc");
