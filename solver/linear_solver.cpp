@@ -260,15 +260,17 @@ std::vector<Result> LinearSolver::solve_together(std::span<Column> columns, cons
         PastSolutions& past = orientation.past_solutions();
         past.keep_latest(rules.past_solutions);
         for (const Column& column : columns)
-            past.improve(standing_for(orientation.matrix(), state.callbacks.multiply), column.b, column.x);
+            past.improve(
+                {standing_for(orientation.matrix(), state.callbacks.multiply), column.b, terms.weights},
+                std::max(rules.rtol * *column.b_norm, rules.atol), column.x);
         std::deque<Solving> solves;
         for (int k = 0; k < count; ++k)
             solves.emplace_back(state, orientation, rules, columns[k], terms, state.spare.first(count)[k]);
         std::vector<Result> results = climb_until_done(state, orientation, solves);
-        // No residual shows a solution's part along a null vector, so combinations would let that grow.
         for (int k = 0; k < count; ++k)
-            if (results[k].converged() && !state.has_shown_singular)
-                past.remember(device, columns[k].x, rules.past_solutions);
+            if (results[k].converged()) past.remember(device, columns[k].x, rules.past_solutions);
+        // No residual shows a solution's part along a null vector, so combinations would let that grow.
+        if (state.has_shown_singular) past.keep_latest(0);
 
         device.wait();
         later_setup += state.ladder.take_seconds();

@@ -3,7 +3,7 @@
 #include <deque>
 #include <span>
 
-#include "solver/matrix/operator.hpp"
+#include "solver/krylov/equations.hpp"
 
 namespace krylith {
 
@@ -11,8 +11,9 @@ namespace krylith {
 // (Fischer, Comput. Methods Appl. Mech. Engrg. 163, 1998).
 class PastSolutions {
 public:
-    // Adds to x the combination of them that leaves the least residual. Collective.
-    void improve(const Operator<double>& A, std::span<const double> b, std::span<double> x) const;
+    // Adds to x the combination of them that leaves the least residual, unless x's own is at most `goal`.
+    // Collective.
+    void improve(const Equations& equations, double goal, std::span<double> x) const;
 
     void remember(const Device& device, std::span<const double> x, int most);
     void keep_latest(int count);

@@ -82,6 +82,41 @@ TEST_P(Sequence, PastSolutionsThatAreAlikeOrZeroDoNoHarm) {
     EXPECT_LE(expect_solves(solver, A).history.front(), 1);
 }
 
+TEST_P(Sequence, PastSolutionsNeverSpoilAGuess) {
+    const RowBlock A = grid(16);
+    Solver solver = solver_for(A, {.precond = Precond::ilu0, .backward_tol = 0});
+    solver.set_options("--past-solutions 2");
+    std::vector<double> weights(A.rows()), b = product(A, known_solution(A.columns));
+    for (Index i = 0; i < A.rows(); ++i) weights[i] = A.partition.first() + i < 100 ? 1e6 : 1;
+    Array<double> x = zeros<double>(device(), A.rows());
+    solver.solve(held(std::vector(A.rows(), 1.0)), x);
+    solver.solve(held(b), x, {.rtol = 1e-5});
+    const std::vector<double> good = to_host(device(), x);
+    EXPECT_EQ(solver.solve(held(b), x, {.rtol = 1e-5}).iterations, 0);
+    EXPECT_EQ(to_host(device(), x), good);
+
+    // The guess fits the heavy rows, and an unweighted fit would trade them for the others.
+    for (Index i = 0; i < A.rows(); ++i) b[i] += weights[i] == 1 ? 1 : 0;
+    EXPECT_LT(solver.solve(held(b), x, {.weights = held(weights)}).history.front(), 1e-4);
+}
+
+TEST_P(Sequence, APastSolutionThatHasBecomeANullVectorIsLeftOut) {
+    RowBlock A = grid(16), floating = A;
+    for (Index i = 0; i < A.rows(); ++i)
+        for (Index p = A.row_start[i]; p < A.row_start[i + 1]; ++p) {
+            const bool is_diagonal = A.column[p] == A.partition.first() + i;
+            floating.value[p] = is_diagonal ? 0.1 * (A.row_start[i + 1] - A.row_start[i] - 1) : -0.1;
+        }
+    Solver solver = solver_for(A, {.precond = Precond::ilu0});
+    solver.set_options("--past-solutions 2");
+    Array<double> x = zeros<double>(device(), A.rows());
+    solver.solve(held(product(A, std::vector(A.columns, 0.7))), x, {.rtol = 1e-14});
+    solver.update_values(held(floating.value));
+    const Solved solved = solve_known(solver, floating);
+    EXPECT_TRUE(solved.converged());
+    EXPECT_LT(std::abs(solved.x.front()), 100);
+}
+
 TEST_P(Sequence, KeepsThePreconditionerUntilThatCostsMoreThanARefresh) {
     const RowBlock first = grid(24);
     Solver solver = solver_for(first, {.precond = Precond::lu});
