@@ -20,17 +20,17 @@ def main() -> None:
     figure, panels = plt.subplots(1, 2, figsize=(10, 5.5), layout="constrained", sharex=True, sharey=True)
     for panel, (clock, title) in zip(panels, TITLES.items(), strict=True):
         for column, colour, label in (
-            (f"{clock}, s", "tab:blue", "Krylith, from host arrays"),
-            (f"cuDSS, {clock}", "grey", "cuDSS, from GPU arrays"),
+            (f"{clock}, s", "tab:blue", "Krylith, H100, from host arrays"),
+            (f"cuDSS, {clock}", "grey", "cuDSS, H200, from GPU arrays"),
         ):
             solved = [(float(row[column]), k) for k, row in enumerate(rows) if row[column][:1].isdigit()]
             panel.scatter(*zip(*solved, strict=True), color=colour, label=label, zorder=2)
-        panel.set(title=title, xscale="log", xlabel="seconds on one H200, to a residual of 1e-8")
+        panel.set(title=title, xscale="log", xlabel="seconds to a residual of 1e-8")
         panel.grid(axis="y", color="0.9")
         panel.spines[["top", "right"]].set_visible(False)
     panels[0].set_yticks(range(len(rows)), [row["system"] for row in rows])
     panels[0].invert_yaxis()
-    panels[1].legend(loc="lower right")
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False)
     figure.savefig(DOCS / "rivals.png", dpi=85)
 
 
