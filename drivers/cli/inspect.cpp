@@ -53,7 +53,7 @@ void print(std::ostream& out, const Inspection& inspection, const std::string& n
               fmt::format("{} over all devices at --restart {}, plus the preconditioner",
                           readable_bytes(facts.square->solve_bytes), Options{}.restart));
     print_row(out, "fields", forecast.fields.empty() ? "none found" : fields_text(forecast.fields));
-    if (forecast.independent_rows > 0)
+    if (forecast.independent_rows > 0 && forecast.independent_rows < facts.rows)
         print_row(out, "independent blocks",
                   fmt::format("of up to {}, where sampled", counted(forecast.independent_rows, "row")));
     if (!forecast.deficiency.empty()) print_row(out, "singular", forecast.deficiency);

@@ -210,6 +210,8 @@ TEST(Inspect, DescribesAGeneratedProblem) {
     EXPECT_LT(facts.at("numerical_symmetry"), 1);
     EXPECT_GT(facts.at("solve_bytes"), 216 * 30 * 8);
     EXPECT_EQ(facts.at("right_hand_sides"), 1);
+    EXPECT_THAT(run_program({"inspect", "--problem", "reacting:3"}).out,
+                testing::Not(HasSubstr("independent")));
 }
 
 TEST(Devices, ListsWhatThisMachineHas) {
