@@ -8,6 +8,7 @@
 #include "kernels/portable/rows.hpp"
 #include "kernels/portable/vectors.hpp"
 #include "solver/errors.hpp"
+#include "solver/matrix/distributed_matrix.hpp"
 
 namespace krylith {
 
