@@ -1,10 +1,10 @@
 #pragma once
 
-#include <bit>
 #include <cmath>
 #include <cstddef>
 
 #include "kernels/cells/cells.hpp"
+#include "kernels/magnitude.hpp"
 #include "kernels/portable/team.hpp"
 
 // When a pivot or an answer is accepted, on either device. docs/cells.md gives the rules.
@@ -14,12 +14,6 @@ namespace krylith {
 // in its column of U, once each row is divided by its size.
 inline constexpr int trusted_pivot_exponent = -30;
 inline constexpr int most_cell_refinements = 3;
-
-// The upper half of a double rises with the logarithm of its size, which is all that pivoting needs.
-KRYLITH_PORTABLE inline int logarithm(double x) {
-    return static_cast<int>(std::bit_cast<std::uint64_t>(x) >> 32 & 0x7fffffff);
-}
-inline constexpr int doubling = 1 << 20;  // what logarithm(x) gains when x doubles
 
 // Exchanging rows spreads rounding from large unknowns to small ones. So where the diagonal seems to lead, as
 // in I - gamma J, it is the pivot unless another candidate is 2^7 times as large.

@@ -23,7 +23,7 @@ constexpr int row_stride(int n) { return padded_size(n) + 2; }
 constexpr std::size_t room_for(int n) { return std::size_t(padded_size(n)) * row_stride(n); }
 
 struct RowFacts {
-    int size;  // a logarithm
+    Magnitude size;
     int origin;
 };
 
@@ -127,7 +127,7 @@ private:
         by_columns([&](int slot, int i, int j) {
             const double a = row(i)[j] = input.factor * row(i)[j] + (i == j ? input.identity : 0);
             if (kept != nullptr) kept[j * n_ + i] = a;
-            largest[slot] = max(largest[slot], logarithm(a));
+            largest[slot] = max(largest[slot], magnitude(a));
         });
         bool is_finite = true;
 #pragma unroll
@@ -177,7 +177,7 @@ private:
             int key = INT_MIN;
 #pragma unroll
             for (int slot = 0; slot < held; ++slot) {
-                const int own = logarithm(a[slot][c]), weight = (place[slot] == k ? bonus_ : 0) - size[slot];
+                const int own = magnitude(a[slot][c]), weight = (place[slot] == k ? bonus_ : 0) - size[slot];
                 const int candidate =
                     (own == 0 ? key_of_zero : (own + weight) | (largest_cell - 1)) - place[slot];
                 key = place[slot] == used_up ? key : max(key, candidate);
@@ -260,7 +260,7 @@ private:
         const int key = shared_.pivot_key[k];
         if (key >= trusted_pivot_exponent * doubling) return true;
         int largest = key;
-        for (int t = 0; t < k; ++t) largest = max(largest, logarithm(row(t)[k]) - facts(t).size);
+        for (int t = 0; t < k; ++t) largest = max(largest, magnitude(row(t)[k]) - facts(t).size);
         return key > key_of_zero && key > largest + std::int64_t{trusted_pivot_exponent * doubling};
     }
 

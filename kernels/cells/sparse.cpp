@@ -66,14 +66,14 @@ struct FactoriseSparse {
         team::sync();
         for (int e = we.rank; e < cells.entry_count; e += we.size) {
             const Entry entry = cells.entries[e];
-            raise(column_size[entry.column], logarithm(a[entry.place]) - row_size[entry.row]);
+            raise(column_size[entry.column], magnitude(a[entry.place]) - row_size[entry.row]);
         }
         team::sync();
         for (int k = 0; k < n; ++k) take_step(we, cells.steps[k], a[k], a);
 
         double* kept = cells.factors_of(first + we.system);
         for (int k = we.rank; k < n && !we.is_spare; k += we.size) {
-            if (a[k] == 0 || logarithm(a[k]) - row_size[k] <= std::int64_t{least_sure_pivot} + column_size[k])
+            if (a[k] == 0 || magnitude(a[k]) - row_size[k] <= std::int64_t{least_sure_pivot} + column_size[k])
                 cells.is_factorised[first + we.system] = false;
             kept[k] = a[k] = 1 / a[k];
         }
@@ -104,7 +104,7 @@ struct FactoriseSparse {
                 const double value = a[entry.place] =
                     input.factor * given + (entry.place < cells.n ? input.identity : 0);
                 if (!we.is_spare) kept[e] = value;
-                raise(row_size[entry.row], logarithm(value));
+                raise(row_size[entry.row], magnitude(value));
             });
     }
 

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <bit>
 #include <cstdint>
 
 #include "kernels/complex.hpp"
+#include "kernels/magnitude.hpp"
 
 // The multifrontal method on a device, where the fronts of one level of the tree are worked on together.
 namespace krylith::fronts {
@@ -18,19 +18,6 @@ KRYLITH_PORTABLE inline Sheet other_than(Sheet sheet) { return sheet == lower ? 
 // How many values the first `columns` columns of a packed triangle hold.
 KRYLITH_PORTABLE constexpr std::int64_t packed(Index rows, Index columns) {
     return columns * (std::int64_t{2} * rows - columns + 1) / 2;
-}
-
-// The leading bits of |x|. They order as |x| does, with NaN the largest, and integers are quicker to compare
-// among threads.
-using Magnitude = std::int32_t;
-inline constexpr Magnitude infinite = 0x7ff00000;
-
-KRYLITH_PORTABLE inline Magnitude magnitude(double x) {
-    return static_cast<Magnitude>(std::bit_cast<std::uint64_t>(x) >> 32 & 0x7fffffff);
-}
-KRYLITH_PORTABLE inline Magnitude magnitude(Complex z) { return magnitude(size_of(z)); }
-KRYLITH_PORTABLE inline double value_of(Magnitude size) {
-    return std::bit_cast<double>(static_cast<std::uint64_t>(size) << 32);
 }
 
 // A column of D^-1. The entry below the diagonal is zero unless a 2 by 2 pivot starts here.

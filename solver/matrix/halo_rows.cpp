@@ -1,11 +1,10 @@
 #include "solver/matrix/halo_rows.hpp"
 
-#include <numeric>
-
 #include "kernels/portable/columns.hpp"
 #include "kernels/portable/rows.hpp"
 #include "kernels/portable/transpose.hpp"
 #include "kernels/portable/vectors.hpp"
+#include "solver/matrix/system.hpp"
 
 namespace krylith {
 namespace {
@@ -40,15 +39,10 @@ Csr<T, GlobalIndex> exchanged_rows(const DistributedMatrix<T>& whole, const Mess
     const Device& device = whole.device();
     const std::vector<Index> sent_start =
         to_host(device, std::span(rows.row_start, rows.rows + std::size_t{1}));
-    std::vector<Index> lengths(sent_start.size());
-    std::adjacent_difference(sent_start.begin(), sent_start.end(), lengths.begin());
     std::vector<std::int64_t> counts(comm.size());
     for (const HaloPlan::Message& message : sends) counts[message.rank] = message.count;
-    std::vector<Index> start = comm.exchange<Index>(std::span(lengths).subspan(1), counts).values;
-    require_fits_one_rank(std::reduce(start.begin(), start.end(), GlobalIndex{0}), whole.total_entries(),
-                          "entries");
-    start.insert(start.begin(), 0);
-    std::inclusive_scan(start.begin(), start.end(), start.begin());
+    const std::vector<Index> start =
+        offsets_of(comm.exchange<Index>(lengths_of(sent_start), counts).values, whole.total_entries());
 
     const Index first = sent_start.front(), entries = sent_start.back() - first;
     const auto plan = std::make_shared<const HaloPlan>(

@@ -43,6 +43,20 @@ void sort_and_sum(RowBlock& A) {
     A.value.resize(kept);
 }
 
+std::vector<Index> lengths_of(std::span<const Index> row_start) {
+    std::vector<Index> lengths(row_start.size() - 1);
+    for (std::size_t i = 0; i < lengths.size(); ++i) lengths[i] = row_start[i + 1] - row_start[i];
+    return lengths;
+}
+
+std::vector<Index> offsets_of(std::span<const Index> lengths, GlobalIndex all_entries) {
+    require_fits_one_rank(std::accumulate(lengths.begin(), lengths.end(), GlobalIndex{0}), all_entries,
+                          "entries");
+    std::vector<Index> row_start(lengths.size() + 1);
+    std::inclusive_scan(lengths.begin(), lengths.end(), row_start.begin() + 1);
+    return row_start;
+}
+
 RowBlock repartition(const Communicator& comm, RowBlock A, const Partition& target) {
     if (A.partition == target) return A;
     const auto row_counts = A.partition.overlaps(target);
@@ -54,12 +68,7 @@ RowBlock repartition(const Communicator& comm, RowBlock A, const Partition& targ
     }
     const GlobalIndex all_entries = comm.sum<GlobalIndex>(A.entries());
 
-    std::adjacent_difference(A.row_start.begin(), A.row_start.end(), A.row_start.begin());
-    const auto lengths = comm.exchange<Index>(std::span(A.row_start).subspan(1), row_counts).values;
-    require_fits_one_rank(std::accumulate(lengths.begin(), lengths.end(), GlobalIndex{0}), all_entries,
-                          "entries");
-    A.row_start.assign(lengths.size() + 1, 0);
-    std::inclusive_scan(lengths.begin(), lengths.end(), A.row_start.begin() + 1);
+    A.row_start = offsets_of(comm.exchange<Index>(lengths_of(A.row_start), row_counts).values, all_entries);
     A.column = comm.exchange<GlobalIndex>(A.column, entry_counts).values;
     for (std::int64_t& count : entry_counts) count *= A.parts();
     A.value = comm.exchange<double>(A.value, entry_counts).values;

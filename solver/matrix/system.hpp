@@ -53,6 +53,11 @@ struct System {
 // Sorts each row by column, and sums repeated entries in the order given.
 void sort_and_sum(RowBlock& A);
 
+// Rows travel between ranks with their lengths in place of their offsets. offsets_of refuses more than one
+// rank can hold of a matrix of `all_entries`.
+std::vector<Index> lengths_of(std::span<const Index> row_start);
+std::vector<Index> offsets_of(std::span<const Index> lengths, GlobalIndex all_entries);
+
 // Moves rows between ranks, keeping their order. Collective.
 RowBlock repartition(const Communicator& comm, RowBlock A, const Partition& target);
 Vectors repartition(const Communicator& comm, Vectors vectors, const Partition& target);

@@ -1,6 +1,5 @@
 #include "solver/matrix/transfer.hpp"
 
-#include <numeric>
 #include <utility>
 
 #include "kernels/portable/rows.hpp"
@@ -12,18 +11,6 @@ template <class T>
 GlobalIndex global_column(const DistributedMatrix<T>& A, Index local) {
     const Index owned = A.columns().count();
     return local < owned ? A.columns().first() + local : A.halo().wanted[local - owned];
-}
-
-std::vector<Index> lengths_of(std::span<const Index> row_start) {
-    std::vector<Index> lengths(row_start.size() - 1);
-    for (std::size_t i = 0; i < lengths.size(); ++i) lengths[i] = row_start[i + 1] - row_start[i];
-    return lengths;
-}
-
-std::vector<Index> offsets_of(std::span<const Index> lengths) {
-    std::vector<Index> row_start(lengths.size() + 1);
-    std::inclusive_scan(lengths.begin(), lengths.end(), row_start.begin() + 1);
-    return row_start;
 }
 
 }  // namespace
@@ -65,8 +52,8 @@ HostMatrix gather_matrix(const DistributedMatrix<T>& A) {
     HostMatrix mine = to_host_matrix(A.device(), A.local());
     if (comm.size() == 1) return mine;
     for (Index& column : mine.column) column = static_cast<Index>(global_column(A, column));
-    return {offsets_of(comm.gather<Index>(lengths_of(mine.row_start))), comm.gather<Index>(mine.column),
-            comm.gather<double>(mine.value)};
+    return {offsets_of(comm.gather<Index>(lengths_of(mine.row_start)), A.total_entries()),
+            comm.gather<Index>(mine.column), comm.gather<double>(mine.value)};
 }
 
 template <class T>
@@ -83,12 +70,11 @@ RowBlock fetch_rows(const DistributedMatrix<T>& A, std::vector<GlobalIndex> want
     std::vector<GlobalIndex> columns(asked.entries());
     for (Index p = 0; p < asked.entries(); ++p) columns[p] = global_column(A, asked.column[p]);
 
-    const auto lengths = comm.exchange<Index>(lengths_of(asked.row_start), row_counts).values;
-    require_fits_one_rank(std::accumulate(lengths.begin(), lengths.end(), GlobalIndex{0}), A.total_entries(),
-                          "entries");
-    return {Partition::of_counts(comm, plan.size()), A.columns().total(), offsets_of(lengths),
-            comm.exchange<GlobalIndex>(columns, entry_counts).values,
-            comm.exchange<double>(asked.value, entry_counts).values};
+    return {
+        Partition::of_counts(comm, plan.size()), A.columns().total(),
+        offsets_of(comm.exchange<Index>(lengths_of(asked.row_start), row_counts).values, A.total_entries()),
+        comm.exchange<GlobalIndex>(columns, entry_counts).values,
+        comm.exchange<double>(asked.value, entry_counts).values};
 }
 
 Array<double> extended(DistributedMatrix<double>& A, std::span<const double> x) {

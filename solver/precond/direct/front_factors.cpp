@@ -14,7 +14,7 @@ LuOutcome FrontFactors::factorise_stably(double shift) {
         const std::optional<fronts::Summary> spent = factorise_once({threshold, noise}, shift, most_growth);
         if (!spent) return LuOutcome::over_budget;
         spent_ = *spent;
-        if (fronts::value_of(spent_.largest) <= most_growth) return LuOutcome::factorised;
+        if (value_of(spent_.largest) <= most_growth) return LuOutcome::factorised;
     }
     return LuOutcome::unstable;
 }

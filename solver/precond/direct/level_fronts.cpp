@@ -112,8 +112,7 @@ std::optional<fronts::Summary> LevelFronts::factorise_in(const fronts::Forest<T>
     for (std::size_t k = 0; k < schedule_.batches.size(); ++k) {
         fronts::Batch& batch = schedule_.batches[k];
         const fronts::Demand demand = fronts::size_up(device_, forest, batch);
-        if (!(fronts::value_of(demand.largest) <= most_growth))
-            return fronts::Summary{.largest = demand.largest};
+        if (!(value_of(demand.largest) <= most_growth)) return fronts::Summary{.largest = demand.largest};
         batch = {batch.first, batch.count, demand.most_size, demand.most_candidates, demand.most_border};
         memory.add(demand.bytes, fronts::bytes_to_eliminate<T>(batch));
         flops += demand.flops - planned_flops_[k];

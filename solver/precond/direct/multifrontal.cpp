@@ -111,8 +111,7 @@ private:
             if (front.delayed() > 0) record.largest = INFINITY;  // nothing is left to wait for
         }
         spent.merge(fronts::Summary::of_front(front.size(), front.pivots, is_symmetric));
-        spent.merge(
-            {0, 0, front.delayed(), record.zeros, record.negatives, fronts::magnitude(record.largest)});
+        spent.merge({0, 0, front.delayed(), record.zeros, record.negatives, magnitude(record.largest)});
         interruption_point(1.0 * front.size() * front.size());
     }
 
