@@ -74,7 +74,7 @@ Problem<double> Ladder::problem() const {
 }
 
 Attempt* Ladder::current(DistributedMatrix<double>* transposed) {
-    const Stopwatch stopwatch;
+    const Timing timing(seconds_);
     if (attempt_) {
         attempt_->prepare(transposed);
     } else {
@@ -83,7 +83,6 @@ Attempt* Ladder::current(DistributedMatrix<double>* transposed) {
         escalation_ = Escalation(plan(), options_.is_automatic());
         build(transposed);
     }
-    seconds_ += stopwatch.seconds();
     return attempt_.get();
 }
 
@@ -97,11 +96,10 @@ Attempt* Ladder::climb(int iterations, DistributedMatrix<double>* transposed) {
         give_up_cg();
         return current(transposed);
     }
-    const Stopwatch stopwatch;
+    const Timing timing(seconds_);
     escalation_.note_stalled(iterations);
     attempt_.reset();
     build(transposed);
-    seconds_ += stopwatch.seconds();
     return attempt_.get();
 }
 
@@ -159,11 +157,10 @@ void Ladder::update(Reuse reuse) {
 
 // False if the analysis does not serve the new values. Exact factors pivot for themselves.
 bool Ladder::refresh() {
-    const Stopwatch stopwatch;
+    const Timing timing(seconds_);
     const bool serves = (is_exact() || escalation_.replan(plan())) && attempt_->refresh(problem());
     if (attempt_->has_new_pivots()) ++upheavals_;
     refresh_policy_.note_refreshed();
-    seconds_ += stopwatch.seconds();
     return serves;
 }
 

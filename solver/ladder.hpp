@@ -55,10 +55,8 @@ public:
     // For other work that counts as building.
     template <class Work>
     auto timed(const Work& work) {
-        const Stopwatch stopwatch;
-        auto result = work();
-        seconds_ += stopwatch.seconds();
-        return result;
+        const Timing timing(seconds_);
+        return work();
     }
     // The time spent building since the last call.
     double take_seconds();

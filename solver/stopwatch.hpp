@@ -14,4 +14,17 @@ private:
     Clock::time_point start_ = Clock::now();
 };
 
+// Adds its own lifetime to a total, even if an exception ends it.
+class Timing {
+public:
+    explicit Timing(double& total_seconds) : total_seconds_(total_seconds) {}
+    Timing(const Timing&) = delete;
+    Timing& operator=(const Timing&) = delete;
+    ~Timing() { total_seconds_ += stopwatch_.seconds(); }
+
+private:
+    double& total_seconds_;
+    Stopwatch stopwatch_;
+};
+
 }  // namespace krylith

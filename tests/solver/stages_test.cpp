@@ -1,6 +1,7 @@
 #include "solver/stages.hpp"
 
 #include <set>
+#include <thread>
 
 #include "tests/solver/grids.hpp"
 #include "tests/solver/sparse.hpp"
@@ -35,6 +36,19 @@ TEST_P(Stages, AnyRankCanStopAnyOfThemAndTheSolverStillWorks) {
                 EXPECT_EQ(stopped.status, Status::interrupted) << last;
         }
     }
+}
+
+TEST_P(Stages, AStoppedSetUpCountsAsSetUp) {
+    const RowBlock A = grid(30, 0);
+    LinearSolver solver(world(), device(), A, {.precond = Precond::ilut});
+    const StageMonitor stops_slowly = [](const char*) {
+        std::this_thread::sleep_for(std::chrono::milliseconds(100));
+        return false;
+    };
+    const StageWatch watch(stops_slowly);
+    const Solved stopped = solve(solver, A.partition, known_solution(900));
+    EXPECT_EQ(stopped.status, Status::interrupted);
+    EXPECT_GE(stopped.setup_seconds, 0.1);
 }
 
 }  // namespace
