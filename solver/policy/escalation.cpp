@@ -68,7 +68,9 @@ void Escalation::describe(bool is_built, Result& result) const {
             result.choice += " in double precision";
     }
     if (current()->description.is_on("matching")) result.choice += " after matching";
-    if (is_automatic_) result.choice += fmt::format(", since {}", current()->reason);
+    // The reasons were written in advance, for exact factors that would be passed over or would work.
+    const bool follows_exact = has_built_exact_ && !current()->is_exact;
+    if (is_automatic_ && !follows_exact) result.choice += fmt::format(", since {}", current()->reason);
 }
 
 }  // namespace krylith

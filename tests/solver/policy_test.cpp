@@ -237,6 +237,14 @@ TEST(Escalating, MakesExactFactorsOnce) {
     EXPECT_THAT(tried, ElementsAre("lu", "ilu0", "ilut", "ilut", "none"));
 }
 
+TEST(Escalating, DoesNotCallExactFactorsSlowOnceTheyAreMade) {
+    Escalation escalation = escalation_for(small_flowsheet_facts);
+    escalation.note_built("");
+    escalation.note_stalled(12);
+    escalation.note_built("");
+    EXPECT_EQ(told(escalation), "lu stalled after 12 iterations; ilu0 after matching");
+}
+
 TEST(Escalating, StopsAtStrongFactorsOfAStructurallySingularMatrix) {
     Escalation escalation = escalation_for(small_flowsheet_facts);
     escalation.note_built("it would take too long", {true, "row 3 is empty"});
