@@ -27,13 +27,7 @@ void PastSolutions::improve(const Equations& equations, double goal, std::span<d
     if (count == 0) return;
     const Operator<double>& A = equations.A;
     const Device& device = A.device();
-    MultiVector<const double> X;
-    for (const Array<double>& solution : latest_first_) X.push_back(solution);
-    MultiArray<double> products(device, x.size());
-    products.make_room(device, count);
-    const MultiVector<double> Q = products.first(count);
     Array<double> r = to_device(device, equations.b);
-    if (A.matrix() != nullptr) A.matrix()->make_room(count);
     A.comm().agree();
     if (length(A, x) > 0) {
         A.multiply(x, r, -1);
@@ -41,6 +35,14 @@ void PastSolutions::improve(const Equations& equations, double goal, std::span<d
     }
     if (equations.weights) weigh<double, double, double>(device, *equations.weights, r, r);
     if (length(A, r) <= goal) return;
+
+    MultiVector<const double> X;
+    for (const Array<double>& solution : latest_first_) X.push_back(solution);
+    MultiArray<double> products(device, x.size());
+    products.make_room(device, count);
+    const MultiVector<double> Q = products.first(count);
+    if (A.matrix() != nullptr) A.matrix()->make_room(count);
+    A.comm().agree();
     A.multiply_all(X, Q, 1);
     if (equations.weights) weigh_all<double, double, double>(device, *equations.weights, Q, Q);
 
