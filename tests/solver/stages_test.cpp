@@ -41,6 +41,8 @@ TEST_P(Stages, AnyRankCanStopAnyOfThemAndTheSolverStillWorks) {
 TEST_P(Stages, AStoppedSetUpCountsAsSetUp) {
     const RowBlock A = grid(30, 0);
     LinearSolver solver(world(), device(), A, {.precond = Precond::ilut});
+    solve(solver, A.partition, known_solution(900));
+    solver.update_values_on_device(to_device(device(), A.value), Reuse::nothing);  // the next solve builds
     const StageMonitor stops_slowly = [](const char*) {
         std::this_thread::sleep_for(std::chrono::milliseconds(100));
         return false;
