@@ -14,8 +14,10 @@ if(KRYLITH_WERROR)
         "$<$<COMPILE_LANGUAGE:CUDA>:SHELL:-Werror all-warnings>")
 endif()
 if(KRYLITH_SANITIZE)
+    # Under ASan, GCC takes parts of its own <regex> for uninitialised.
     target_compile_options(krylith_flags INTERFACE
-        "$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=address,undefined;-fno-sanitize-recover=all>")
+        "$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=address,undefined;-fno-sanitize-recover=all>"
+        "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-maybe-uninitialized>")
     target_link_options(krylith_flags INTERFACE -fsanitize=address -fsanitize=undefined)
 endif()
 
