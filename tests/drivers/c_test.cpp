@@ -6,7 +6,6 @@
 #include <krylith/krylith.h>
 
 #include "kernels/array.hpp"
-#include "kernels/cuda/context.hpp"
 #include "tests/support/required.hpp"
 #include "tests/support/support.hpp"
 
@@ -358,7 +357,7 @@ TEST_F(CInterface, TakesArraysOnAGpu) {
     const Array<int> row_start = to_device(*gpu, rod.row_start), column = to_device(*gpu, rod.column);
     const Array<double> values = to_device(*gpu, rod.values), b = to_device(*gpu, rod.b);
     Array<double> solution = zeros<double>(*gpu, rows);
-    ASSERT_EQ(krylith_use_gpu_arrays(solver, gpu->context().stream()), KRYLITH_OK);
+    ASSERT_EQ(krylith_use_gpu_arrays(solver, gpu->stream()), KRYLITH_OK);
     expect_refused(set_rod(), "GPU");
     ASSERT_EQ(
         krylith_set_csr(solver, rows, rod.entries(), row_start.data(), column.data(), values.data(), 32, 0),

@@ -3,7 +3,6 @@
 #include <krylith/krylith.hpp>
 
 #include "kernels/array.hpp"
-#include "kernels/cuda/context.hpp"
 #include "tests/solver/grids.hpp"
 
 namespace krylith::test {
@@ -12,7 +11,7 @@ namespace krylith::test {
 class Caller : public OnEachDevice {
 protected:
     static Layout layout(int base = 0) {
-        return {world().handle(), base, on_gpu(), on_gpu() ? device().context().stream() : nullptr};
+        return {world().handle(), base, on_gpu(), on_gpu() ? device().stream() : nullptr};
     }
     template <class T>
     static Array<T> held(const std::vector<T>& values) {
