@@ -70,7 +70,8 @@ void Escalation::describe(bool is_built, Result& result) const {
     if (current()->description.is_on("matching")) result.choice += " after matching";
     // The reasons were written in advance, for exact factors that would be passed over or would work.
     const bool follows_exact = has_built_exact_ && !current()->is_exact;
-    if (is_automatic_ && !follows_exact) result.choice += fmt::format(", since {}", current()->reason);
+    const char* reason = follows_exact ? "exact factors did not suffice" : current()->reason;
+    if (is_automatic_) result.choice += fmt::format(", since {}", reason);
 }
 
 }  // namespace krylith

@@ -242,7 +242,8 @@ TEST(Escalating, DoesNotCallExactFactorsSlowOnceTheyAreMade) {
     escalation.note_built("");
     escalation.note_stalled(12);
     escalation.note_built("");
-    EXPECT_EQ(told(escalation), "lu stalled after 12 iterations; ilu0 after matching");
+    EXPECT_EQ(told(escalation),
+              "lu stalled after 12 iterations; ilu0 after matching, since exact factors did not suffice");
 }
 
 TEST(Escalating, StopsAtStrongFactorsOfAStructurallySingularMatrix) {
