@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(Krylith VERSION 0.1.0 LANGUAGES C CXX)
+project(Krylith VERSION 0.2.0 LANGUAGES C CXX)
 # The libraries' soname. Later versions only add to the interface of this release, so it stays as they rise.
 set(KRYLITH_SOVERSION 0.1)
 
