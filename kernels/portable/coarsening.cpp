@@ -12,7 +12,9 @@ namespace krylith {
 
 template <class T>
 Strength<T> find_strength(const Device& device, CsrView<T> matrix, StrengthRule rule) {
-    Strength<T> strength{{Array<Index>(device, matrix.rows + std::size_t{1})}, Array<T>(device, matrix.rows)};
+    Strength<T> strength;
+    strength.couplings.row_start = Array<Index>(device, matrix.rows + std::size_t{1});
+    strength.diagonal = Array<T>(device, matrix.rows);
     Array<T> cutoffs(device, matrix.rows);
     Index* start = strength.couplings.row_start.data();
     T *cutoff = cutoffs.data(), *diagonal = strength.diagonal.data();

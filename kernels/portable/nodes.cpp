@@ -125,8 +125,9 @@ Csr<T, GlobalIndex> expand_to_unknowns(const Device& device, CsrView<T> A, Split
 template <class T>
 SplitMatrix<T> split_off_blocks(const Device& device, CsrView<T> matrix, SplitNumbers column_of, int size,
                                 const T* weight) {
-    SplitMatrix<T> split{{Array<Index>(device, matrix.rows + std::size_t{1})},
-                         Array<T>(device, std::size_t(matrix.rows) * size)};
+    SplitMatrix<T> split;
+    split.transport.row_start = Array<Index>(device, matrix.rows + std::size_t{1});
+    split.blocks = Array<T>(device, std::size_t(matrix.rows) * size);
     Index* start = split.transport.row_start.data();
     for_each_rows(device, matrix, 1, [=] KRYLITH_PORTABLE(Index i, CsrView<T> A) {
         const RowParts row(A, column_of, size, i);

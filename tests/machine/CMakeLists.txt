@@ -8,7 +8,8 @@ set_target_properties(nccl_stand_in PROPERTIES OUTPUT_NAME nccl SOVERSION 2 CXX_
     LIBRARY_OUTPUT_DIRECTORY "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/stand_ins")
 
 krylith_add_test(machine_test RANKS 1 2 3 LIBRARIES krylith_drivers nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS}
-    SOURCES choice_test.cpp nccl_test.cpp one_rank_fails_test.cpp pretence.cpp ../drivers/program.cpp)
+    SOURCES choice_test.cpp nccl_test.cpp one_rank_fails_test.cpp pretence.cpp ../drivers/program.cpp
+    ../solver/coupled_systems.cpp)
 add_dependencies(machine_test nccl_stand_in)
 set(wrapped posix_memalign MPIX_Query_cuda_support)
 if(KRYLITH_HAS_CUDA)

@@ -4,7 +4,7 @@
 #include "solver/comm/halo.hpp"
 #include "solver/option_table.hpp"
 #include "tests/machine/machine.hpp"
-#include "tests/solver/sparse.hpp"
+#include "tests/solver/coupled_systems.hpp"
 
 // A failure on one rank, at any point, must reach all. Where it does not, these tests hang.
 namespace krylith::test {
@@ -12,13 +12,20 @@ namespace {
 
 using testing::HasSubstr;
 
-class OneRankFails : public Machine {
-protected:
-    void SetUp() override {
-        if (world().size() == 1) GTEST_SKIP() << "needs several ranks";
-        Machine::SetUp();
+// Both diffuse, and each turns into the other.
+RowBlock two_species(int side) {
+    const Sparse diffusion = laplacian(side);
+    Sparse A(2 * diffusion.rows());
+    for (int i = 0; i < A.rows(); ++i) {
+        for (const auto& [cell, value] : diffusion[i / 2]) A[i][2 * cell + i % 2] = value;
+        A[i][i] += 1;
+        A[i][i ^ 1] = -1;
     }
+    return rows_of(A);
+}
 
+class LastRankFails : public Machine {
+protected:
     static std::vector<Transport> transports() {
         if (!has_nccl_stand_in()) return {world().link()->transport};
         return on_gpu() ? std::vector{Transport::staged, Transport::nccl} : std::vector{Transport::staged};
@@ -28,6 +35,7 @@ protected:
         RowBlock A;
         Options options;
         bool has_solution = true;
+        std::string more_options;
     };
     static std::vector<Case> cases() {
         const RowBlock plain = grid(10, -2), needs_matching = grid(6, -2, {}, shuffled(36, 1));
@@ -40,13 +48,28 @@ protected:
                 {singular, {}, false}};
     }
 
+    static std::vector<Case> other_methods() {
+        const RowBlock plain = grid(10, -2), flow = rows_of(staggered_flow(5, {}).A);
+        const RowBlock reservoir = rows_of(rearranged(water_flood(6), Order::by_node).A);
+        return {{two_species(12), {.precond = Precond::amg, .block_size = 2}},
+                {two_species(6), {.precond = Precond::block_jacobi, .block_size = 2}},
+                {.A = plain, .more_options = "precond=ilut transpose=on"},
+                {plain, {.precond = Precond::lu}},
+                {.A = plain, .more_options = "precond=chebyshev past-solutions=2"},
+                {.A = plain, .more_options = "precond=schwarz"},
+                {.A = flow, .more_options = "precond=fields"},
+                {.A = reservoir, .more_options = "precond=fields"}};
+    }
+
     // A solver's whole life, with `countdown` set on the last rank. Returns its error, if there was one.
     static std::string live(const Case& system, int& countdown, int count) {
         const RowBlock& A = system.A;
         std::string error;
         if (is_last()) countdown = count;
         try {
-            Solver solver(matrix_of(A), system.options);
+            Solver solver(system.options);
+            solver.set_options(system.more_options);
+            solver.set_matrix(matrix_of(A));
             EXPECT_EQ(solve_ones(solver, A.rows()).converged(), system.has_solution) << count;
             solver.update_values(A.value, Reuse::analysis);
             EXPECT_EQ(solve_ones(solver, A.rows()).converged(), system.has_solution) << count;
@@ -61,12 +84,13 @@ protected:
     }
 
     // Makes each of the counted calls fail in turn, or about `most_trials` of them.
-    static void expect_all_hear(int& countdown, int most_trials, const std::string& cause) {
+    static void expect_all_hear(int& countdown, int most_trials, const std::string& cause,
+                                std::vector<Case> systems = cases()) {
         for (const Transport transport : transports())
-            for (Case& system : cases()) {
+            for (Case& system : systems) {
                 system.options.device = kind();
                 system.options.transport = transport;
-                SCOPED_TRACE(options_text(Settings(system.options)));
+                SCOPED_TRACE(options_text(Settings(system.options)) + ' ' + system.more_options);
                 constexpr int plenty = 1 << 30;
                 ASSERT_EQ(live(system, countdown, plenty), "");
                 const int calls = world().max(is_last() ? plenty - countdown : 0);
@@ -82,11 +106,23 @@ protected:
             }
     }
 };
-INSTANTIATE_TEST_SUITE_P(, OneRankFails, each_device(), device_name);
+INSTANTIATE_TEST_SUITE_P(, LastRankFails, each_device(), device_name);
 
-TEST_P(OneRankFails, InAnyAllocation) {
+TEST_P(LastRankFails, InAnyAllocation) {
     expect_all_hear(pretence.allocations_before_failure, on_gpu() ? 12 : 10'000, "memory");
 }
+
+TEST_P(LastRankFails, InAnyAllocationOfTheOtherMethods) {
+    expect_all_hear(pretence.allocations_before_failure, on_gpu() ? 4 : 10'000, "memory", other_methods());
+}
+
+class OneRankFails : public LastRankFails {
+    void SetUp() override {
+        if (world().size() == 1) GTEST_SKIP() << "needs several ranks";
+        LastRankFails::SetUp();
+    }
+};
+INSTANTIATE_TEST_SUITE_P(, OneRankFails, each_device(), device_name);
 
 TEST_P(OneRankFails, WhileTheOthersWaitForItsHalo) {
     for (const Index share : {1, 1 << 16}) {  // an MPI buffers only the short message
