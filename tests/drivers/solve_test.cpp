@@ -1,6 +1,7 @@
 #include <chrono>
 #include <cmath>
 #include <csignal>
+#include <fstream>
 #include <sstream>
 #include <thread>
 
@@ -77,6 +78,21 @@ TEST_P(Solve, WritesTheSolutionAndAFullReport) {
     EXPECT_EQ(report.at("options").at("flexible"), "on");
     EXPECT_FALSE(report.contains("relative_error"));
     EXPECT_EQ(solve({"--flexible", "Off", matrix(small)}).at("options").at("flexible"), "off");
+}
+
+// Release 0.1 wrote the sample for the same solve. Its lu-memory was 8 by default.
+TEST_P(Solve, ReportKeepsTheKeysAndTypesOfFormat1) {
+    const Json report = solve({project_file("data/reacting.mtx"), "--precond", "amg", "--lu-memory", "8",
+                               "--validate", "--reference", project_file("data/reacting_x.mtx")});
+    const Json sample =
+        Json::parse(std::ifstream(project_file("tests/drivers/samples/format_1.report.json"))).flatten();
+    for (const auto& [path, value] : sample.items()) {
+        if (testing::Value(path, testing::ContainsRegex("/[1-9]"))) continue;  // a list's length may differ
+        const Json::json_pointer key(path);
+        ASSERT_TRUE(report.contains(key)) << path;
+        if (value.is_null()) continue;
+        EXPECT_STREQ(report.at(key).type_name(), value.type_name()) << path;
+    }
 }
 
 TEST_P(Solve, TakesTheTransposeInEveryStep) {

@@ -12,6 +12,7 @@ from krylith.__main__ import main
 
 _plot = pytest.importorskip("krylith._plot", reason="there is no matplotlib")
 MATRIX = ROOT / "data/reacting.mtx"
+FORMAT_1 = ROOT / "tests/drivers/samples/format_1.report.json"
 
 
 def program(*arguments):
@@ -30,6 +31,11 @@ def test_draws_a_reports_history(report):
     line = _plot.draw(str(report)).axes[0].lines[0]
     assert list(line.get_ydata()) == json.loads(report.read_text())["history"]
     assert "gmres with jacobi" in _plot.draw(str(report)).axes[0].get_title()
+
+
+def test_draws_a_report_of_format_1():
+    line = _plot.draw(str(FORMAT_1)).axes[0].lines[0]
+    assert list(line.get_ydata()) == json.loads(FORMAT_1.read_text())["history"]
 
 
 def test_draws_a_report_with_odd_text_and_numbers(report, tmp_path):
