@@ -99,6 +99,19 @@ logged setFields
 run_both_ways interFoam 0.1 p_rgh U alpha.water
 say "All agree"
 
+say "A fine cavity under a weak preconditioner, where OpenFOAM's norm rises before it falls"
+enter_case incompressible/icoFoam/cavity/cavity 10
+sed -i 's/(20 20 1)/(200 200 1)/' system/blockMeshDict
+set_entry controlDict deltaT 0.0005
+set_entry controlDict endTime 0.001  # Solves this loose would soon make the flow diverge.
+for name in p pFinal; do
+    set_entry fvSolution solvers/$name '{ solver krylith; options "--precond ilu0"; tolerance 0; relTol 0.6; }'
+done
+logged blockMesh
+logged icoFoam -lib krylithFoam
+awk '/Solving for p/ { ++solves; short += ($12 + 0 > 0.6 * $8) }
+    END { print solves " solves, of which " short " stopped short"; exit !(solves > 0 && short == 0) }' log
+
 [[ ${2:-} == speed ]] || exit 0
 say "windAroundBuildings, with each solver on a core of its own at the same time"
 enter_case incompressible/simpleFoam/windAroundBuildings 400
