@@ -1,4 +1,5 @@
 // Which of a file's variables are meant. The root reads them, and shares them out.
+#include <algorithm>
 #include <filesystem>
 
 #include "io/dumps/dumps.hpp"
@@ -19,6 +20,12 @@ std::vector<Variable> variables_of(const Input& input) {
 }
 
 bool is_square(const Variable& variable) { return variable.rows == variable.columns && variable.rows > 1; }
+
+// A stated shape may be too large to multiply out.
+bool has_several_values(const Variable& variable) {
+    const auto [shorter, longer] = std::minmax(variable.rows, variable.columns);
+    return shorter > 0 && longer > 1;
+}
 
 class Workspace {
 public:
@@ -60,7 +67,7 @@ public:
         if (found != no_variable) return found;
         return on_root([&] {
             const int lone = only(those([&](const Variable& v) {
-                                      return !is_square(v) && (all_.size() == 1 || v.rows * v.columns > 1);
+                                      return !is_square(v) && (all_.size() == 1 || has_several_values(v));
                                   }),
                                   "arrays");
             if (lone == no_variable)

@@ -81,3 +81,10 @@ def test_what_cannot_be_read_is_refused_with_the_cause(tmp_path):
     }.items():
         reply = run("inspect", tmp_path / name)
         assert reply.returncode == 2 and cause in reply.stderr, reply.stderr
+
+
+def test_an_array_whose_size_overflows_is_not_passed_over(tmp_path):
+    sparse.save_npz(tmp_path / "A.npz", A)
+    np.savez(tmp_path / "loads.npz", format="coo", shape=[2**32, 2**33], data=[1.0], row=[0], col=[0], load=b)
+    reply = run("solve", tmp_path / "A.npz", "--rhs", tmp_path / "loads.npz")
+    assert reply.returncode == 2 and "several arrays: /A, /load" in reply.stderr, reply.stderr
