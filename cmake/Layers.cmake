@@ -2,8 +2,11 @@
 
 add_library(krylith_flags INTERFACE)
 target_compile_options(krylith_flags INTERFACE
+    "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow;-Wno-missing-field-initializers>"
     # GCC 12 raises -Wrestrict falsely inside std::string.
-    "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow;-Wno-missing-field-initializers;-Wno-restrict>"
+    "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict>"
+    # Clang warns where it declines `omp simd`, which is only a hint.
+    "$<$<COMPILE_LANG_AND_ID:CXX,Clang>:-Wno-pass-failed>"
     "$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wpedantic>"
     "$<$<COMPILE_LANG_AND_ID:Fortran,GNU>:-std=f2018;-Wall;-Wextra>"
     "$<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda;--expt-relaxed-constexpr;-Xcompiler=-Wall,-Wextra,-Wno-missing-field-initializers>")

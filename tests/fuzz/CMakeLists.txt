@@ -15,8 +15,8 @@ list(APPEND sources solver/comm/alarm.cpp solver/comm/communicator.cpp solver/co
     solver/matrix/complex_rows.cpp solver/matrix/system.cpp)
 list(TRANSFORM sources PREPEND "${PROJECT_SOURCE_DIR}/")
 add_executable(krylith_fuzz readers.cpp ${sources})
-target_link_libraries(krylith_fuzz PRIVATE MPI::MPI_CXX HDF5::HDF5 LibArchive::LibArchive
-    nlohmann_json::nlohmann_json ZLIB::ZLIB)
+target_link_libraries(krylith_fuzz PRIVATE krylith_kernels MPI::MPI_CXX HDF5::HDF5 LibArchive::LibArchive
+    nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX ZLIB::ZLIB)
 
 set(sources drivers/batch/job_list.cpp drivers/batch/printable.cpp io/text_line.cpp solver/words.cpp)
 list(TRANSFORM sources PREPEND "${PROJECT_SOURCE_DIR}/")

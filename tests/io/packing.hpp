@@ -34,6 +34,7 @@ inline std::string archive_of(const Members& members, const char* format, const 
                  archive_write_data(writer, contents.data(), contents.size()) < 0;
         archive_entry_free(entry);
     }
+    if (archive_write_close(writer) < 0) failed = true;  // Freeing alone leaks after a failure.
     if (archive_write_free(writer) < 0 || failed) throw std::runtime_error("libarchive cannot write this");
     return bytes;
 }
