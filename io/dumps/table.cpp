@@ -1,6 +1,7 @@
 #include "io/dumps/table.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "io/text_line.hpp"
 
@@ -15,9 +16,31 @@ std::string_view trimmed_cell(std::string_view cell) {
     return cell.substr(std::min(cell.find_first_not_of(padding), cell.size()));
 }
 
-bool starts_as_number(std::string_view cell) {
-    const std::size_t digit = cell.find_first_not_of("+-.");
-    return digit < cell.size() && cell[digit] >= '0' && cell[digit] <= '9';
+// What a spreadsheet leaves in a cell, in any language: #REF!, #NAME?, #BEZUG!, #N/A and so on.
+bool is_spreadsheet_error(std::string_view cell) {
+    if (!cell.starts_with('#') || cell.size() < 3 || std::ranges::any_of(cell, is_blank)) return false;
+    return cell.ends_with('!') || cell.ends_with('?') || cell.starts_with("#N/") || cell == "#NV";
+}
+
+bool stands_for_number(std::string_view cell) {
+    constexpr std::array words{"na", "n/a", "nan", "null", "none", "inf"};
+    return starts_as_number(cell) || is_spreadsheet_error(cell) ||
+           std::ranges::count(words, lower_case(cell)) > 0;
+}
+
+// Where a comment starts with #. The sign stays, to be refused, where it marks a lost number: in a
+// spreadsheet's error, and in 1.#INF or 1.#QNAN, as older programs on Windows print them.
+std::size_t hash_comment(std::string_view text) {
+    constexpr std::size_t longest_error = 32;
+    for (std::size_t sign = text.find('#'); sign != std::string_view::npos; sign = text.find('#', sign + 1)) {
+        const std::string_view before = text.substr(0, sign), rest = text.substr(sign, longest_error);
+        const bool is_in_number = (before.ends_with("1.") || before.ends_with("1,")) && rest.size() > 1 &&
+                                  rest[1] >= 'A' && rest[1] <= 'Z';
+        const std::size_t end = rest.find_first_of(",;\t\"");
+        const bool is_cell = end != std::string_view::npos && is_spreadsheet_error(rest.substr(0, end));
+        if (!is_in_number && !is_cell) return sign;
+    }
+    return std::string_view::npos;
 }
 
 // Where a comment starts with %. A percentage's sign stays, to be refused.
@@ -32,8 +55,13 @@ std::size_t percent_comment(std::string_view text) {
 
 }  // namespace
 
+bool starts_as_number(std::string_view cell) {
+    const std::size_t digit = cell.find_first_not_of("+-.");
+    return digit < cell.size() && cell[digit] >= '0' && cell[digit] <= '9';
+}
+
 TableLine::TableLine(std::string_view text) {
-    text = text.substr(0, std::min(text.find('#'), percent_comment(text)));
+    text = text.substr(0, std::min(hash_comment(text), percent_comment(text)));
     constexpr std::size_t none = std::string_view::npos;
     has_decimal_commas = text.find(';') < text.find_last_not_of("; \t\r");
     // Between two digits, a comma on a line of blank-parted numbers is left to be refused as ambiguous.
@@ -67,6 +95,11 @@ bool TableLine::is_data() const {
     const auto first = std::ranges::find_if_not(cells, &std::string_view::empty);
     return first != cells.end() && starts_as_number(*first) &&
            (first + 1 == cells.end() || std::ranges::count_if(cells, starts_as_number) >= 2);
+}
+
+bool TableLine::may_be_data() const {
+    return std::ranges::count_if(cells, stands_for_number) >= 2 &&
+           cells.front().find_first_of(":=") == std::string_view::npos;
 }
 
 }  // namespace krylith::io

@@ -109,9 +109,15 @@ private:
         if (table.cells.size() == 2 && table.cells.back() == "*")
             throw input_error("{}:{}: this scales the numbers after it; print them with `format long g`",
                               name_, number);
-        if (triplets_.empty() && !table.is_data()) return name_columns(table);
-
         const int count = static_cast<int>(table.cells.size());
+        if (triplets_.empty() && !table.is_data()) {
+            if (count != columns_.count || !table.may_be_data()) return name_columns(table);
+            if (!starts_as_number(table.cells[columns_.row]))
+                throw input_error(
+                    "{}:{}: the row {} is not a number; if the line is a title, start it with #", name_,
+                    number, quoted_word(table.cells[columns_.row]));
+        }
+
         if (triplets_.empty()) first_line_ = number;
         if (triplets_.empty() && count == 3 && columns_.count > 3 && columns_.imaginary == absent)
             columns_ = {};
@@ -126,10 +132,11 @@ private:
         std::string& plain = line_;
         plain.clear();
         for (const int k : {columns_.row, columns_.column, columns_.value, columns_.imaginary}) {
-            if (k != absent && (table.cells[k].empty() || std::ranges::any_of(table.cells[k], is_blank)))
+            const std::string_view cell = k == absent ? "0" : table.cells[k];
+            if (cell.empty() || cell.starts_with('#') || std::ranges::any_of(cell, is_blank))
                 throw input_error("{}:{}: cell {} holds {}, which is not one number", name_, number, k + 1,
-                                  quoted_word(table.cells[k]));
-            plain.append(k == absent ? "0" : table.cells[k]).push_back(' ');
+                                  quoted_word(cell));
+            plain.append(cell).push_back(' ');
         }
         if (table.has_decimal_commas) settle_decimal_mark(number, plain);
         const TextLine line(name_, number, plain);
