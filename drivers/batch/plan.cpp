@@ -94,12 +94,13 @@ void add_every_word(Uses& uses, const cli::BatchRequest& batch, Job& job) {
 }
 
 // What decides a reference's content, and where it goes.
-using Recipe = std::array<std::string, 4>;
+using Recipe = std::array<std::string, 5>;
 
 Recipe recipe_of(const cli::SolveRequest& request) {
     const auto normal = [](const std::string& name) { return fs::path(name).lexically_normal().string(); };
     return {normal(request.reference), normal(request.matrix.name()), normal(request.rhs),
-            std::to_string(static_cast<int>(request.matrix.layout))};
+            std::to_string(static_cast<int>(request.matrix.layout)),
+            std::to_string(static_cast<int>(request.options.transpose))};
 }
 
 }  // namespace

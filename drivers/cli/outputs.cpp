@@ -107,4 +107,20 @@ void check_reference_output(const Communicator& comm, SolveRequest request) {
     io::require_writable(comm, request.reference);
 }
 
+void require_no_matrix_in_reference(const Communicator& comm, const std::string& reference,
+                                    const Vectors& b) {
+    std::optional<RowBlock> held;
+    try {
+        held = io::read_contents(comm, reference, {}).A;
+    } catch (const Error& error) {
+        if (error.kind() != ErrorKind::input)
+            throw;  // Otherwise it is absent, or nothing can be read from it.
+    }
+    if (!held) return;
+    const GlobalIndex rows = held->partition.total(), columns = held->columns;
+    if (rows > 1 && columns > 1 && (rows != b.partition.total() || columns != b.count))
+        throw input_error("{}: holds a {} by {} matrix; give the reference a file of its own", reference,
+                          rows, columns);
+}
+
 }  // namespace krylith::cli

@@ -202,8 +202,9 @@ TEST_F(Batch, MakesReferencesWithEigenAlone) {
     const Partition rows = Partition::even(world(), 3);
     EXPECT_THAT(whole(io::read_vectors(world(), folder.path("x.mtx"), io::Role::solution, rows, "").values),
                 testing::Pointwise(testing::DoubleNear(1e-14), std::vector<double>{1, 2, 3}));
-    EXPECT_THAT(run(system + "\nA.mtx --reference x.mtx", 2, {"--make-references"}),
-                HasSubstr("same file as the reference of line 2"));
+    for (const std::string& other : {std::string("A.mtx --reference x.mtx"), system + " --transpose"})
+        EXPECT_THAT(run(fmt::format("{}\n{}", system, other), 2, {"--make-references"}),
+                    HasSubstr("same file as the reference of line 2"));
     run(system, 0);
 }
 

@@ -199,6 +199,22 @@ TEST_F(Outputs, NoneOfABatchReplacesAFileThatAnyJobDrawsOn) {
     expect_kept("work.h5", batch("A.mtx --reference work.h5", {"--make-references"}), "a file of its own");
 }
 
+TEST_F(Outputs, AReferenceReplacesSolutionsButNoMatrix) {
+    const auto making = [&](const std::string& job) {
+        return Args{"batch", folder.write("jobs", job), "--make-references"};
+    };
+    folder.write("sparse.mtx", matrix_text({{4, 1}, {0, 5}}));
+    folder.write("dense.mtx", vectors_text({{4, 0}, {1, 5}}));
+    build("dense.h5", [](auto& file) { file.dataset("/A", {4, 1, 0, 5}, H5T_IEEE_F64LE, {2, 2}); });
+    for (const std::string name : {"sparse.mtx", "dense.mtx", "dense.h5"})
+        expect_kept(name, making("A.mtx --rhs b.mtx --reference " + name), "holds a 2 by 2 matrix");
+
+    // The solutions of two right-hand sides are square too.
+    for (const std::string name : {"x.mtx", "x.h5"})
+        for (const char* rhs : {"b.mtx", "b.mtx", "dense.mtx", "dense.mtx"})
+            EXPECT_EQ(run_program(making("A.mtx --reference " + name + " --rhs " + rhs)).status, 0) << name;
+}
+
 TEST_F(Outputs, ACheckpointThatWasAddedToIsNotReplaced) {
     const std::string saved = folder.path("saved");
     const Args args{"solve", A, "--checkpoint", saved};
