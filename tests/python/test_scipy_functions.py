@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -31,6 +33,13 @@ def test_splu_solves_as_scipys_does(matrix, trans):
     for rhs in (b, np.column_stack([b, x])):
         assert_close(lu.solve(rhs, trans), linalg.splu(matrix).solve(rhs, trans), 1e-12)
     assert_close(matrix @ krylith.factorized(matrix)(b), b, 1e-12)
+
+
+@pytest.mark.parametrize("call", [krylith.splu, krylith.factorized, partial(krylith.spsolve, b=b)])
+@pytest.mark.parametrize("transpose", [True, "on", "conjugate"])
+def test_the_option_transpose_is_refused_and_not_ignored(call, transpose):
+    with pytest.raises(ValueError, match="no transpose"):
+        call(A, transpose=transpose)
 
 
 def test_a_singular_matrix_is_told_as_scipy_tells_it():

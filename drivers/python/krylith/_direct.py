@@ -52,6 +52,8 @@ class Factors:
     def __init__(self, A: Matrix, options: Mapping[str, Option]) -> None:
         if "comm" in options:
             raise ValueError("spsolve, splu and factorized take no comm; use a Solver with precond='lu'")
+        if options.get("transpose") not in (None, False, "off"):
+            raise ValueError("spsolve, splu and factorized take no transpose; give A.T instead")
         self.rows, columns = shape_of("A", A)
         if self.rows != columns:
             raise ValueError(f"can only factor square matrices, and A has shape {A.shape}")
