@@ -15,6 +15,7 @@ krylith_add_layer(krylith_io
     dumps/npy.cpp
     dumps/numpy.cpp
     dumps/table.cpp
+    dumps/triplet_columns.cpp
     dumps/triplets.cpp
     dumps/variables.cpp
     harwell_boeing/fortran_format.cpp

@@ -16,31 +16,30 @@ std::string_view trimmed_cell(std::string_view cell) {
     return cell.substr(std::min(cell.find_first_not_of(padding), cell.size()));
 }
 
-// What a spreadsheet leaves in a cell, in any language: #REF!, #NAME?, #BEZUG!, #N/A and so on.
+// What a spreadsheet leaves in a cell, in any language: #REF!, #NAME?, #N/A, #NV, ### and so on.
 bool is_spreadsheet_error(std::string_view cell) {
-    if (!cell.starts_with('#') || cell.size() < 3 || std::ranges::any_of(cell, is_blank)) return false;
-    return cell.ends_with('!') || cell.ends_with('?') || cell.starts_with("#N/") || cell == "#NV";
+    return cell.starts_with('#') && cell.size() >= 3 &&
+           std::ranges::none_of(cell, [](char c) { return is_blank(c) || (c >= 'a' && c <= 'z'); }) &&
+           !starts_as_number(cell.substr(std::min(cell.find_first_not_of('#'), cell.size())));
 }
 
+// A number, or what programs write where they have none.
 bool stands_for_number(std::string_view cell) {
-    constexpr std::array words{"na", "n/a", "nan", "null", "none", "inf"};
-    return starts_as_number(cell) || is_spreadsheet_error(cell) ||
+    constexpr std::array words{"na", "<na>", "n/a", "nan", "null", "none", "inf"};
+    if (starts_as_number(cell)) return cell.find_first_not_of("0123456789+-.,eEdD") == std::string_view::npos;
+    return is_spreadsheet_error(cell) || cell.starts_with("Err:") || cell.starts_with("**") ||
            std::ranges::count(words, lower_case(cell)) > 0;
 }
 
-// Where a comment starts with #. The sign stays, to be refused, where it marks a lost number: in a
-// spreadsheet's error, and in 1.#INF or 1.#QNAN, as older programs on Windows print them.
+// Where a comment starts with #. The sign in 1.#INF or 1.#QNAN, as older programs on Windows print them,
+// stays to be refused.
 std::size_t hash_comment(std::string_view text) {
-    constexpr std::size_t longest_error = 32;
-    for (std::size_t sign = text.find('#'); sign != std::string_view::npos; sign = text.find('#', sign + 1)) {
-        const std::string_view before = text.substr(0, sign), rest = text.substr(sign, longest_error);
-        const bool is_in_number = (before.ends_with("1.") || before.ends_with("1,")) && rest.size() > 1 &&
-                                  rest[1] >= 'A' && rest[1] <= 'Z';
-        const std::size_t end = rest.find_first_of(",;\t\"");
-        const bool is_cell = end != std::string_view::npos && is_spreadsheet_error(rest.substr(0, end));
-        if (!is_in_number && !is_cell) return sign;
-    }
-    return std::string_view::npos;
+    const std::size_t sign = text.find('#');
+    if (sign == std::string_view::npos || sign + 1 == text.size()) return sign;
+    const std::string_view before = text.substr(0, sign);
+    const bool is_in_number =
+        (before.ends_with("1.") || before.ends_with("1,")) && text[sign + 1] >= 'A' && text[sign + 1] <= 'Z';
+    return is_in_number ? std::string_view::npos : sign;
 }
 
 // Where a comment starts with %. A percentage's sign stays, to be refused.
@@ -61,7 +60,17 @@ bool starts_as_number(std::string_view cell) {
 }
 
 TableLine::TableLine(std::string_view text) {
-    text = text.substr(0, std::min(hash_comment(text), percent_comment(text)));
+    text = text.substr(0, percent_comment(text));
+    if (const std::size_t sign = text.find('#'); sign != std::string_view::npos) {
+        // A line that starts with a spreadsheet's error is no comment.
+        split(text);
+        if (cells.size() >= 3 && is_spreadsheet_error(cells.front()) && may_be_data()) return;
+        cells.clear();
+    }
+    split(text.substr(0, hash_comment(text)));
+}
+
+void TableLine::split(std::string_view text) {
     constexpr std::size_t none = std::string_view::npos;
     has_decimal_commas = text.find(';') < text.find_last_not_of("; \t\r");
     // Between two digits, a comma on a line of blank-parted numbers is left to be refused as ambiguous.
@@ -71,6 +80,8 @@ TableLine::TableLine(std::string_view text) {
     const char separator = has_decimal_commas                                                         ? ';'
                            : is_by_commas || (comma != none && !starts_as_number(trimmed_cell(text))) ? ','
                                                                                                       : ' ';
+    const std::size_t last = text.find_last_not_of(" \r\"");
+    ends_with_empty_cell = last != none && (text[last] == separator || text[last] == '\t');
     text = text.substr(0, text.find_last_not_of("; \t\r") + 1);
     cells.reserve(4);
     for (bool is_last = false; !is_last && separator != ' ';) {
@@ -98,8 +109,11 @@ bool TableLine::is_data() const {
 }
 
 bool TableLine::may_be_data() const {
-    return std::ranges::count_if(cells, stands_for_number) >= 2 &&
-           cells.front().find_first_of(":=") == std::string_view::npos;
+    return std::ranges::count_if(cells, stands_for_number) >= 2 && !cells.front().ends_with(':') &&
+           cells.front().find('=') == std::string_view::npos &&
+           !std::ranges::all_of(cells, [](std::string_view cell) {
+               return cell.find_first_not_of("#*") == std::string_view::npos;
+           });
 }
 
 }  // namespace krylith::io

@@ -21,6 +21,10 @@ struct TableLine {
 
     std::vector<std::string_view> cells;
     bool has_decimal_commas = false;  // as a file with semicolons may
+    bool ends_with_empty_cell = false;
+
+private:
+    void split(std::string_view text);
 };
 
 }  // namespace krylith::io

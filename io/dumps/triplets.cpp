@@ -2,54 +2,16 @@
 // concluded.
 #include <cmath>
 #include <deque>
-#include <regex>
 
 #include "io/assembly.hpp"
 #include "io/dumps/dumps.hpp"
 #include "io/dumps/table.hpp"
+#include "io/dumps/triplet_columns.hpp"
 #include "io/text_file.hpp"
 #include "io/text_line.hpp"
 
 namespace krylith::io {
 namespace {
-
-constexpr int absent = -1, twice = -2;
-
-// Which cell holds what.
-struct TripletColumns {
-    int row = 0, column = 1, value = 2, imaginary = absent, count = 3;
-    bool is_named = false;
-
-    // From the line before the data. Names that it does not know leave the usual order.
-    static TripletColumns named(const std::vector<std::string>& names) {
-        // A title such as "columns=6 rows=6 nnz=16" names nothing.
-        if (std::ranges::any_of(names, [](const std::string& name) {
-                return name.find_first_of("=:") != std::string::npos || name.find_first_of("0123456789") == 0;
-            }))
-            return {};
-        const auto place = [&](const char* pattern, int taken = absent) {
-            int found = absent;
-            for (int k = 0; k < std::ssize(names); ++k)
-                if (k != taken && names[k].size() < 100 && std::regex_match(names[k], std::regex(pattern)))
-                    found = found == absent ? k : twice;
-            return found;
-        };
-        const int imaginary = place(".*imag.*|(.*[^a-z])?im([^a-z].*)?");
-        TripletColumns found{
-            place("i|r|row.*"),
-            place("j|c|col.*"),
-            place("v|x|a|a_?ij|data|entry|val.*|real.*|(.*[^a-z])?re(al)?([^a-z].*)?", imaginary),
-            imaginary,
-            static_cast<int>(names.size()),
-            true};
-        if (std::min({found.row, found.column, found.value, imaginary}) == twice) return {};
-        if (found.row == absent || found.column == absent) return {};
-        const int others = names.front().empty() ? 4 : 3;  // pandas numbers its lines
-        if (found.value == absent && found.count == others)
-            found.value = (others == 4 ? 6 : 3) - found.row - found.column;
-        return found.value == absent ? TripletColumns{} : found;
-    }
-};
 
 struct Triplet {
     std::uint32_t row, column;
@@ -69,6 +31,9 @@ public:
 
     // Returns the shape.
     std::array<GlobalIndex, 2> conclude(Entries& entries, std::string& note) {
+        if (stated_entries_ && *stated_entries_ != std::ssize(triplets_))
+            throw input_error("{}: it states {} entries, but has {}", name_, *stated_entries_,
+                              triplets_.size());
         const std::optional<Triplet> stated = take_size_line();
         GlobalIndex least = 1, most = 0;
         for (const Triplet& t : triplets_)
@@ -76,7 +41,7 @@ public:
             most = std::max<GlobalIndex>({most, t.row, t.column});
         const GlobalIndex size = most + 1 - least;
         const std::array<GlobalIndex, 2> shape{stated ? stated->row : size, stated ? stated->column : size};
-        entries.is_complex = columns_.imaginary != absent;
+        entries.is_complex = columns_.is_complex();
         require_numberable(name_, shape[0], shape[1] * (entries.is_complex ? 2 : 1));
         require_plausible_shape(name_, shape[0], shape[1], std::ssize(triplets_));
         for (; !triplets_.empty(); triplets_.pop_front()) {
@@ -94,34 +59,28 @@ public:
         if (columns_.is_named)
             note += fmt::format("; by the header, row, column and value are cells {}, {} and {} of {}",
                                 columns_.row + 1, columns_.column + 1, columns_.value + 1, columns_.count);
+        else if (has_title_)
+            note += "; no header is recognised, so the order is row, column, value";
         return shape;
     }
 
 private:
     void take(std::int64_t number, std::string_view text) {
         TableLine table(text);
-        // NumPy writes its header as a comment.
-        if (const std::size_t mark = text.find_first_not_of(" \t#%");
-            table.cells.empty() && triplets_.empty() && mark != std::string_view::npos)
-            if (const TableLine comment(text.substr(mark)); comment.cells.size() >= 3 && !columns_.is_named)
-                name_columns(comment);
-        if (table.cells.empty()) return;
+        if (table.cells.empty()) return take_comment(number, text);
         if (table.cells.size() == 2 && table.cells.back() == "*")
             throw input_error("{}:{}: this scales the numbers after it; print them with `format long g`",
                               name_, number);
         const int count = static_cast<int>(table.cells.size());
-        if (triplets_.empty() && !table.is_data()) {
-            if (count != columns_.count || !table.may_be_data()) return name_columns(table);
-            if (!starts_as_number(table.cells[columns_.row]))
-                throw input_error(
-                    "{}:{}: the row {} is not a number; if the line is a title, start it with #", name_,
-                    number, quoted_word(table.cells[columns_.row]));
-        }
-
+        if (triplets_.empty() && !starts_data(number, table)) return name_columns(table);
+        const auto is_whole = [&] {
+            return count == columns_.count ||
+                   (table.ends_with_empty_cell && count > columns_.last_used() && count < columns_.count);
+        };
         if (triplets_.empty()) first_line_ = number;
-        if (triplets_.empty() && count == 3 && columns_.count > 3 && columns_.imaginary == absent)
-            columns_ = {};
-        if (count != columns_.count)
+        if (triplets_.empty() && count == 3 && !is_whole() && !columns_.is_complex())
+            columns_ = columns_.without_other_names();
+        if (!is_whole())
             throw input_error("{}:{}: expected {}, but found {}{}", name_, number,
                               columns_.count == 3 ? "row, column and value" : "a cell under each name",
                               quoted_word(text.substr(0, text.find_last_not_of('\r') + 1)),
@@ -132,7 +91,7 @@ private:
         std::string& plain = line_;
         plain.clear();
         for (const int k : {columns_.row, columns_.column, columns_.value, columns_.imaginary}) {
-            const std::string_view cell = k == absent ? "0" : table.cells[k];
+            const std::string_view cell = k == TripletColumns::absent ? "0" : table.cells[k];
             if (cell.empty() || cell.starts_with('#') || std::ranges::any_of(cell, is_blank))
                 throw input_error("{}:{}: cell {} holds {}, which is not one number", name_, number, k + 1,
                                   quoted_word(cell));
@@ -149,6 +108,39 @@ private:
         };
         triplets_.push_back(
             {index(0, "row"), index(1, "column"), line.finite_number(2), line.finite_number(3)});
+    }
+
+    // Tells the first entry from a title or a header, and refuses a line that could be either.
+    bool starts_data(std::int64_t number, const TableLine& table) {
+        if (!columns_.is_named && std::ranges::equal(table.cells, std::array{"0", "1", "2"}))
+            throw input_error(
+                "{}:{}: this could be an entry, or pandas' header; put row,col,value above it, or in its "
+                "place",
+                name_, number);
+        if (table.is_data()) return true;
+        const int count = static_cast<int>(table.cells.size());
+        if (count <= columns_.last_used() || count > columns_.count || !table.may_be_data()) {
+            has_title_ = true;
+            return false;
+        }
+        if (!starts_as_number(table.cells[columns_.row]))
+            throw input_error("{}:{}: the row {} is not a number; if the line is a title, start it with %",
+                              name_, number, quoted_word(table.cells[columns_.row]));
+        return true;
+    }
+
+    // NumPy writes its header as a comment, and Octave what it knows of each variable.
+    void take_comment(std::int64_t number, std::string_view text) {
+        const std::size_t mark = text.find_first_not_of(" \t#%");
+        if (mark == std::string_view::npos) return;
+        const TableLine comment(text.substr(mark));
+        if (triplets_.empty() && comment.cells.size() >= 3 && !columns_.is_named) name_columns(comment);
+        if (text.starts_with("# name: ") && !triplets_.empty())
+            throw input_error("{}:{}: a second variable starts here; save the matrix alone, or with save -v7",
+                              name_, number);
+        if (text.starts_with("# type: sparse")) is_octaves_ = true;
+        if (is_octaves_ && text.starts_with("# nnz: "))
+            stated_entries_ = TextLine(name_, number, text.substr(6)).whole_number(0, "number of entries");
     }
 
     void name_columns(const TableLine& table) {
@@ -197,7 +189,8 @@ private:
     std::deque<Triplet> triplets_;
     std::string line_;
     std::int64_t first_line_ = 0;
-    bool has_comma_ = false, has_point_ = false;
+    std::optional<GlobalIndex> stated_entries_;
+    bool has_comma_ = false, has_point_ = false, has_title_ = false, is_octaves_ = false;
 };
 
 }  // namespace

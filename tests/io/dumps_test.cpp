@@ -35,20 +35,33 @@ TEST_F(Dumps, ABinaryOneThatIsCutShortIsRefused) {
 
 TEST_F(Dumps, TripletsAsPeopleAndSpreadsheetsSaveThem) {
     for (const char* text :
-         {"1 1 4\n1 2 1.5\n2 2 -3", "0\t0\t4\n\n0\t1\t1.5D0\n1\t1\t-3\n",
+         {"1 1 4\n1 2 1.5\n2 2 -3",
+          "0\t0\t4\n\n0\t1\t1.5D0\n1\t1\t-3\n",
           "\xEF\xBB\xBFRow,Col,Value\r\n1,1,4\r\n1,2,1.5\r\n2,2,-3\r\n,,\r\n",
           "sep=;\nZeile;Spalte;Wert\n1;1;4\n1;2;1,5\n2;2;-3\n",
           "Step 12, unit 3\n\n\"i\",\"j\",\"v\"\n\"1\",\"1\",\"4\",\n1,2,\"1.5\",\n\"2\",2,\"-3\",\n",
           ",row,col,data\n0,0,0,4\n1,0,1,1.5\n2,1,1,-3\n",
           "value, column, row\n4, 1, 1\n1.5, 2, 1\n-3, 2, 2\n",
-          "# col row val\n1 1 4\n2 1 1.5 % upper\n2 2 -3\n", "2 2 3\n1 1 4\n1 2 1.5\n2 2 -3\n",
-          "2 2 -3\r1 2 1.5\r1 1 1\r1 1 3\r", "1.0e+00 1.0e+00 4\n1 2 +1.5\n2 2 -3\n",
+          "# col row val\n1 1 4\n2 1 1.5 % upper\n2 2 -3\n",
+          "2 2 3\n1 1 4\n1 2 1.5\n2 2 -3\n",
+          "2 2 -3\r1 2 1.5\r1 1 1\r1 1 3\r",
+          "1.0e+00 1.0e+00 4\n1 2 +1.5\n2 2 -3\n",
           "size: 2 2\n#1,1,9\n#Mind!\n1,1,4.# kept\n1,2,1.5#Upper\n2,2,-3\n",
           "name,row,col,value\n,,,W/K\nfeed,1,1,4\n#N/A,1,2,1.5\n3,2,2,-3\n",
+          "col,row,value,note\n1,1,4,\n2,1,1.5,upper\n2,2,-3,#N/A\n",
+          "col;row;value;note;unit\r\n1;1;4;;\r\n2;1;1,5;a;\r\n2;2;-3;;K\r\n",
+          "icol,irow,val\n1,1,4\n2,1,1.5\n2,2,-3\n",
+          "# columns: j i v\n1 1 4\n2 1 1.5\n2 2 -3\n",
+          "each col row value\n1 1 4\n2 1 1.5\n2 2 -3\n",
+          "% size: cols rows nnz\n1 1 4\n1 2 1.5\n2 2 -3\n",
+          "Created 2024-05-01 12:00:00\n### ### ###\n1 1 4 #WHY?\t\n##1 1 9\n#STEP 2\n1 2 1.5\n2 2 -3\n",
+          "row,col,value\n0,1,2\n0,1,-0.5\n0,0,4\n1,1,-3\n",
+          "# name: A\n# type: sparse matrix\n# nnz: 3\n# rows: 2\n# columns: 2\n1 1 4\n1 2 1.5\n2 2 -3\n",
           "# columns=2 rows=2 nnz=3\n1 1 4\n1 2 1.5\n2 2 -3\n",
           "   (1,1)   4\n   (1,2)   1.5\n   (2,2)   -3\n"})
         EXPECT_EQ(dense(system_in(text).A), unsymmetric) << text;
-    for (const std::string parts : {"real,imag", "value_re,value_im", "val_real,val_imag", "Re(A),Im(A)"})
+    for (const std::string parts :
+         {"real,imag", "real,img", "value_re,value_im", "val_real,val_imag", "Re(A),Im(A)"})
         EXPECT_THAT(whole(system_in("i,j," + parts + "\n1,1,2,3\n").A.value), testing::ElementsAre(2, 3))
             << parts;
 }
@@ -58,6 +71,7 @@ TEST_F(Dumps, TripletsSayWhatWasAssumed) {
               "triplets that count from 1, since no index is 0; the size is 3 by 3, from the largest index");
     EXPECT_EQ(system_in("0 3 1\n2 2 1\n").note,
               "triplets that count from 0, since an index is 0; the size is 4 by 4, from the largest index");
+    EXPECT_THAT(system_in("Spalte Zeile Wert\n1 1 1\n").note, HasSubstr("no header is recognised"));
 }
 
 TEST_F(Dumps, DamagedOrAmbiguousTripletsAreRefusedWithTheLine) {
@@ -80,6 +94,17 @@ TEST_F(Dumps, DamagedOrAmbiguousTripletsAreRefusedWithTheLine) {
           {"row,col,value\nNA,1,4\n2,2,4\n", ":2: the row \"NA\" is not a number"},
           {"row,col,value\nNaN,NaN,NaN\n2,2,4\n", ":2: the row \"NaN\" is not a number"},
           {"value,row,col\nNA,1,1\n4,2,2\n", ":2: \"NA\" is not a number"},
+          {"1 1 4\n#REF! 2 1\n", ":2: cell 1 holds"},
+          {"1,1,4\n###,2,1\n", ":2: cell 1 holds"},
+          {"1;1;4\n#YOK;2;1,5\n", ":2: cell 1 holds"},
+          {"Err:502,2,1\n1,1,4\n", ":1: the row"},
+          {"<NA>,<NA>,1\n1,1,4\n", ":1: the row"},
+          {"***** ***** 1\n1 1 4\n", ":1: the row"},
+          {"0,1,2\n0,0,4\n1,1,4\n", ":1: this could be an entry, or pandas' header"},
+          {"row,col,real,impart\n1,1,2,3\n", "name them in a header"},
+          {"row,col,value,step\n1,1,4,7\n2,4,7\n", ":3: expected a cell under each name"},
+          {"# name: A\n1 1 4\n\n# name: M\n1 1 1\n", ":4: a second variable"},
+          {"# type: sparse matrix\n# nnz: 3\n1 1 4\n2 2 1\n", "states 3 entries, but has 2"},
           {"l 1 4\n2 2 4\n", ":1: the row \"l\" is not a number; if the line is a title"},
           {"1,1,450%\n", ":1: \"450%\" is not a number"},
           {"1;1;450 %\n", ":1: cell 3 holds"},
