@@ -53,6 +53,16 @@ void require_apart(const std::string& output, Other& other, MayReplace allowed =
     for (const std::string& file : io::files_linked_beside_guess(*other.name)) check(file, false, is_linked);
 }
 
+template <class Read>
+auto unless_unreadable(Read read) -> std::optional<decltype(read())> {
+    try {
+        return read();
+    } catch (const Error& error) {
+        if (error.kind() != ErrorKind::input) throw;
+        return std::nullopt;
+    }
+}
+
 template <class Check>
 void on_root(const Communicator& comm, Check check) {
     comm.collectively([&] {
@@ -107,20 +117,21 @@ void check_reference_output(const Communicator& comm, SolveRequest request) {
     io::require_writable(comm, request.reference);
 }
 
-void require_no_matrix_in_reference(const Communicator& comm, const std::string& reference,
-                                    const Vectors& b) {
-    std::optional<RowBlock> held;
-    try {
-        held = io::read_contents(comm, reference, {}).A;
-    } catch (const Error& error) {
-        if (error.kind() != ErrorKind::input)
-            throw;  // Otherwise it is absent, or nothing can be read from it.
-    }
-    if (!held) return;
-    const GlobalIndex rows = held->partition.total(), columns = held->columns;
-    if (rows > 1 && columns > 1 && (rows != b.partition.total() || columns != b.count))
-        throw input_error("{}: holds a {} by {} matrix; give the reference a file of its own", reference,
-                          rows, columns);
+void require_only_solutions_in(const Communicator& comm, const std::string& reference, const Vectors& b) {
+    std::error_code absent;
+    bool is_empty = fs::file_size(reference, absent) == 0 || absent;
+    comm.broadcast(is_empty);
+    if (is_empty) return;
+    const auto own = unless_unreadable(
+        [&] { return io::read_vectors(comm, reference, io::Role::solution, b.partition, "--reference"); });
+    if (own && (own->count == b.count || own->count != b.partition.total())) return;
+    // They may be from before the system changed its size.
+    if (const auto held = unless_unreadable([&] { return io::read_contents(comm, reference, {}); });
+        held && !held->A)
+        if (const auto& old = held->x ? held->x : held->b; old && (old->count == 1 || old->count == b.count))
+            return;
+    throw input_error(
+        "{}: holds a matrix, or something else than solutions; remove it, or choose another name", reference);
 }
 
 }  // namespace krylith::cli

@@ -16,6 +16,6 @@ void check_outputs(const Communicator& comm, const ConvertRequest& request);
 // For a request whose reference is to be made.
 void check_reference_output(const Communicator& comm, SolveRequest request);
 // The same, once b is read: only its shape tells a matrix from the solutions of several right-hand sides.
-void require_no_matrix_in_reference(const Communicator& comm, const std::string& reference, const Vectors& b);
+void require_only_solutions_in(const Communicator& comm, const std::string& reference, const Vectors& b);
 
 }  // namespace krylith::cli

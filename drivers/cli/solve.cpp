@@ -257,7 +257,7 @@ double make_reference(const Context& context, const SolveRequest& request) {
     system.reference = system.x0 = "";
     system.validate = true;
     const Inputs inputs = read_inputs(context, system, threads_in(context));
-    require_no_matrix_in_reference(comm, request.reference, inputs.b);
+    require_only_solutions_in(comm, request.reference, inputs.b);
 
     reference::DirectSolution direct = reference::solve_directly(comm, inputs.solved_matrix(), inputs.b);
     if (!direct.x) throw input_error("Eigen's SparseLU gives no reference: {}", direct.why_none);

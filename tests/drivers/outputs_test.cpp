@@ -205,9 +205,16 @@ TEST_F(Outputs, AReferenceReplacesSolutionsButNoMatrix) {
     };
     folder.write("sparse.mtx", matrix_text({{4, 1}, {0, 5}}));
     folder.write("dense.mtx", vectors_text({{4, 0}, {1, 5}}));
+    folder.write("tall.mtx", vectors_text({{1, 2, 3}, {4, 5, 6}}));
+    folder.write("bare.mtx", "2 2 2\n1 1 4\n2 2 5\n");
     build("dense.h5", [](auto& file) { file.dataset("/A", {4, 1, 0, 5}, H5T_IEEE_F64LE, {2, 2}); });
-    for (const std::string name : {"sparse.mtx", "dense.mtx", "dense.h5"})
-        expect_kept(name, making("A.mtx --rhs b.mtx --reference " + name), "holds a 2 by 2 matrix");
+    for (const std::string name : {"sparse.mtx", "dense.mtx", "dense.h5", "tall.mtx", "bare.mtx"})
+        expect_kept(name, making("A.mtx --rhs b.mtx --reference " + name), "holds a matrix");
+
+    folder.write("empty.mtx", "");
+    folder.write("longer.mtx", vectors_text({{1, 2, 3}}));
+    for (const std::string name : {"empty.mtx", "longer.mtx"})
+        EXPECT_EQ(run_program(making("A.mtx --rhs b.mtx --reference " + name)).status, 0) << name;
 
     // The solutions of two right-hand sides are square too.
     for (const std::string name : {"x.mtx", "x.h5"})
