@@ -202,7 +202,13 @@ BatchSolver::State& BatchSolver::state() {
     return *state_;
 }
 
-void BatchSolver::set_options(std::string_view text) { krylith::set_options(state().options, text); }
+void BatchSolver::set_options(std::string_view text) {
+    Settings options = state().options;
+    krylith::set_options(options, text);
+    if (options.transpose != Transpose::no)
+        throw input_error("a batch of small systems takes no transpose; give the transposed matrices");
+    state().options = options;
+}
 
 void BatchSolver::set_matrices(const Batch& A) {
     State& held = state();

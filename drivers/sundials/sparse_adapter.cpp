@@ -49,7 +49,10 @@ public:
         ops->resnorm = [](SUNLinearSolver solver) { return of(solver).residual_norm; };
         ops->resid = [](SUNLinearSolver solver) { return of(solver).answer(); };
     }
-    void set_options(const char* options) override { solver_.set_options(options); }
+    void set_options(const char* options) override {
+        solver_.set_options(options);
+        solver_.set_options("--transpose off");  // The integrator needs J x = b, whether J is CSR or CSC.
+    }
 
     int set_up(SUNMatrix A) override {
         is_set_up_ = false;

@@ -67,3 +67,10 @@ def test_bad_arguments_are_named_and_the_solver_stays_usable():
 
 def test_the_manuals_example_runs():
     exec(re.findall(r"```python\n(.*?)```", (ROOT / "docs/cells.md").read_text(), re.DOTALL)[0], {})
+
+
+def test_what_would_be_taken_for_other_systems_is_refused():
+    with pytest.raises(ValueError, match="no transpose"):
+        krylith.BatchSolver(A, transpose=True)
+    with pytest.raises(ValueError, match="DIA"):
+        krylith.BatchSolver(sparse.diags([1.0, 4.0, 2.0], [-1, 0, 1], (3, 3)), np.ones((2, 7)))

@@ -36,10 +36,10 @@ def test_splu_solves_as_scipys_does(matrix, trans):
 
 
 @pytest.mark.parametrize("call", [krylith.splu, krylith.factorized, partial(krylith.spsolve, b=b)])
-@pytest.mark.parametrize("transpose", [True, "on", "conjugate"])
-def test_the_option_transpose_is_refused_and_not_ignored(call, transpose):
+@pytest.mark.parametrize("option", [{"transpose": True}, {"Transpose": "on"}, {"transpose": "conjugate"}])
+def test_the_option_transpose_is_refused_and_not_ignored(call, option):
     with pytest.raises(ValueError, match="no transpose"):
-        call(A, transpose=transpose)
+        call(A, **option)
 
 
 def test_a_singular_matrix_is_told_as_scipy_tells_it():

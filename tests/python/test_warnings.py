@@ -2,6 +2,7 @@ import warnings
 
 import numpy as np
 import pytest
+from scipy import sparse
 from systems import transport
 
 import krylith
@@ -33,3 +34,14 @@ def test_a_sound_system_and_the_callers_own_limit_give_none():
         for call in CALLS.values():
             call(A, b)
         assert krylith.gmres(A, b, precond="none", restart=2, maxiter=1)[1] == 1
+
+
+def test_bare_values_for_a_matrix_of_diagonals_are_warned_of():
+    A = sparse.diags([1.0, 4.0, 2.0], [-1, 0, 1], (3, 3))
+    solver = krylith.Solver(A)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        solver.update_values(2 * A)
+        solver.update_values(A.toarray())
+    with pytest.warns(krylith.SolverWarning, match="DIA"):
+        solver.update_values(np.arange(1.0, 8.0))

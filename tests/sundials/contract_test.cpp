@@ -76,6 +76,14 @@ TEST_P(Contract, ZeroGuessIgnoresXForOneSolve) {
     EXPECT_EQ(N_VMaxNorm(SUNLinSolResid(krylith)), 0);
 }
 
+TEST_P(Contract, SolvesTheIntegratorsSystemWhateverTransposeSays) {
+    ASSERT_EQ(SUNLinSol_KrylithSetOptions(krylith, "--transpose"), 0);
+    fill(3);
+    ASSERT_EQ(SUNLinSolSetup(krylith, A), 0);
+    ASSERT_EQ(solve(1e-9), 0) << error();
+    EXPECT_LE(residual(), 1e-9);
+}
+
 TEST_P(Contract, FollowsNewValuesAndNewPatterns) {
     ASSERT_EQ(SUNLinSol_KrylithSetOptions(krylith, "--precond auto"), 0);
     for (const auto& [diagonal, reach] : {std::pair{3, 1}, {7, 1}, {7, 2}, {4, 2}, {4, 1}}) {

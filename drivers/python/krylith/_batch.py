@@ -7,7 +7,7 @@ import numpy as np
 
 from . import _core
 from ._memory import DOUBLE, Array, is_cupy, memory_of
-from ._pattern import Matrix, is_sparse, take_apart
+from ._pattern import Matrix, is_by_diagonals, is_sparse, take_apart
 from ._solver import Option, option_text, tolerance_of
 
 STATUSES = np.array(["solved", "singular", "not_finite", "inaccurate"])  # in the order of krylith::CellStatus
@@ -28,6 +28,8 @@ class BatchSolver:
         if is_sparse(A):
             if values is None:
                 raise ValueError("A is a sparse pattern, so values must have a row for each system")
+            if is_by_diagonals(A):
+                raise ValueError("A is in DIA format; give A.tocsr(), and values in the order of its data")
             pattern = take_apart(memory_of(A), A)[0]
             if pattern.shape[0] != pattern.shape[1]:
                 raise ValueError(f"A has shape {pattern.shape}, but must be square")

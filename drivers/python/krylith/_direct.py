@@ -52,7 +52,9 @@ class Factors:
     def __init__(self, A: Matrix, options: Mapping[str, Option]) -> None:
         if "comm" in options:
             raise ValueError("spsolve, splu and factorized take no comm; use a Solver with precond='lu'")
-        if options.get("transpose") not in (None, False, "off"):
+        if any(
+            name.lower() == "transpose" and on not in (None, False, "off") for name, on in options.items()
+        ):
             raise ValueError("spsolve, splu and factorized take no transpose; give A.T instead")
         self.rows, columns = shape_of("A", A)
         if self.rows != columns:

@@ -17,6 +17,11 @@ def is_operator(thing: object) -> bool:
     return hasattr(thing, "matvec") and hasattr(thing, "shape")
 
 
+def is_by_diagonals(matrix: Matrix) -> bool:
+    """Such a matrix's `data` is padded, and in another order than its pattern."""
+    return getattr(matrix, "format", None) == "dia" and len(matrix.offsets) > 1
+
+
 def shape_of(name: str, matrix: Matrix) -> tuple[int, int]:
     if len(matrix.shape) != 2:
         raise ValueError(f"{name} has shape {matrix.shape}, but a matrix has two dimensions")

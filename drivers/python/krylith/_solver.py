@@ -14,7 +14,7 @@ import numpy as np
 
 from . import _core
 from ._memory import COMPLEX, DOUBLE, Array, Host, is_complex, memory_of
-from ._pattern import Matrix, Pattern, is_operator, is_sparse, shape_of, take_apart
+from ._pattern import Matrix, Pattern, is_by_diagonals, is_operator, is_sparse, shape_of, take_apart
 from ._ranks import Ranks
 from ._result import Result, warn_caller
 
@@ -82,6 +82,7 @@ class HeldMatrix:
     pattern: Pattern | None
     source: "weakref.ref[Matrix] | None"  # the sparse matrix that the pattern is from
     multiply: Function | None  # of a LinearOperator that was given as the matrix
+    was_by_diagonals: bool
 
     def values_of(self, A: Matrix) -> Array:
         """The values of a matrix or a vector, in the pattern's order."""
@@ -154,7 +155,8 @@ class Solver:
                     row, column = pattern.coordinates()
                     row = row.astype("int64") + first_row if self._ranks.handle is not None else row
                 source = weakref.ref(A) if pattern and getattr(A, "format", None) == pattern.format else None
-                held = HeldMatrix(memory, shape[0], pattern, source, None if pattern else A.matvec)
+                multiply = None if pattern else A.matvec
+                held = HeldMatrix(memory, shape[0], pattern, source, multiply, is_by_diagonals(A))
             view = memory.view
             self._core.set_matrix(
                 shape[0],
@@ -183,6 +185,10 @@ class Solver:
                 if held is None or held.pattern is None:
                     raise ValueError("there are no values to update; call set_matrix with a matrix first")
                 values = held.values_of(A)
+                if held.was_by_diagonals and np.ndim(A) == 1:
+                    warn_caller(
+                        ["the values are not read in the order of a DIA matrix's data; give a matrix"]
+                    )
             with held.memory.ordered():
                 self._core.update_values(held.memory.view(values), REUSES.index(reuse))
 
