@@ -43,6 +43,29 @@ PetscErrorCode apply(PC pc, Vec x, Vec y) {
     });
 }
 
+// KSPMatSolve calls this under preonly, and no presolve says so.
+PetscErrorCode solve_columns(PC pc, Mat B, Mat X) {
+    return guarded(pc, [&] {
+        PetscInt count = 0;
+        check(MatGetSize(B, nullptr, &count));
+        const bool stood_alone = std::exchange(state_of(pc).stands_alone, true);
+        PCFailedReason worst = PC_NOERROR;
+        PetscErrorCode error{};
+        for (PetscInt k = 0; k < count && error == 0; ++k) {
+            Vec b = nullptr, x = nullptr;
+            check(MatDenseGetColumnVecRead(B, k, &b));
+            check(MatDenseGetColumnVecWrite(X, k, &x));
+            error = apply<false>(pc, b, x);
+            check(MatDenseRestoreColumnVecWrite(X, k, &x));
+            check(MatDenseRestoreColumnVecRead(B, k, &b));
+            if (pc->failedreason != PC_NOERROR) worst = pc->failedreason;
+        }
+        pc->failedreason = worst;
+        state_of(pc).stands_alone = stood_alone;
+        check(error);
+    });
+}
+
 }  // namespace
 
 PetscErrorCode create_pc(PC created) {
@@ -59,6 +82,7 @@ PetscErrorCode create_pc(PC created) {
         });
     };
     created->ops->apply = apply<false>;
+    created->ops->matapply = solve_columns;
     created->ops->applytranspose = apply<true>;
     created->ops->setfromoptions = [](PC pc, auto) {
         return guarded(pc, [&] {

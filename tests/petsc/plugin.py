@@ -1,5 +1,6 @@
 """petsc4py programs that know nothing of Krylith but its options, against PETSc's direct solver."""
 
+import ctypes
 import re
 import tempfile
 import unittest
@@ -46,6 +47,11 @@ def solver_for(A, options=KRYLITH, P=None):
     ksp = PETSc.KSP().create()
     ksp.setOperators(A, P)
     return configured(ksp, options)
+
+
+def solve_block(ksp, B, X):
+    """petsc4py 3.18 has no method for this."""
+    return ctypes.CDLL(PETSc.__file__).KSPMatSolve(*(ctypes.c_void_p(part.handle) for part in (ksp, B, X)))
 
 
 def described(solver):
@@ -217,6 +223,19 @@ class Plugin(unittest.TestCase):
                 )
                 self.assert_solves(ksp, tolerance=1e-6)
                 self.assertIn(ksp.getIterationNumber(), [1] if method == "preonly" else range(3, 30))
+
+    def test_under_preonly_each_column_of_a_block_is_solved_or_the_block_fails(self):
+        A = matrix(chain(600))
+        B = matrix(np.column_stack([np.ones(600), np.arange(600.0)]), "dense")
+        X = B.duplicate()
+        ksp = solver_for(A, "-ksp_type preonly -pc_type krylith -pc_krylith_options precond=jacobi")
+        self.assertEqual(solve_block(ksp, B, X), 0)
+        self.assertGreater(ksp.getConvergedReason(), 0)
+        self.assertLess((A.matMult(X) - B).norm(), 1e-7 * B.norm())
+        B.setValue(0, 0, np.nan)
+        B.assemble()
+        # PETSc 3.18 ends in an error of its own where it would fill X with infinity.
+        self.assertTrue(solve_block(ksp, B, X) != 0 or ksp.getConvergedReason() < 0)
 
     def test_a_matrix_without_entries_and_a_wrong_option_are_refused_by_name(self):
         A = matrix(chain())
