@@ -124,11 +124,13 @@ void require_only_solutions_in(const Communicator& comm, const std::string& refe
     if (is_empty) return;
     const auto own = unless_unreadable(
         [&] { return io::read_vectors(comm, reference, io::Role::solution, b.partition, "--reference"); });
-    if (own && (own->count == b.count || own->count != b.partition.total())) return;
-    // They may be from before the system changed its size.
+    if (own && own->count == b.count) return;
+    // They may be from before the job changed its size, or its number of right-hand sides.
     if (const auto held = unless_unreadable([&] { return io::read_contents(comm, reference, {}); });
         held && !held->A)
-        if (const auto& old = held->x ? held->x : held->b; old && (old->count == 1 || old->count == b.count))
+        if (const auto& old = held->x ? held->x : held->b;
+            old &&
+            (old->count == 1 || old->count == b.count || old->partition.total() == b.partition.total()))
             return;
     throw input_error(
         "{}: holds a matrix, or something else than solutions; remove it, or choose another name", reference);

@@ -206,9 +206,10 @@ TEST_F(Outputs, AReferenceReplacesSolutionsButNoMatrix) {
     folder.write("sparse.mtx", matrix_text({{4, 1}, {0, 5}}));
     folder.write("dense.mtx", vectors_text({{4, 0}, {1, 5}}));
     folder.write("tall.mtx", vectors_text({{1, 2, 3}, {4, 5, 6}}));
+    folder.write("wide.mtx", "%%MatrixMarket matrix coordinate real general\n2 3 2\n1 1 4\n2 3 5\n");
     folder.write("bare.mtx", "2 2 2\n1 1 4\n2 2 5\n");
     build("dense.h5", [](auto& file) { file.dataset("/A", {4, 1, 0, 5}, H5T_IEEE_F64LE, {2, 2}); });
-    for (const std::string name : {"sparse.mtx", "dense.mtx", "dense.h5", "tall.mtx", "bare.mtx"})
+    for (const std::string name : {"sparse.mtx", "dense.mtx", "dense.h5", "tall.mtx", "bare.mtx", "wide.mtx"})
         expect_kept(name, making("A.mtx --rhs b.mtx --reference " + name), "holds a matrix");
 
     folder.write("empty.mtx", "");
