@@ -18,6 +18,10 @@ public:
     GlobalIndex count() const { return count_; }
     bool is_numeric() const { return std::string_view("biufc").find(kind_) != std::string_view::npos; }
     bool is_complex() const { return kind_ == 'c'; }
+    // As numpy.savez stores one of SciPy's matrices.
+    bool is_pickled_sparse() const {
+        return kind_ == 'O' && bytes_.find("scipy.sparse") != std::string::npos;
+    }
 
     // Value k in C's order.
     Complex number(GlobalIndex k) const;

@@ -166,6 +166,10 @@ std::vector<Variable> numpy_variables(const Input& input) {
     constexpr std::array scipys{"data",   "indices", "indptr", "row",      "col",
                                 "coords", "offsets", "shape",  "_is_array"};
     for (const auto& [name, array] : *arrays) {
+        if (array.is_pickled_sparse() && input.object.empty())
+            throw input_error(
+                "{}: {} is a pickled sparse matrix, which is not read; use scipy.sparse.save_npz", input.name,
+                quoted_word(name));
         const std::vector<GlobalIndex>& shape = array.shape();
         if (!array.is_numeric() || shape.empty() || shape.size() > 2 || array.count() == 0 ||
             (is_scipys && std::ranges::count(scipys, name) > 0))

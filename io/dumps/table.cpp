@@ -64,7 +64,9 @@ TableLine::TableLine(std::string_view text) {
     if (const std::size_t sign = text.find('#'); sign != std::string_view::npos) {
         // A line that starts with a spreadsheet's error is no comment.
         split(text);
-        if (cells.size() >= 3 && is_spreadsheet_error(cells.front()) && may_be_data()) return;
+        if (std::ranges::count_if(cells, stands_for_number) >= 3 && is_spreadsheet_error(cells.front()) &&
+            may_be_data())
+            return;
         cells.clear();
     }
     split(text.substr(0, hash_comment(text)));

@@ -1,5 +1,6 @@
 #include "io/dumps/triplet_columns.hpp"
 
+#include <cstdlib>
 #include <regex>
 
 namespace krylith::io {
@@ -36,15 +37,16 @@ TripletColumns TripletColumns::named(std::vector<std::string> names) {
     if (found.row == absent || found.column == absent) return {};
     const int others = names.front().empty() ? 4 : 3;  // pandas numbers its lines
     // Beside a real part, an unknown name may be the imaginary one's.
-    if (!found.is_complex() && found.count > others && place(real) != absent) return {};
+    if (!found.is_complex() && found.count > others && place(".*complex.*|" + real) != absent) return {};
     if (found.value == absent && found.count == others)
         found.value = (others == 4 ? 6 : 3) - found.row - found.column;
     return found.value == absent ? TripletColumns{} : found;
 }
 
 TripletColumns TripletColumns::without_other_names() const {
-    const auto rank = [&](int cell) { return int{row < cell} + int{column < cell} + int{value < cell}; };
-    return {rank(row), rank(column), rank(value), absent, 3, true};
+    // Names that are scattered among other words are a sentence's.
+    if (value != std::max(row, column) + 1 || std::abs(row - column) != 1) return {};
+    return {row < column ? 0 : 1, row < column ? 1 : 0, 2, absent, 3, true};
 }
 
 }  // namespace krylith::io

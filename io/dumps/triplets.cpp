@@ -134,7 +134,10 @@ private:
         const std::size_t mark = text.find_first_not_of(" \t#%");
         if (mark == std::string_view::npos) return;
         const TableLine comment(text.substr(mark));
-        if (triplets_.empty() && comment.cells.size() >= 3 && !columns_.is_named) name_columns(comment);
+        if (triplets_.empty() && comment.cells.size() >= 3 &&
+            (!columns_.is_named || std::ssize(comment.cells) < columns_.count))
+            name_columns(comment);
+        has_title_ |= triplets_.empty();
         if (text.starts_with("# name: ") && !triplets_.empty())
             throw input_error("{}:{}: a second variable starts here; save the matrix alone, or with save -v7",
                               name_, number);

@@ -247,6 +247,24 @@ private:
     Survey survey_;
 };
 
+// PETSc writes only the upper blocks of an SBAIJ matrix, and nothing in the file says so.
+bool is_block_upper_triangular(const Communicator& comm, const RowBlock& A) {
+    const auto has_beyond_blocks = [&](int size, bool below) {
+        bool is_found = false;
+        for (Index i = 0; i < A.rows() && !is_found; ++i) {
+            if (A.row_start[i] == A.row_start[i + 1]) continue;
+            const GlobalIndex block = (A.partition.first() + i) / size;
+            is_found = below ? A.column[A.row_start[i]] / size < block
+                             : A.column[A.row_start[i + 1] - 1] / size > block;
+        }
+        return comm.any(is_found);
+    };
+    constexpr int largest_block = 16;
+    for (int size = 1; size <= largest_block && A.columns == A.partition.total(); ++size)
+        if (A.columns % size == 0 && !has_beyond_blocks(size, true)) return has_beyond_blocks(size, false);
+    return false;
+}
+
 }  // namespace
 
 bool is_petsc_vector(const Input& input) { return index_width(input, vector_marker) > 0; }
@@ -260,6 +278,8 @@ System read_petsc(const Communicator& comm, const Input& input) {
         throw input_error("{}: starts with a vector, not a matrix; give it as --rhs or --x0", input.name);
     File file(input);
     System system{file.matrix(comm)};
+    if (is_block_upper_triangular(comm, system.A))
+        system.note = "upper triangular; if the matrix was SBAIJ, half of it is missing: write it as AIJ";
     if (file.vector_count() > 0) system.b = file.vectors(system.A.partition, 0, 1);
     if (file.vector_count() > 1) system.x0 = file.vectors(system.A.partition, 1, 1);
     return system;

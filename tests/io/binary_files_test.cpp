@@ -45,6 +45,19 @@ std::string petsc_pattern(int width = 4) {
 }
 std::string petsc_matrix(int width = 4) { return petsc_pattern(width) + reals({1, 2, 3, 5, -4}); }
 
+TEST_F(Petsc, WhatMayBeHalfOfASymmetricMatrixIsRemarkedOn) {
+    const auto note_of = [&](const std::vector<std::int64_t>& lengths_and_columns) {
+        const std::int64_t entries = std::ssize(lengths_and_columns) - 4;
+        return system_in(integers({matrix_marker, 4, 4, entries}) + integers(lengths_and_columns) +
+                         reals(std::vector<double>(entries, 1)))
+            .note;
+    };
+    EXPECT_THAT(note_of({2, 1, 1, 1, 0, 1, 1, 2, 3}), HasSubstr("SBAIJ"));
+    EXPECT_THAT(note_of({2, 2, 1, 1, 0, 2, 0, 1, 2, 3}), HasSubstr("SBAIJ")) << "in blocks of two";
+    EXPECT_EQ(note_of({1, 1, 1, 1, 0, 1, 2, 3}), "") << "diagonal";
+    EXPECT_EQ(note_of({2, 1, 2, 1, 0, 2, 1, 0, 2, 3}), "");
+}
+
 TEST_F(Petsc, AMatrixAndItsVectorsAreReadWithEitherIndexWidth) {
     for (const int width : {4, 8}) {
         const std::string b = petsc_vector({1, 2, 3}, width), x0 = petsc_vector({4, 5, 6}, width);

@@ -57,6 +57,8 @@ TEST_F(Dumps, TripletsAsPeopleAndSpreadsheetsSaveThem) {
           "Created 2024-05-01 12:00:00\n### ### ###\n1 1 4 #WHY?\t\n##1 1 9\n#STEP 2\n1 2 1.5\n2 2 -3\n",
           "row,col,value\n0,1,2\n0,1,-0.5\n0,0,4\n1,1,-3\n",
           "# name: A\n# type: sparse matrix\n# nnz: 3\n# rows: 2\n# columns: 2\n1 1 4\n1 2 1.5\n2 2 -3\n",
+          "# columns and rows of A count from one\n### MATRIX ###\n### STEP 12\n1 1 4\n1 2 1.5\n2 2 -3\n",
+          "# Matrix A in row column format\n# col row value\n1 1 4\n2 1 1.5\n2 2 -3\n",
           "# columns=2 rows=2 nnz=3\n1 1 4\n1 2 1.5\n2 2 -3\n",
           "   (1,1)   4\n   (1,2)   1.5\n   (2,2)   -3\n"})
         EXPECT_EQ(dense(system_in(text).A), unsymmetric) << text;
@@ -105,6 +107,7 @@ TEST_F(Dumps, DamagedOrAmbiguousTripletsAreRefusedWithTheLine) {
           {"row,col,value,step\n1,1,4,7\n2,4,7\n", ":3: expected a cell under each name"},
           {"# name: A\n1 1 4\n\n# name: M\n1 1 1\n", ":4: a second variable"},
           {"# type: sparse matrix\n# nnz: 3\n1 1 4\n2 2 1\n", "states 3 entries, but has 2"},
+          {"# row col value (complex)\n1 1 2 3\n", "name them in a header"},
           {"l 1 4\n2 2 4\n", ":1: the row \"l\" is not a number; if the line is a title"},
           {"1,1,450%\n", ":1: \"450%\" is not a number"},
           {"1;1;450 %\n", ":1: cell 3 holds"},

@@ -88,3 +88,10 @@ def test_an_array_whose_size_overflows_is_not_passed_over(tmp_path):
     np.savez(tmp_path / "loads.npz", format="coo", shape=[2**32, 2**33], data=[1.0], row=[0], col=[0], load=b)
     reply = run("solve", tmp_path / "A.npz", "--rhs", tmp_path / "loads.npz")
     assert reply.returncode == 2 and "several arrays: /A, /load" in reply.stderr, reply.stderr
+
+
+def test_a_dense_array_does_not_stand_in_for_a_pickled_sparse_one(tmp_path):
+    np.savez(tmp_path / "all.npz", A=A, b=b, M=dense)
+    reply = run("solve", tmp_path / "all.npz")
+    assert reply.returncode == 2 and "save_npz" in reply.stderr
+    assert run("solve", tmp_path / "all.npz:/M").returncode == 0
