@@ -63,6 +63,13 @@ auto unless_unreadable(Read read) -> std::optional<decltype(read())> {
     }
 }
 
+// From before the job changed its size, or its number of right-hand sides.
+bool may_be_earlier_solutions(const io::Contents& held, const Vectors& b) {
+    const std::optional<Vectors>& old = held.x ? held.x : held.b;
+    if (held.A || !old) return false;
+    return old->count == 1 || old->count == b.count || old->partition.total() == b.partition.total();
+}
+
 template <class Check>
 void on_root(const Communicator& comm, Check check) {
     comm.collectively([&] {
@@ -125,13 +132,8 @@ void require_only_solutions_in(const Communicator& comm, const std::string& refe
     const auto own = unless_unreadable(
         [&] { return io::read_vectors(comm, reference, io::Role::solution, b.partition, "--reference"); });
     if (own && own->count == b.count) return;
-    // They may be from before the job changed its size, or its number of right-hand sides.
-    if (const auto held = unless_unreadable([&] { return io::read_contents(comm, reference, {}); });
-        held && !held->A)
-        if (const auto& old = held->x ? held->x : held->b;
-            old &&
-            (old->count == 1 || old->count == b.count || old->partition.total() == b.partition.total()))
-            return;
+    const auto held = unless_unreadable([&] { return io::read_contents(comm, reference, {}); });
+    if (held && may_be_earlier_solutions(*held, b)) return;
     throw input_error(
         "{}: holds a matrix, or something else than solutions; remove it, or choose another name", reference);
 }

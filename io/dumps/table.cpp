@@ -61,7 +61,8 @@ bool starts_as_number(std::string_view cell) {
 
 TableLine::TableLine(std::string_view text) {
     text = text.substr(0, percent_comment(text));
-    if (const std::size_t sign = text.find('#'); sign != std::string_view::npos) {
+    if (const std::size_t first = text.find_first_not_of(" \t\r\f\v\"'()");
+        first < text.size() && text[first] == '#') {
         // A line that starts with a spreadsheet's error is no comment.
         split(text);
         if (std::ranges::count_if(cells, stands_for_number) >= 3 && is_spreadsheet_error(cells.front()) &&

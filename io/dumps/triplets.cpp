@@ -133,14 +133,16 @@ private:
     void take_comment(std::int64_t number, std::string_view text) {
         const std::size_t mark = text.find_first_not_of(" \t#%");
         if (mark == std::string_view::npos) return;
-        const TableLine comment(text.substr(mark));
-        if (triplets_.empty() && comment.cells.size() >= 3 &&
-            (!columns_.is_named || std::ssize(comment.cells) < columns_.count))
-            name_columns(comment);
-        has_title_ |= triplets_.empty();
-        if (text.starts_with("# name: ") && !triplets_.empty())
+        if (triplets_.empty()) {
+            has_title_ = true;
+            const TableLine comment(text.substr(mark));
+            if (comment.cells.size() >= 3 &&
+                (!columns_.is_named || std::ssize(comment.cells) < columns_.count))
+                name_columns(comment);
+        } else if (text.starts_with("# name: ")) {
             throw input_error("{}:{}: a second variable starts here; save the matrix alone, or with save -v7",
                               name_, number);
+        }
         if (text.starts_with("# type: sparse")) is_octaves_ = true;
         if (is_octaves_ && text.starts_with("# nnz: "))
             stated_entries_ = TextLine(name_, number, text.substr(6)).whole_number(0, "number of entries");
